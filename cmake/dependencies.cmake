@@ -1,0 +1,31 @@
+# Finds what the build needs, and says how to install what is missing.
+
+function(onnxjit_require found what packages)
+  if(NOT ${found})
+    message(FATAL_ERROR "${what} was not found. On Debian or Ubuntu, install it with:\n"
+                        "  sudo apt-get install ${packages}")
+  endif()
+endfunction()
+
+# Defines `target` for a library that is used through its headers alone.
+function(onnxjit_header_library target header package)
+  find_path(${target}_include_dir ${header})
+  onnxjit_require(${target}_include_dir ${header} ${package})
+  add_library(${target} INTERFACE)
+  target_include_directories(${target} SYSTEM INTERFACE ${${target}_include_dir})
+  target_compile_definitions(${target} INTERFACE ${ARGN})
+endfunction()
+
+find_package(Threads REQUIRED)
+if(SKBUILD OR ONNXJIT_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+else()
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
+endif()
+
+onnxjit_header_library(onnxjit_fmt fmt/core.h libfmt-dev)
+onnxjit_header_library(onnxjit_cereal cereal/cereal.hpp libcereal-dev)
+onnxjit_header_library(onnxjit_xxhash xxhash.h libxxhash-dev XXH_INLINE_ALL)
+
+include(cmake/onnx.cmake)
+include(cmake/llvm.cmake)

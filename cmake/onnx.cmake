@@ -1,0 +1,59 @@
+# Defines the target `onnxjit_onnx`: ONNX's C++ library (schemas, function bodies, text parser).
+#
+# Distributions ship an ONNX that is too old, and the official wheel carries the C++ sources, so
+# unless a new enough package is installed they are compiled from the wheel.
+
+set(ONNXJIT_ONNX_VERSION 1.24)
+
+find_package(ONNX ${ONNXJIT_ONNX_VERSION} CONFIG QUIET)
+if(ONNX_FOUND)
+  add_library(onnxjit_onnx INTERFACE)
+  target_link_libraries(onnxjit_onnx INTERFACE ONNX::onnx)
+  return()
+endif()
+
+set(Protobuf_USE_STATIC_LIBS ON)
+find_package(Protobuf QUIET)
+onnxjit_require(Protobuf_FOUND "protobuf" "libprotobuf-dev protobuf-compiler")
+onnxjit_require(Protobuf_PROTOC_EXECUTABLE "protoc" "protobuf-compiler")
+
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c
+          "import importlib.util as u; print(u.find_spec('onnx').submodule_search_locations[0])"
+  OUTPUT_VARIABLE onnx_wheel_dir
+  OUTPUT_STRIP_TRAILING_WHITESPACE
+  ERROR_QUIET)
+if(NOT EXISTS "${onnx_wheel_dir}/defs/schema.cc")
+  message(FATAL_ERROR "ONNX's C++ sources were not found. Install them with:\n"
+                      "  ${Python_EXECUTABLE} -m pip install onnx==${ONNXJIT_ONNX_VERSION}.0")
+endif()
+
+# A copy under the build tree keeps the compiler's command lines, and so its cache, independent of
+# where pip put the wheel.
+set(onnx_root ${CMAKE_BINARY_DIR}/onnx-src)
+file(COPY ${onnx_wheel_dir} DESTINATION ${onnx_root}
+     FILES_MATCHING PATTERN "*.h" PATTERN "*.cc" PATTERN "*.proto"
+     PATTERN backend EXCLUDE PATTERN reference EXCLUDE PATTERN __pycache__ EXCLUDE)
+
+set(onnx_generated)
+foreach(proto onnx-ml onnx-data onnx-operators-ml)
+  add_custom_command(
+    OUTPUT ${onnx_root}/onnx/${proto}.pb.cc ${onnx_root}/onnx/${proto}.pb.h
+    COMMAND ${Protobuf_PROTOC_EXECUTABLE} --cpp_out=lite:. onnx/${proto}.proto
+    DEPENDS ${onnx_root}/onnx/${proto}.proto
+    WORKING_DIRECTORY ${onnx_root})
+  list(APPEND onnx_generated ${onnx_root}/onnx/${proto}.pb.cc)
+endforeach()
+
+file(GLOB_RECURSE onnx_sources ${onnx_root}/onnx/defs/*.cc)
+foreach(source common/assertions common/status shape_inference/implementation checker)
+  list(APPEND onnx_sources ${onnx_root}/onnx/${source}.cc)
+endforeach()
+
+add_library(onnxjit_onnx STATIC ${onnx_sources} ${onnx_generated})
+target_include_directories(onnxjit_onnx SYSTEM PUBLIC ${onnx_root})
+target_compile_definitions(onnxjit_onnx PUBLIC ONNX_ML=1 ONNX_NAMESPACE=onnx ONNX_USE_LITE_PROTO=1
+                                               __ONNX_NO_DOC_STRINGS)
+target_compile_options(onnxjit_onnx PRIVATE -w)
+set_source_files_properties(${onnx_sources} PROPERTIES COMPILE_OPTIONS -O1)
+target_link_libraries(onnxjit_onnx PUBLIC protobuf::libprotobuf-lite)
