@@ -15,3 +15,22 @@ endif()
 add_compile_options(-ffunction-sections -fdata-sections)
 
 include(cmake/dependencies.cmake)
+
+option(ONNXJIT_WERROR "Treat warnings as errors" OFF)
+
+add_library(onnxjit_settings INTERFACE)
+target_include_directories(onnxjit_settings INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_options(onnxjit_settings INTERFACE -Wall -Wextra -Wno-missing-field-initializers
+                                                  -ffp-contract=off $<$<BOOL:${ONNXJIT_WERROR}>:-Werror>)
+target_link_libraries(onnxjit_settings INTERFACE onnxjit_fmt Threads::Threads)
+
+# Defines the static library `onnxjit_<name>` from all the sources under some folders.
+function(onnxjit_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "FOLDERS;USES;PRIVATE")
+  list(TRANSFORM layer_FOLDERS APPEND /*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer_FOLDERS})
+  add_library(onnxjit_${name} STATIC ${sources})
+  target_link_libraries(onnxjit_${name} PUBLIC onnxjit_settings ${layer_USES} PRIVATE ${layer_PRIVATE})
+endfunction()
+
+onnxjit_layer(runtime FOLDERS core/base core/runtime)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/base/tensor.h"
+
+namespace oj {
+
+/// A value at run time: a tensor, a sequence, a map, or nothing (an empty optional).
+struct Datum {
+  enum class Kind : uint8_t { None, Tensor, Sequence, Map };
+
+  Kind kind = Kind::None;
+  Tensor tensor;
+  std::vector<Datum> items;  ///< A sequence's elements, or a map's keys and then its values.
+
+  Datum() = default;
+  Datum(Tensor content) : kind(Kind::Tensor), tensor(std::move(content)) {}
+
+  static Datum sequence(std::vector<Datum> elements);
+
+  /// A map from two vectors of one length.
+  static Datum map(Tensor keys, Tensor values);
+
+  const Tensor& keys() const { return items.at(0).tensor; }
+  const Tensor& values() const { return items.at(1).tensor; }
+
+  /// Calls `function` on every tensor within, which it may replace.
+  template <class Function>
+  void for_each_tensor(const Function& function) {
+    if (kind == Kind::Tensor) function(tensor);
+    for (Datum& item : items) item.for_each_tensor(function);
+  }
+};
+
+/// "float32[2, 3]", "a sequence of 4", "a map from int64 to float32" or "none".
+std::string to_string(const Datum& datum);
+
+}  // namespace oj

@@ -1,0 +1,241 @@
+// The canonical form of a Dim, and the ring operations that keep it.
+#include "core/base/dim.h"
+
+#include <atomic>
+
+#include "core/base/error.h"
+
+namespace oj {
+
+struct Dim::Polynomial {
+  std::vector<Term> terms;
+  Interval range{0, 0};
+  VariableSet variables;
+  uint64_t hash = 0;
+};
+
+namespace {
+
+uint64_t next_id() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
+[[noreturn]] void overflow() { invalid_model("a size or an index overflows 64 bits"); }
+
+int64_t checked_add(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  if (__builtin_add_overflow(a, b, &sum)) overflow();
+  return sum;
+}
+
+int64_t checked_mul(int64_t a, int64_t b) {
+  int64_t product = 0;
+  if (__builtin_mul_overflow(a, b, &product)) overflow();
+  return product;
+}
+
+Interval operator+(Interval a, Interval b) {
+  const bool no_low = a.low == kInt64Min || b.low == kInt64Min;
+  const bool no_high = a.high == kInt64Max || b.high == kInt64Max;
+  return {no_low ? kInt64Min : saturating_add(a.low, b.low),
+          no_high ? kInt64Max : saturating_add(a.high, b.high)};
+}
+
+int64_t multiply_bounds(int64_t a, int64_t b) {
+  if (a == 0 || b == 0) return 0;
+  const auto unbounded = [](int64_t x) { return x == kInt64Min || x == kInt64Max; };
+  if (unbounded(a) || unbounded(b)) return (a < 0) != (b < 0) ? kInt64Min : kInt64Max;
+  return saturating_mul(a, b);
+}
+
+Interval operator*(Interval a, Interval b) {
+  const auto [low, high] = std::minmax({multiply_bounds(a.low, b.low), multiply_bounds(a.low, b.high),
+                                        multiply_bounds(a.high, b.low), multiply_bounds(a.high, b.high)});
+  return {low, high};
+}
+
+template <class T>
+int order(const T& a, const T& b) {
+  return static_cast<int>(b < a) - static_cast<int>(a < b);
+}
+
+bool atom_precedes(const AtomRef& a, const AtomRef& b) { return compare(*a, *b) < 0; }
+
+Dim make_leaf(Atom atom) {
+  atom.id = next_id();
+  atom.hash = mix(0, atom.id);
+  if (atom.kind == Atom::Kind::Variable) atom.variables = {atom.id};
+  return Dim(std::make_shared<const Atom>(std::move(atom)));
+}
+
+}  // namespace
+
+VariableSet unite(const VariableSet& a, const VariableSet& b) {
+  VariableSet both;
+  std::ranges::set_union(a, b, std::back_inserter(both));
+  return both;
+}
+
+int compare(const Atom& a, const Atom& b) {
+  if (a.hash == b.hash) return 0;
+  if (a.kind != b.kind) return order(a.kind, b.kind);
+  if (a.is_leaf()) return order(a.id, b.id);
+  return a.a == b.a ? compare(a.b, b.b) : compare(a.a, b.a);
+}
+
+// By degree and then lexicographically: a monomial order, as exact_div needs.
+int compare(const std::vector<AtomRef>& a, const std::vector<AtomRef>& b) {
+  if (a.size() != b.size()) return order(a.size(), b.size());
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (const int result = compare(*a[i], *b[i])) return result;
+  }
+  return 0;
+}
+
+int compare(const Dim& a, const Dim& b) {
+  if (a.terms().size() != b.terms().size()) return order(a.terms().size(), b.terms().size());
+  for (size_t i = 0; i < a.terms().size(); ++i) {
+    const Term& left = a.terms()[i];
+    const Term& right = b.terms()[i];
+    if (const int result = compare(left.factors, right.factors)) return result;
+    if (const int result = order(left.coefficient, right.coefficient)) return result;
+  }
+  return order(a.constant_term(), b.constant_term());
+}
+
+Dim::Dim(AtomRef atom) : Dim(sum({{1, {std::move(atom)}}})) {}
+
+Dim Dim::sum(std::vector<Term> terms) {
+  std::ranges::sort(terms,
+                    [](const Term& a, const Term& b) { return compare(a.factors, b.factors) < 0; });
+  Dim result;
+  Polynomial polynomial;
+  std::vector<Term>& merged = polynomial.terms;
+  for (Term& term : terms) {
+    if (term.factors.empty()) {
+      result.constant_ = checked_add(result.constant_, term.coefficient);
+    } else if (!merged.empty() && compare(merged.back().factors, term.factors) == 0) {
+      merged.back().coefficient = checked_add(merged.back().coefficient, term.coefficient);
+    } else {
+      merged.push_back(std::move(term));
+    }
+  }
+  std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
+  if (merged.empty()) return result;
+
+  for (const Term& term : merged) {
+    Interval range{term.coefficient, term.coefficient};
+    uint64_t hash = mix(1, static_cast<uint64_t>(term.coefficient));
+    for (const AtomRef& factor : term.factors) {
+      range = range * factor->range;
+      hash = mix(hash, factor->hash);
+      if (!factor->variables.empty()) {
+        polynomial.variables = unite(polynomial.variables, factor->variables);
+      }
+    }
+    polynomial.range = polynomial.range + range;
+    polynomial.hash = mix(polynomial.hash, hash);
+  }
+  result.polynomial_ = std::make_shared<const Polynomial>(std::move(polynomial));
+  return result;
+}
+
+Dim Dim::symbol(std::string name, Interval range) {
+  return make_leaf({.kind = Atom::Kind::Symbol, .name = std::move(name), .range = range});
+}
+
+Dim Dim::variable(const Dim& extent) {
+  const int64_t last = std::clamp<int64_t>(extent.range().high, 1, kInt64Max - 1) - 1;
+  return make_leaf({.kind = Atom::Kind::Variable, .a = extent, .range = {0, last}});
+}
+
+Dim make_atom(Atom::Kind kind, const Dim& a, const Dim& b, Interval range) {
+  if (range.low == range.high) return range.low;
+  return Dim(std::make_shared<const Atom>(
+      Atom{.kind = kind,
+           .a = a,
+           .b = b,
+           .range = range,
+           .variables = unite(a.variables(), b.variables()),
+           .hash = mix(mix(static_cast<uint64_t>(kind), a.hash()), b.hash())}));
+}
+
+std::optional<int64_t> Dim::constant() const {
+  return is_constant() ? std::optional(constant_) : std::nullopt;
+}
+
+int64_t Dim::value() const {
+  if (!is_constant()) unsupported("the size {} has to be known when the model loads", *this);
+  return constant_;
+}
+
+const Atom* Dim::atom() const {
+  if (constant_ != 0 || terms().size() != 1) return nullptr;
+  const Term& term = terms().front();
+  return term.coefficient == 1 && term.factors.size() == 1 ? term.factors.front().get() : nullptr;
+}
+
+const Dim& Dim::extent() const {
+  const Atom* leaf = atom();
+  if (leaf == nullptr || leaf->kind != Atom::Kind::Variable) {
+    internal_error("{} is not a loop variable", *this);
+  }
+  return leaf->a;
+}
+
+const std::vector<Term>& Dim::terms() const {
+  static const std::vector<Term> kNone;
+  return polynomial_ ? polynomial_->terms : kNone;
+}
+
+std::vector<Term> Dim::all_terms() const {
+  std::vector<Term> all;
+  all.reserve(terms().size() + 1);
+  if (constant_ != 0) all.push_back({constant_, {}});
+  append(all, terms());
+  return all;
+}
+
+Interval Dim::range() const {
+  const Interval offset{constant_, constant_};
+  return polynomial_ ? polynomial_->range + offset : offset;
+}
+
+const VariableSet& Dim::variables() const {
+  static const VariableSet kNone;
+  return polynomial_ ? polynomial_->variables : kNone;
+}
+
+bool Dim::depends_on(const Dim& variable) const {
+  return variable.atom() != nullptr && contains(variables(), variable.atom()->id);
+}
+
+uint64_t Dim::hash() const {
+  return mix(polynomial_ ? polynomial_->hash : 0, static_cast<uint64_t>(constant_));
+}
+
+Dim Dim::add(const Dim& a, const Dim& b) {
+  if (!a.is_constant() && !b.is_constant()) return sum(concatenated(a.all_terms(), b.all_terms()));
+  Dim result = a.is_constant() ? b : a;
+  result.constant_ = checked_add(a.constant_, b.constant_);
+  return result;
+}
+
+Dim Dim::multiply(const Dim& a, const Dim& b) {
+  if (a.is_constant() && b.is_constant()) return checked_mul(a.constant_, b.constant_);
+  if (a.constant() == 1) return b;
+  if (b.constant() == 1) return a;
+  std::vector<Term> terms;
+  const std::vector<Term> right_terms = b.all_terms();
+  for (const Term& left : a.all_terms()) {
+    for (const Term& right : right_terms) {
+      Term& term = terms.emplace_back(Term{checked_mul(left.coefficient, right.coefficient), {}});
+      std::ranges::merge(left.factors, right.factors, std::back_inserter(term.factors),
+                         atom_precedes);
+    }
+  }
+  return sum(std::move(terms));
+}
+
+}  // namespace oj

@@ -1,0 +1,176 @@
+// Walks over a Dim: rewriting, evaluating and printing.
+#include "core/base/dim.h"
+#include "core/base/format.h"
+
+namespace oj {
+namespace {
+
+using Kind = Atom::Kind;
+
+// What cost models take an unknown size to be: a sequence length, or the side of a feature map.
+constexpr int64_t kTypicalExtent = 64;
+
+Dim rebuild(Kind kind, const Dim& a, const Dim& b) {
+  switch (kind) {
+    case Kind::FloorDiv: return floor_div(a, b);
+    case Kind::Min: return min(a, b);
+    case Kind::Max: return max(a, b);
+    default: return broadcast(a, b);
+  }
+}
+
+class Rewriter {
+ public:
+  explicit Rewriter(FunctionRef<std::optional<Dim>(const AtomRef&)> replace) : replace_(replace) {}
+
+  Dim operator()(const Dim& dim) {
+    if (dim.is_constant()) return dim;
+    std::vector<Term> terms{{dim.constant_term(), {}}};
+    bool changed = false;
+    for (const Term& term : dim.terms()) {
+      Term kept{term.coefficient, {}};
+      Dim replaced = 1;
+      for (const AtomRef& factor : term.factors) {
+        if (const std::optional<Dim>& result = visit(factor)) {
+          replaced *= *result;
+          changed = true;
+        } else {
+          kept.factors.push_back(factor);
+        }
+      }
+      if (replaced == 1) {
+        terms.push_back(std::move(kept));
+      } else {
+        append(terms, (Dim::sum({std::move(kept)}) * replaced).all_terms());
+      }
+    }
+    return changed ? Dim::sum(std::move(terms)) : dim;
+  }
+
+ private:
+  const std::optional<Dim>& visit(const AtomRef& atom) {
+    if (const auto known = done_.find(atom->hash); known != done_.end()) return known->second;
+    std::optional<Dim> result = replace_(atom);
+    if (!result && !atom->is_leaf()) {
+      const Dim a = (*this)(atom->a);
+      const Dim b = (*this)(atom->b);
+      if (a != atom->a || b != atom->b) result = rebuild(atom->kind, a, b);
+    }
+    return done_[atom->hash] = std::move(result);
+  }
+
+  FunctionRef<std::optional<Dim>(const AtomRef&)> replace_;
+  std::unordered_map<uint64_t, std::optional<Dim>> done_;
+};
+
+bool involves(const Atom& atom, const Atom& part) {
+  if (atom.hash == part.hash) return true;
+  if (part.kind == Kind::Variable) return contains(atom.variables, part.id);
+  if (atom.is_leaf() || !std::ranges::includes(atom.variables, part.variables)) return false;
+  for (const Dim* operand : {&atom.a, &atom.b}) {
+    for (const Term& term : operand->terms()) {
+      for (const AtomRef& factor : term.factors) {
+        if (involves(*factor, part)) return true;
+      }
+    }
+  }
+  return false;
+}
+
+int64_t evaluate_atom(const Atom& atom, FunctionRef<int64_t(const Atom&)> leaf) {
+  if (atom.is_leaf()) return leaf(atom);
+  const int64_t a = evaluate(atom.a, leaf);
+  const int64_t b = evaluate(atom.b, leaf);
+  switch (atom.kind) {
+    case Kind::FloorDiv: return floor_div(a, b);
+    case Kind::Min: return std::min(a, b);
+    case Kind::Max: return std::max(a, b);
+    default: return a == 1 ? b : a;
+  }
+}
+
+std::string atom_text(const Atom& atom, FunctionRef<std::string(const Atom&)> leaf_name) {
+  if (atom.is_leaf()) return leaf_name(atom);
+  const char* name = atom.kind == Kind::FloorDiv ? "div"
+                     : atom.kind == Kind::Min    ? "min"
+                     : atom.kind == Kind::Max    ? "max"
+                                                 : "broadcast";
+  const std::string a = to_string(atom.a, leaf_name);
+  return format("{}({}, {})", name, a, to_string(atom.b, leaf_name));
+}
+
+}  // namespace
+
+Dim rewrite(const Dim& dim, FunctionRef<std::optional<Dim>(const AtomRef&)> replace) {
+  return Rewriter(replace)(dim);
+}
+
+Dim substitute(const Dim& dim, const DimMap<Dim>& replacements) {
+  if (replacements.empty()) return dim;
+  return rewrite(dim, [&](const AtomRef& atom) -> std::optional<Dim> {
+    const auto found = replacements.find(Dim(atom));
+    return found == replacements.end() ? std::nullopt : std::optional(found->second);
+  });
+}
+
+std::optional<Dim> coefficient_of(const Dim& dim, const Dim& atom) {
+  if (atom.atom() == nullptr) return 0;
+  const Atom& target = *atom.atom();
+  std::vector<Term> terms;
+  for (const Term& term : dim.terms()) {
+    Term others{term.coefficient, {}};
+    for (const AtomRef& factor : term.factors) {
+      if (factor->hash == target.hash) continue;
+      if (involves(*factor, target)) return std::nullopt;
+      others.factors.push_back(factor);
+    }
+    const size_t power = term.factors.size() - others.factors.size();
+    if (power > 1) return std::nullopt;
+    if (power == 1) terms.push_back(std::move(others));
+  }
+  return Dim::sum(std::move(terms));
+}
+
+int64_t evaluate(const Dim& dim, FunctionRef<int64_t(const Atom&)> leaf) {
+  int64_t sum = dim.constant_term();
+  for (const Term& term : dim.terms()) {
+    int64_t product = term.coefficient;
+    for (const AtomRef& factor : term.factors) {
+      product = saturating_mul(product, evaluate_atom(*factor, leaf));
+    }
+    sum = saturating_add(sum, product);
+  }
+  return sum;
+}
+
+int64_t estimate(const Dim& dim) {
+  return evaluate(dim, [](const Atom& leaf) {
+    if (leaf.kind == Kind::Variable) return int64_t{0};
+    return std::clamp(kTypicalExtent, leaf.range.low, leaf.range.high);
+  });
+}
+
+std::string to_string(const Dim& dim, FunctionRef<std::string(const Atom&)> leaf_name) {
+  std::vector<Term> terms = dim.terms();
+  if (terms.empty() || dim.constant_term() != 0) terms.push_back({dim.constant_term(), {}});
+  std::string text;
+  for (const Term& term : terms) {
+    std::string factors = join(term.factors, "*", [&](const AtomRef& factor) {
+      return atom_text(*factor, leaf_name);
+    });
+    const std::string number = format("{}", term.coefficient).substr(term.coefficient < 0 ? 1 : 0);
+    if (factors.empty() || number != "1") factors = factors.empty() ? number : number + "*" + factors;
+    const char* sign = term.coefficient < 0 ? (text.empty() ? "-" : " - ") : (text.empty() ? "" : " + ");
+    text += sign + factors;
+  }
+  return text;
+}
+
+std::string to_string(const Dim& dim) {
+  return to_string(dim, [](const Atom& leaf) {
+    if (!leaf.name.empty()) return leaf.name;
+    return format("{}{}", leaf.kind == Kind::Variable ? "i" : "n", leaf.id);
+  });
+}
+
+}  // namespace oj

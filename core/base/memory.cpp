@@ -1,0 +1,63 @@
+#include "core/base/memory.h"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "core/base/error.h"
+#include "core/base/util.h"
+
+namespace oj {
+namespace {
+
+constexpr int64_t kHugePage = 2 << 20;
+
+// More than any address space holds, and far enough from overflow to add padding to.
+constexpr int64_t kLargestBlock = int64_t{1} << 56;
+
+[[noreturn]] void out_of_memory(int64_t bytes) {
+  run_failure("out of memory: cannot allocate {} bytes", bytes);
+}
+
+std::byte* align(void* block, int64_t alignment) {
+  const auto address = static_cast<int64_t>(reinterpret_cast<uintptr_t>(block));
+  return static_cast<std::byte*>(block) + (-address & (alignment - 1));
+}
+
+}  // namespace
+
+std::shared_ptr<std::byte> allocate(int64_t bytes) {
+  if (bytes < 0 || bytes > kLargestBlock) out_of_memory(bytes);
+  // Aligning by hand keeps to malloc's fast path, which aligned_alloc leaves.
+  void* block = std::malloc(static_cast<size_t>(bytes + kAlignment));
+  if (block == nullptr) out_of_memory(bytes);
+  return {align(block, kAlignment), [block](std::byte*) { std::free(block); }};
+}
+
+std::shared_ptr<std::byte> allocate_pages(int64_t bytes) {
+  if (bytes < 0 || bytes > kLargestBlock) out_of_memory(bytes);
+  if (bytes < kHugePage / 2) {
+    auto block = allocate(bytes);
+    std::memset(block.get(), 0, static_cast<size_t>(bytes));
+    return block;
+  }
+  const auto length = static_cast<size_t>(round_up(bytes, kHugePage) + kHugePage);
+  void* block = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block == MAP_FAILED) out_of_memory(bytes);
+  madvise(block, length, MADV_HUGEPAGE);
+  return {align(block, kHugePage), [block, length](std::byte*) { munmap(block, length); }};
+}
+
+Bytes Bytes::copy_of(std::string_view text) {
+  auto block = allocate(std::ssize(text));
+  if (!text.empty()) std::memcpy(block.get(), text.data(), text.size());
+  return {std::move(block), std::ssize(text)};
+}
+
+Bytes Bytes::borrow(std::string_view text) {
+  const auto* first = reinterpret_cast<const std::byte*>(text.data());
+  return {{std::shared_ptr<void>(), first}, std::ssize(text)};
+}
+
+}  // namespace oj

@@ -1,0 +1,126 @@
+#include "core/base/tensor.h"
+
+#include <cstring>
+
+#include "core/base/util.h"
+
+namespace oj {
+namespace {
+
+template <class T>
+T read(const Tensor& tensor, int64_t index) {
+  T element{};
+  std::memcpy(&element, tensor.data() + index * int64_t{sizeof(T)}, sizeof(T));
+  return element;
+}
+
+template <class Result>
+Result element_at(const Tensor& tensor, int64_t index) {
+  if (index < 0 || index >= tensor.size()) run_failure("{} has no element {}", tensor, index);
+  switch (tensor.dtype()) {
+    case DType::F16: return static_cast<Result>(f16_to_f32(read<uint16_t>(tensor, index)));
+    case DType::BF16: return static_cast<Result>(bf16_to_f32(read<uint16_t>(tensor, index)));
+    default:
+      return visit_arithmetic(arithmetic_type(tensor.dtype()), [&]<class T>(T) {
+        return static_cast<Result>(read<T>(tensor, index));
+      });
+  }
+}
+
+template <class Result>
+std::vector<Result> all_elements(const Tensor& tensor) {
+  std::vector<Result> result;
+  result.reserve(static_cast<size_t>(tensor.size()));
+  for (int64_t i = 0; i < tensor.size(); ++i) result.push_back(element_at<Result>(tensor, i));
+  return result;
+}
+
+}  // namespace
+
+int64_t element_count(std::span<const int64_t> extents) {
+  int64_t count = 1;
+  for (const int64_t extent : extents) {
+    if (extent < 0) invalid_input("shape {} has a negative size", bracketed(extents));
+    count = saturating_mul(count, extent);
+  }
+  return count;
+}
+
+Tensor::Tensor(DType dtype, Extents shape, std::shared_ptr<std::byte> data)
+    : dtype_(dtype), shape_(std::move(shape)), size_(element_count(shape_)), data_(std::move(data)) {}
+
+Tensor Tensor::uninitialized(DType dtype, Extents shape) {
+  auto data = allocate(saturating_mul(element_count(shape), byte_size(dtype)));
+  return {dtype, std::move(shape), std::move(data)};
+}
+
+Tensor Tensor::zeros(DType dtype, Extents shape) {
+  Tensor tensor = uninitialized(dtype, std::move(shape));
+  std::memset(tensor.data(), 0, static_cast<size_t>(tensor.bytes()));
+  if (dtype == DType::String) tensor.strings_ = std::make_shared<StringTable>();
+  return tensor;
+}
+
+Tensor Tensor::borrow(DType dtype, Extents shape, const void* data) {
+  auto* first = static_cast<std::byte*>(const_cast<void*>(data));
+  return {dtype, std::move(shape), {std::shared_ptr<void>(), first}};
+}
+
+Tensor Tensor::of(Extents shape, const std::vector<std::string>& elements) {
+  Tensor tensor = uninitialized(DType::String, std::move(shape));
+  tensor.expect_size(elements.size());
+  const auto table = std::make_shared<StringTable>();
+  auto* handle = tensor.data<int64_t>();
+  for (const std::string& text : elements) *handle++ = table->intern(text);
+  tensor.strings_ = table;
+  return tensor;
+}
+
+void Tensor::expect_size(size_t count) const {
+  if (std::cmp_not_equal(count, size_)) {
+    invalid_input("{} needs {} elements, but got {}", *this, size_, count);
+  }
+}
+
+int64_t Tensor::integer_at(int64_t index) const { return element_at<int64_t>(*this, index); }
+double Tensor::real_at(int64_t index) const { return element_at<double>(*this, index); }
+std::vector<int64_t> Tensor::integers() const { return all_elements<int64_t>(*this); }
+std::vector<double> Tensor::reals() const { return all_elements<double>(*this); }
+
+const std::string& Tensor::string_at(int64_t index) const {
+  if (!strings_) internal_error("{} has no string table", *this);
+  return strings_->at(integer_at(index));
+}
+
+Tensor Tensor::clone() const {
+  Tensor copy = uninitialized(dtype_, shape_);
+  if (size_ > 0) std::memcpy(copy.data(), data(), static_cast<size_t>(bytes()));
+  copy.strings_ = strings_;
+  return copy;
+}
+
+Tensor Tensor::reshaped(Extents shape) const {
+  Tensor result(dtype_, std::move(shape), data_);
+  result.expect_size(static_cast<size_t>(size_));
+  result.strings_ = strings_;
+  return result;
+}
+
+Tensor Tensor::interned_in(const std::shared_ptr<StringTable>& table) const {
+  if (dtype_ != DType::String || strings_ == table) return *this;
+  Tensor result = uninitialized(dtype_, shape_);
+  for (int64_t i = 0; i < size_; ++i) result.data<int64_t>()[i] = table->intern(string_at(i));
+  result.strings_ = table;
+  return result;
+}
+
+bool Tensor::operator==(const Tensor& other) const {
+  return dtype_ == other.dtype_ && shape_ == other.shape_ &&
+         std::equal(data(), data() + bytes(), other.data());
+}
+
+std::string to_string(const Tensor& tensor) {
+  return to_string(tensor.dtype()) + bracketed(tensor.shape());
+}
+
+}  // namespace oj

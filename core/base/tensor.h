@@ -1,0 +1,113 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/base/dtype.h"
+#include "core/base/memory.h"
+#include "core/base/string_table.h"
+
+namespace oj {
+
+using Extents = std::vector<int64_t>;
+
+/// The product of `extents`, saturated. Throws if one of them is negative.
+int64_t element_count(std::span<const int64_t> extents);
+
+/// A dense row-major array. Copies share the elements.
+class Tensor {
+ public:
+  Tensor() = default;
+
+  /// A tensor over existing memory. A pointer that owns nothing makes it a borrowed tensor.
+  Tensor(DType dtype, Extents shape, std::shared_ptr<std::byte> data);
+
+  static Tensor uninitialized(DType dtype, Extents shape);
+  static Tensor zeros(DType dtype, Extents shape);
+
+  /// A tensor over memory that the caller keeps alive.
+  static Tensor borrow(DType dtype, Extents shape, const void* data);
+
+  template <class T>
+  static Tensor of(Extents shape, const std::vector<T>& elements) {
+    Tensor tensor = uninitialized(dtype_of<T>(), std::move(shape));
+    tensor.expect_size(elements.size());
+    std::copy(elements.begin(), elements.end(), tensor.data<T>());
+    return tensor;
+  }
+  static Tensor of(Extents shape, const std::vector<std::string>& elements);
+
+  template <class T>
+  static Tensor vector(const std::vector<T>& elements) {
+    return of({std::ssize(elements)}, elements);
+  }
+  template <class T>
+  static Tensor scalar(const T& element) {
+    return of({}, std::vector<T>{element});
+  }
+
+  /// False for a default-constructed tensor.
+  explicit operator bool() const { return dtype_ != DType::Undefined; }
+
+  DType dtype() const { return dtype_; }
+  const Extents& shape() const { return shape_; }
+  size_t rank() const { return shape_.size(); }
+  int64_t size() const { return size_; }
+  int64_t bytes() const { return size_ * byte_size(dtype_); }
+
+  template <class T = std::byte>
+  T* data() const {
+    return reinterpret_cast<T*>(data_.get());
+  }
+  template <class T>
+  std::span<T> elements() const {
+    return {data<T>(), static_cast<size_t>(size_)};
+  }
+  const std::shared_ptr<std::byte>& storage() const { return data_; }
+
+  /// One element in its arithmetic type, converted. The memory need not be aligned.
+  int64_t integer_at(int64_t index) const;
+  double real_at(int64_t index) const;
+  const std::string& string_at(int64_t index) const;
+
+  std::vector<int64_t> integers() const;
+  std::vector<double> reals() const;
+
+  bool is_borrowed() const { return data_.use_count() == 0; }
+
+  /// The same elements in fresh, aligned memory.
+  Tensor clone() const;
+
+  /// A tensor that is safe to keep: this one, or a clone if it is borrowed.
+  Tensor owned() const { return is_borrowed() ? clone() : *this; }
+
+  Tensor reshaped(Extents shape) const;
+
+  /// The table that a string tensor's handles refer to.
+  const std::shared_ptr<const StringTable>& strings() const { return strings_; }
+  void set_strings(std::shared_ptr<const StringTable> table) { strings_ = std::move(table); }
+
+  /// The same strings with handles from `table`. Other tensors are returned as they are.
+  Tensor interned_in(const std::shared_ptr<StringTable>& table) const;
+
+  /// Whether type, shape and bytes are the same.
+  bool operator==(const Tensor& other) const;
+
+ private:
+  void expect_size(size_t count) const;
+
+  DType dtype_ = DType::Undefined;
+  Extents shape_;
+  int64_t size_ = 0;
+  std::shared_ptr<std::byte> data_;
+  std::shared_ptr<const StringTable> strings_;
+};
+
+/// "float32[2, 3]".
+std::string to_string(const Tensor& tensor);
+
+}  // namespace oj

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/base/tensor.h"
+
+namespace oj {
+
+/// What one step of a run did.
+struct StepRecord {
+  std::string name;                ///< The kernel's symbol, or the routine.
+  std::vector<std::string> nodes;  ///< The ONNX nodes behind it.
+  std::string result;              ///< Type and shape of what it wrote.
+  double start_seconds = 0;        ///< Since the run began.
+  double seconds = 0;
+  int64_t flops = 0;  ///< Of its matrix products and convolutions, two to a multiply-add.
+  int64_t bytes = 0;  ///< Of all the buffers that it reads and writes.
+};
+
+/// How one run differs from the usual. A run looks for cancellation between its steps.
+struct RunOptions {
+  using Clock = std::chrono::steady_clock;
+
+  /// Set this from any thread to stop the run with a Cancelled error.
+  const std::atomic<bool>* cancelled = nullptr;
+  Clock::time_point deadline = Clock::time_point::max();
+
+  /// Asked on the calling thread, at most every 20 ms; true stops the run.
+  std::function<bool()> interrupted;
+
+  /// Where the outputs go, by position; an unset tensor leaves that output to be allocated. A
+  /// destination must have its output's type and shape, and must not overlap an input.
+  std::span<const Tensor> destinations;
+
+  /// If set, receives a record of every step.
+  std::vector<StepRecord>* profile = nullptr;
+};
+
+}  // namespace oj

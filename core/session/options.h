@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace oj {
+
+/// Everything that a user can set on a session.
+struct Options {
+  std::string backend = "cpu";
+  int threads = 0;  ///< One run's share of the pool; 0 is all of it.
+  bool cache = true;
+  std::string cache_dir;
+  std::string base_dir;  ///< Where a model given as bytes has its external data.
+  std::string cpu;       ///< LLVM's name of the CPU to compile for; empty is this machine's.
+  std::map<std::string, std::vector<int64_t>> input_shapes;  ///< -1 leaves an axis as it is.
+  std::map<std::string, int64_t> dim_values;                 ///< Sizes of named dims.
+  bool winograd = true;
+  int max_variants = 8;
+  std::vector<std::string> skipped_passes;
+
+  /// The defaults, overridden by ONNXJIT_FLAGS and then by each option's own variable.
+  static Options from_environment();
+
+  /// Sets the option that the command line calls `--name`. Throws InvalidInput for an unknown name
+  /// or a bad value.
+  void set(std::string_view name, std::string_view value);
+
+  /// Sets options from a command line's worth of text: `--threads=2 --no-cache --backend cpu`.
+  void set_flags(std::string_view flags);
+};
+
+/// One row of the table that the command line, the environment and every binding read.
+struct OptionInfo {
+  const char* name;
+  const char* value_name;   ///< Null for a switch, which `--name` and `--no-name` turn.
+  const char* environment;  ///< Null if it has no variable of its own.
+  const char* help;
+  void (*set)(Options& options, std::string_view value);
+};
+
+std::span<const OptionInfo> option_table();
+
+}  // namespace oj
