@@ -1,0 +1,125 @@
+"""The suite. A case is a model, the inputs to run it on, and how exact the answer must be."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+
+from numpy.random import Generator, default_rng
+
+from bench.zoo.inputs import (
+    GPT2,
+    LLAMA,
+    TREE_FEATURES,
+    Feed,
+    bert_tokens,
+    decoder_step,
+    images,
+    normal,
+)
+from bench.zoo.minilm import sentences
+from bench.zoo.models import model_file
+from bench.zoo.tolerance import DEEP, F32, QUANTISED, Tolerance
+
+Draw: TypeAlias = Callable[[Generator], Feed]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    model: str
+    draw: Draw
+    tolerance: Tolerance = F32
+
+    def model_file(self) -> Path:
+        """Makes the file if it is missing, which may take minutes."""
+        return model_file(self.model)
+
+    def inputs(self, seed: int = 1) -> Feed:
+        """Seed 0 is left to calibration."""
+        return self.draw(default_rng(seed))
+
+
+def _images(height: int, width: int | None = None, batch: int = 1) -> Draw:
+    return partial(images, height=height, width=width, batch=batch)
+
+
+def _normal(name: str, *shape: int) -> Draw:
+    return partial(normal, name=name, shape=shape)
+
+
+_BERT_128 = partial(bert_tokens, length=128)
+_SENTENCE_16 = partial(sentences, length=16)
+_SENTENCES_8X64 = partial(sentences, batch=8, length=64)
+_LLAMA_PROMPT = partial(decoder_step, shape=LLAMA, length=64, past=0)
+_LLAMA_DECODE = partial(decoder_step, shape=LLAMA, length=1, past=256)
+
+GROUPS: dict[str, list[Case]] = {
+    "vision": [
+        Case("resnet50", "resnet50", _images(224)),
+        Case("resnet50_batch8", "resnet50", _images(224, batch=8)),
+        Case("vgg16", "vgg16", _images(224)),
+        Case("densenet121", "densenet121", _images(224), DEEP),
+        Case("inceptionv3", "inceptionv3", _images(299), DEEP),
+        Case("xception", "xception", _images(299), DEEP),
+        Case("nasnet_large", "nasnet_large", _images(331), DEEP),
+        Case("mobilenetv2", "mobilenetv2", _images(224)),
+        Case("efficientnet_b0", "efficientnet_b0", _images(224)),
+        Case("yolov4", "yolov4", _images(416), DEEP),
+        Case("yolov4_backbone", "yolov4_backbone", _images(416), DEEP),
+    ],
+    "transformers": [
+        Case("bert_base", "bert_base", _BERT_128),
+        Case("minilm_16", "minilm", _SENTENCE_16),
+        Case("minilm_8x64", "minilm", _SENTENCES_8X64),
+        Case("vit_b32", "vit_b32", _images(224)),
+        Case("gpt2_prompt", "gpt2", partial(decoder_step, shape=GPT2, length=64, past=0)),
+        Case("gpt2_decode", "gpt2", partial(decoder_step, shape=GPT2, length=1, past=256)),
+        Case("whisper_encoder", "whisper_encoder", _normal("input_features", 1, 80, 3000)),
+    ],
+    "small": [
+        Case("mlp", "mlp", _normal("features", 1, 32)),
+        Case("mnist", "mnist", _normal("pixels", 1, 1, 28, 28)),
+        Case("lstm", "lstm", _normal("steps", 1, 8, 32)),
+        Case("gru", "gru", _normal("steps", 1, 8, 32)),
+        Case("lightgbm_1", "lightgbm", _normal("features", 1, TREE_FEATURES)),
+        Case("lightgbm_1000", "lightgbm", _normal("features", 1000, TREE_FEATURES)),
+        Case("random_forest_1", "random_forest", _normal("features", 1, TREE_FEATURES)),
+        Case("random_forest_1000", "random_forest", _normal("features", 1000, TREE_FEATURES)),
+    ],
+    "quantised": [
+        Case("minilm_int8_16", "minilm_int8", _SENTENCE_16, QUANTISED),
+        Case("minilm_int8_8x64", "minilm_int8", _SENTENCES_8X64, QUANTISED),
+        Case("resnet50_int8", "resnet50_int8", _images(224), QUANTISED),
+        Case("llama_int4_prompt", "llama_int4", _LLAMA_PROMPT, QUANTISED),
+        Case("llama_int4_decode", "llama_int4", _LLAMA_DECODE, QUANTISED),
+    ],
+    # Other spellings of models above, each to be compared with its twin.
+    "twins": [
+        Case("resnet50_dynamo", "resnet50_dynamo", _images(224)),
+        Case("bert_base_dynamo", "bert_base_dynamo", _BERT_128),
+        Case("resnet50_any_size", "resnet50_any_size", _images(224)),
+        Case("resnet50_193x311", "resnet50_any_size", _images(193, 311)),
+        Case("llama_prompt", "llama", _LLAMA_PROMPT),
+        Case("llama_decode", "llama", _LLAMA_DECODE),
+    ],
+}
+
+CASES = {case.name: case for group in GROUPS.values() for case in group}
+
+
+def _named(name: str) -> list[Case]:
+    """The cases that a case's name, a group's name or "all" stands for."""
+    if name == "all":
+        return list(CASES.values())
+    if name in GROUPS:
+        return GROUPS[name]
+    if name in CASES:
+        return [CASES[name]]
+    raise SystemExit(f"No case or group is named {name!r}; see `python -m bench.zoo list`.")
+
+
+def select(names: Iterable[str]) -> list[Case]:
+    """The named cases in order, each once."""
+    return list(dict.fromkeys(case for name in names for case in _named(name)))

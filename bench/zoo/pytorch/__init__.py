@@ -1,0 +1,1 @@
+"""Models exported from PyTorch. This package runs in the exporters' environment."""

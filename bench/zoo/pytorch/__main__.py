@@ -1,0 +1,44 @@
+"""`python -m bench.zoo.pytorch NAME FILE` exports one model."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from bench.zoo.pytorch import language, small, vision
+from bench.zoo.pytorch.export import Export
+
+EXPORTS: dict[str, Callable[[], Export]] = {
+    "resnet50": vision.resnet50,
+    "resnet50_any_size": lambda: vision.any_image_size(vision.resnet50()),
+    "resnet50_dynamo": lambda: replace(vision.resnet50(), dynamo=True),
+    "vgg16": lambda: vision.from_torchvision("vgg16"),
+    "densenet121": lambda: vision.from_torchvision("densenet121"),
+    "mobilenetv2": lambda: vision.from_torchvision("mobilenet_v2"),
+    "efficientnet_b0": lambda: vision.from_torchvision("efficientnet_b0"),
+    "vit_b32": lambda: vision.from_torchvision("vit_b_32", gain=1.0),
+    "inceptionv3": lambda: vision.from_timm("inception_v3", 299),
+    "xception": lambda: vision.from_timm("legacy_xception", 299),
+    "nasnet_large": lambda: vision.from_timm("nasnetalarge", 331),
+    "yolov4": vision.yolov4,
+    "yolov4_backbone": vision.yolov4_backbone,
+    "bert_base": language.bert_base,
+    "bert_base_dynamo": lambda: replace(language.bert_base(), dynamo=True),
+    "gpt2": language.gpt2,
+    "llama": language.llama,
+    "whisper_encoder": language.whisper_tiny_encoder,
+    "mlp": small.mlp,
+    "mnist": small.mnist,
+    "lstm": lambda: small.recurrent(torch.nn.LSTM),
+    "gru": lambda: small.recurrent(torch.nn.GRU),
+}
+
+if __name__ == "__main__":
+    name, path = sys.argv[1:]
+    # The tracer warns of every shape check that it meets; the zoo's tests try other shapes.
+    warnings.simplefilter("ignore")
+    torch.manual_seed(0)
+    EXPORTS[name]().write(Path(path))

@@ -1,0 +1,54 @@
+"""How far one engine's outputs may lie from another's."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.zoo.inputs import Array
+
+
+def relative_error(actual: Array, expected: Array) -> float:
+    """The largest difference, as a share of the largest expected magnitude."""
+    return float(np.abs(actual - expected).max() / np.abs(expected).max())
+
+
+def cosine_distance(actual: Array, expected: Array) -> float:
+    lengths = np.linalg.norm(actual) * np.linalg.norm(expected)
+    return float(1 - np.vdot(actual, expected) / lengths)
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    metric: Callable[[Array, Array], float]
+    limit: float
+
+    def mismatch(self, actual: Sequence[Array], expected: Sequence[Array]) -> str | None:
+        """Describes the first output that is out of tolerance. Integers must be equal."""
+        if len(actual) != len(expected):
+            return f"{len(actual)} outputs, expected {len(expected)}"
+        for index, pair in enumerate(zip(actual, expected, strict=True)):
+            if fault := self._fault(*pair):
+                return f"output {index}: {fault}"
+        return None
+
+    def _fault(self, actual: Array, expected: Array) -> str | None:
+        if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+            return f"{actual.dtype}{actual.shape}, expected {expected.dtype}{expected.shape}"
+        if np.array_equal(actual, expected):
+            return None
+        if not np.issubdtype(expected.dtype, np.floating):
+            return f"{np.count_nonzero(actual != expected)} of {expected.size} values differ"
+        with np.errstate(divide="ignore", invalid="ignore"):
+            error = self.metric(actual.astype(np.float64), expected.astype(np.float64))
+        if math.isnan(error) or error > self.limit:
+            return f"{self.metric.__name__.replace('_', ' ')} {error:.1e}, limit {self.limit:.0e}"
+        return None
+
+
+F32 = Tolerance(relative_error, 1e-4)
+# Random weights amplify rounding with depth.
+DEEP = Tolerance(relative_error, 2e-4)
+# One flipped rounding spreads through all that follows it.
+QUANTISED = Tolerance(cosine_distance, 0.02)
