@@ -1,0 +1,79 @@
+"""Compares the load time and memory of onnxjit, ONNX Runtime and OpenVINO in fresh processes."""
+
+import argparse
+from dataclasses import asdict
+
+from bench import report
+from bench.arguments import count, parser_for
+from bench.engines import ENGINES
+from bench.startup import SHARING_PROCESSES, Startup, measure
+from bench.worker import EngineError
+from bench.zoo.cases import select
+
+DEFAULT_CASES = ["resnet50", "bert_base", "vit_b32"]
+HEADINGS = (
+    "engine".rjust(max(map(len, ENGINES))),
+    "cold ms",
+    "peak RSS MB",
+    "less files MB",
+    "warm ms",
+    "with answer ms",
+    "first/later",
+    f"PSS of {SHARING_PROCESSES} MB",
+)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = parser_for("bench.load", __doc__, DEFAULT_CASES)
+    parser.add_argument(
+        "--threads",
+        type=count,
+        default=report.usable_cores(),
+        metavar="N",
+        help="(default: all cores)",
+    )
+    parser.add_argument(
+        "--rounds", type=count, default=3, metavar="N", help="loads behind each time (default: 3)"
+    )
+    return parser.parse_args()
+
+
+def figures(startup: Startup) -> list[str]:
+    return [
+        report.milliseconds(startup.cold_load),
+        report.megabytes(startup.cold_peak_resident),
+        report.megabytes(startup.cold_peak_allocated),
+        report.milliseconds(startup.warm_load),
+        report.milliseconds(startup.warm_first_answer),
+        report.ratio(startup.first_run_over_later),
+        report.megabytes(startup.shared_proportional),
+    ]
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    cases = select(arguments.cases)
+    for case in cases:
+        case.model_file()  # so that no exporter talks in the middle of the table
+
+    print(report.machine(), end="\n\n")
+    table = report.Table("case", *HEADINGS)
+    results = []
+    for case in cases:
+        for engine in ENGINES:
+            result = {"case": case.name, "engine": engine, "threads": arguments.threads}
+            try:
+                startup = measure(engine, case, arguments.threads, arguments.rounds)
+            except EngineError as error:
+                blanks = [report.MISSING] * (len(HEADINGS) - 1)
+                table.row(case.name, [engine, *blanks], report.note(str(error)))
+                results.append(result | {"fault": str(error)})
+            else:
+                table.row(case.name, [engine, *figures(startup)])
+                results.append(result | asdict(startup))
+    if arguments.json:
+        report.write_json(arguments.json, results)
+
+
+if __name__ == "__main__":
+    main()
