@@ -33,4 +33,18 @@ function(onnxjit_layer name)
   target_link_libraries(onnxjit_${name} PUBLIC onnxjit_settings ${layer_USES} PRIVATE ${layer_PRIVATE})
 endfunction()
 
+# Writes the header that lists the files of a folder, each of which is a family with a table.
+function(onnxjit_list_families target folder header)
+  file(GLOB families CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(TRANSFORM families REPLACE ".*/(.*)[.]cpp" "ONNXJIT_FAMILY(\\1)\n")
+  string(JOIN "" text ${families})
+  file(CONFIGURE OUTPUT generated/${header} CONTENT "${text}")
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/generated)
+endfunction()
+
 onnxjit_layer(runtime FOLDERS core/base core/runtime)
+onnxjit_list_families(onnxjit_runtime core/runtime/routines routine_families.inc)
+
+onnxjit_layer(core FOLDERS core/target core/ir core/interpreter core/onnx core/passes core/plan
+                           core/cache core/session
+              USES onnxjit_runtime PRIVATE onnxjit_onnx)

@@ -13,9 +13,6 @@ namespace {
 
 constexpr int64_t kHugePage = 2 << 20;
 
-// More than any address space holds, and far enough from overflow to add padding to.
-constexpr int64_t kLargestBlock = int64_t{1} << 56;
-
 [[noreturn]] void out_of_memory(int64_t bytes) {
   run_failure("out of memory: cannot allocate {} bytes", bytes);
 }

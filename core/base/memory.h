@@ -10,6 +10,9 @@ namespace oj {
 /// A cache line, and the widest vector.
 inline constexpr int64_t kAlignment = 64;
 
+/// More than any address space holds, and far enough from overflow to add padding to.
+inline constexpr int64_t kLargestBlock = int64_t{1} << 56;
+
 /// Uninitialised memory aligned to kAlignment. Throws a Run error if there is none to be had.
 std::shared_ptr<std::byte> allocate(int64_t bytes);
 

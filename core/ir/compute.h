@@ -1,0 +1,87 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/ir/expr.h"
+#include "core/ir/traverse.h"
+
+namespace oj {
+
+using Coordinates = std::vector<Dim>;
+
+/// A loop variable over each axis of `shape`, or just 0 where the axis has one element.
+Coordinates make_coordinates(const Shape& shape);
+
+/// The loop variables among `coordinates`.
+std::vector<Dim> variables_in(const Coordinates& coordinates);
+
+/// Each of the variables among `coordinates` over its whole extent.
+std::vector<Range> whole_ranges(const Coordinates& coordinates);
+
+Shape extents_of(const std::vector<Dim>& variables);
+
+/// Maps each of `variables` to its share of `position`, a row-major position among their values.
+DimMap<Dim> split_position(const Dim& position, const std::vector<Dim>& variables);
+
+/// `target[coordinates] = value` wherever `mask` holds.
+struct Store {
+  Value target;
+  Coordinates coordinates;
+  Expr value;
+  Expr mask = true;
+
+  Dim offset() const { return flatten(coordinates, target.shape()); }
+};
+
+/// The one arithmetic primitive: a nest of independent loops around some stores. Element-wise
+/// work, data movement, reductions, pooling, matrix products and convolutions are all Computes,
+/// so one set of passes fuses them all.
+struct Compute {
+  std::vector<Dim> axes;  ///< Loop variables, outermost first.
+  std::vector<Store> stores;
+
+  /// The Compute that sets each element of `target` to `element(coordinates)`.
+  static Compute of(const Value& target, FunctionRef<Expr(const Coordinates&)> element);
+
+  const Value& output() const { return stores.front().target; }
+  const Expr& body() const { return stores.front().value; }
+
+  /// Whether there is one store, whose coordinates are the axes. Then any element of the output
+  /// has a formula, and the Compute can be inlined.
+  bool is_simple() const;
+
+  /// Every stored value and mask.
+  std::vector<Expr> expressions() const;
+  std::vector<Expr> loads() const { return find_all(expressions(), Op::Load); }
+
+  /// Its matrix product, if it has one. There is never more than one.
+  std::optional<Expr> dot() const;
+
+  /// The number of operations in one iteration, with a library function counted as several.
+  int64_t cost() const;
+
+  /// The same loops around rewritten stores.
+  Compute rewritten(Rewriter& rewriter) const;
+  Compute rewritten(Rewriter&& rewriter) const { return rewritten(rewriter); }
+};
+
+/// The formula by which the simple Compute `producer` gives the element that `load` reads. There is
+/// none if a coordinate depends on data and the producer does more than scale and shift it.
+std::optional<Expr> inline_load(const Compute& producer, const Expr& load);
+
+/// The value that `compute` copies unchanged and in order, if that is all it does.
+std::optional<Value> reshape_source(const Compute& compute);
+
+/// Several Computes as one kernel. They run one after another for each value of `tasks`, and pass
+/// data through `locals`, which are private to a task and so stay in its core's cache.
+struct Strip {
+  std::vector<Dim> tasks;
+
+  /// An inner loop that runs in order, so that stages can read what earlier steps stored.
+  std::optional<Dim> step;
+  std::vector<Compute> stages;
+  std::vector<Value> locals;
+};
+
+}  // namespace oj

@@ -1,0 +1,179 @@
+#include "core/ir/kernel.h"
+
+#include <array>
+
+#include "core/ir/print.h"
+
+namespace oj {
+namespace {
+
+/// Turns every tensor into a flat one.
+class Flattener : public Rewriter {
+ public:
+  Flattener(const Strip& strip, KernelCall& call) : call_(call) {
+    for (const Value& local : strip.locals) {
+      flat_.emplace(local, Value(local.dtype(), {kMaxExtent}));
+    }
+  }
+
+  const Value& flat(const Value& value) {
+    const auto [entry, is_new] = flat_.try_emplace(value);
+    if (is_new) {
+      entry->second = Value(value.dtype(), {kMaxExtent});
+      call_.kernel.buffers.push_back(entry->second);
+      call_.buffers.push_back(value);
+    }
+    return entry->second;
+  }
+
+  Compute flatten(const Compute& compute) {
+    return {compute.axes, map_to_vector(compute.stores, [&](const Store& store) {
+              return Store{flat(store.target), {store.offset()}, (*this)(store.value),
+                           (*this)(store.mask)};
+            })};
+  }
+
+ protected:
+  Expr rewrite(const Expr& expr) override {
+    if (expr.op() == Op::Load) {
+      const Offset offset = offset_of(expr);
+      const Expr position = (*this)(offset.dynamic.value_or(0)) + offset.fixed;
+      const Value source = flat(expr->source);
+      return load(source, {position}, (*this)(mask_of(expr)));
+    }
+    Expr result = Rewriter::rewrite(expr);
+    if (expr.op() != Op::Require || result.op() != Op::Require || result->integer != 0) return result;
+    call_.faults.push_back(expr->message);
+    ExprNode numbered = *result;
+    numbered.message.clear();
+    numbered.integer = std::ssize(call_.faults);
+    return Expr(std::move(numbered));
+  }
+
+ private:
+  KernelCall& call_;
+  ValueMap<Value> flat_;
+};
+
+/// Every Dim in `roots`, apart from the loop variables that they declare.
+std::vector<Dim> dims_in(const std::vector<Expr>& roots) {
+  std::vector<Dim> dims;
+  visit(roots, [&](const Expr& expr) {
+    if (expr.op() == Op::Index) dims.push_back(expr->index);
+    for (const Range& range : expr->ranges) append(dims, std::array{range.begin, range.end});
+  });
+  return dims;
+}
+
+/// If `dims` use the two variables only as `outer * inner.extent() + inner`, replacements that
+/// make them one. The merged variable is what `inner` maps to.
+std::optional<DimMap<Dim>> merge(const Dim& outer, const Dim& inner, const std::vector<Dim>& dims) {
+  for (const Dim& dim : dims) {
+    const std::optional<Dim> outer_stride = coefficient_of(dim, outer);
+    const std::optional<Dim> inner_stride = coefficient_of(dim, inner);
+    if (!outer_stride || !inner_stride || *outer_stride != *inner_stride * inner.extent()) {
+      return std::nullopt;
+    }
+  }
+  return DimMap<Dim>{{outer, 0}, {inner, Dim::variable(outer.extent() * inner.extent())}};
+}
+
+Expr merge_ranges(const Expr& reduction) {
+  std::vector<Range> ranges = reduction->ranges;
+  Expr body = reduction[0];
+  for (size_t i = ranges.size() - 1; i > 0 && reduction->reduction != Reduction::Dot; --i) {
+    if (!ranges[i - 1].is_whole() || !ranges[i].is_whole()) continue;
+    if (const auto merged = merge(ranges[i - 1].variable, ranges[i].variable, dims_in({body}))) {
+      body = substitute(body, *merged);
+      ranges[i - 1] = Range::whole(merged->at(ranges[i].variable));
+      ranges.erase(ranges.begin() + static_cast<ptrdiff_t>(i));
+    }
+  }
+  return reduce(reduction->reduction, std::move(ranges), body);
+}
+
+Compute merge_loops(Compute compute) {
+  compute = compute.rewritten(Replacement(Op::Reduce, merge_ranges));
+  for (size_t i = compute.axes.size(); i-- > 1;) {
+    std::vector<Dim> dims = dims_in(compute.expressions());
+    for (const Store& store : compute.stores) append(dims, store.coordinates);
+    if (const auto merged = merge(compute.axes[i - 1], compute.axes[i], dims)) {
+      compute = compute.rewritten(Substitution(*merged));
+      compute.axes[i - 1] = merged->at(compute.axes[i]);
+      compute.axes.erase(compute.axes.begin() + static_cast<ptrdiff_t>(i));
+    }
+  }
+  return compute;
+}
+
+/// Replaces each atom that is fixed for a whole call with a parameter.
+class Parameterizer : public Rewriter {
+ public:
+  explicit Parameterizer(KernelCall& call) : call_(call) {}
+
+  Dim rewrite_dim(const Dim& dim) override {
+    return oj::rewrite(dim, [&](const AtomRef& atom) -> std::optional<Dim> {
+      if (!atom->variables.empty() && !atom->is_leaf()) return std::nullopt;
+      if (const auto known = atoms_.find(atom->hash); known != atoms_.end()) return known->second;
+      const Dim replacement = atom->variables.empty() ? add_parameter(atom)
+                                                      : Dim::variable(rewrite_dim(atom->a));
+      return atoms_.emplace(atom->hash, replacement).first->second;
+    });
+  }
+
+  std::vector<Dim> rewrite_dims(const std::vector<Dim>& dims) {
+    return map_to_vector(dims, [&](const Dim& dim) { return rewrite_dim(dim); });
+  }
+
+ private:
+  Dim add_parameter(const AtomRef& atom) {
+    const bool is_size = atom->range.low >= 0;
+    const auto name = format("{}{}", is_size ? "n" : "z", call_.parameters.size());
+    call_.parameters.emplace_back(atom);
+    return call_.kernel.parameters.emplace_back(
+        Dim::symbol(name, is_size ? Interval{0, kInt64Max} : Interval{}));
+  }
+
+  KernelCall& call_;
+  std::unordered_map<uint64_t, Dim> atoms_;
+};
+
+}  // namespace
+
+KernelCall extract_kernel(const Strip& strip) {
+  KernelCall call;
+  Strip& body = call.kernel.body;
+  Flattener flattener(strip, call);
+  Parameterizer parameterizer(call);
+  body.tasks = parameterizer.rewrite_dims(strip.tasks);
+  if (strip.step) body.step = parameterizer.rewrite_dim(*strip.step);
+  for (const Value& local : strip.locals) {
+    body.locals.push_back(flattener.flat(local));
+    call.kernel.local_sizes.push_back(parameterizer.rewrite_dim(product(local.shape())));
+  }
+  for (const Compute& stage : strip.stages) {
+    const Compute merged = merge_loops(flattener.flatten(stage));
+    std::vector<Dim> axes = parameterizer.rewrite_dims(merged.axes);
+    body.stages.push_back({std::move(axes), merged.rewritten(parameterizer).stores});
+  }
+  call.kernel.text = to_string(call.kernel);
+  return call;
+}
+
+Dim Kernel::local_offset(size_t local) const {
+  Dim bytes;
+  for (size_t i = 0; i < local; ++i) {
+    bytes += ceil_div(local_sizes[i] * byte_size(body.locals[i].dtype()), kAlignment) * kAlignment;
+  }
+  return bytes;
+}
+
+std::string kernel_kind(const Kernel& kernel) {
+  return join(kernel.body.stages, "_", [](const Compute& stage) {
+    if (const auto dot = stage.dot()) return (*dot)->ranges.size() > 1 ? "conv" : "matmul";
+    if (stage.body()->has_reduction) return "reduce";
+    return stage.body().op() == Op::Load ? "copy" : "map";
+  });
+}
+
+}  // namespace oj

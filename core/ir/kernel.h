@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/ir/compute.h"
+
+namespace oj {
+
+/// A Strip that stands alone, as a back end receives it. Tensors are flat, sizes that vary are
+/// parameters, and loops that can be merged are.
+struct Kernel {
+  Strip body;
+  std::vector<Value> buffers;
+  std::vector<Dim> parameters;  ///< Symbols.
+  std::vector<Dim> local_sizes;  ///< In elements.
+  std::string text;             ///< Equal for kernels that can share their code.
+
+  /// Where a local starts in the scratch memory. For one past the last, where they all end.
+  Dim local_offset(size_t local) const;
+};
+
+/// A kernel, and what one node passes to it.
+struct KernelCall {
+  Kernel kernel;
+  std::vector<Value> buffers;
+  std::vector<Dim> parameters;
+  std::vector<std::string> faults;  ///< What it means when the kernel returns 1, 2 and so on.
+};
+
+KernelCall extract_kernel(const Strip& strip);
+
+/// How a back end divides a kernel's work, in terms of its parameters.
+struct Launch {
+  Dim tasks;
+  Dim scratch_bytes;  ///< For each thread.
+};
+
+/// A short name for what the kernel mostly does: "matmul", "reduce", "copy".
+std::string kernel_kind(const Kernel& kernel);
+
+}  // namespace oj

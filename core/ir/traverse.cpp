@@ -1,0 +1,117 @@
+#include "core/ir/traverse.h"
+
+#include <unordered_set>
+
+#include "core/ir/scalar.h"
+
+namespace oj {
+namespace {
+
+void visit_once(const Expr& expr, std::unordered_set<uint64_t>& seen,
+                FunctionRef<void(const Expr&)> function) {
+  if (!seen.insert(expr->hash).second) return;
+  for (const Expr& operand : expr->operands) visit_once(operand, seen, function);
+  function(expr);
+}
+
+/// `expr` over new operands. Ranges are the caller's business.
+Expr rebuild(const Expr& expr, std::vector<Expr> operands) {
+  switch (expr.op()) {
+    case Op::Load: {
+      const Expr mask = operands.back();
+      operands.pop_back();
+      return load(expr->source, std::move(operands), mask);
+    }
+    case Op::Require: {
+      if (operands[0].is(1)) return operands[1];
+      ExprNode node = *expr;
+      node.operands = std::move(operands);
+      return Expr(std::move(node));
+    }
+    case Op::Select: return select(operands[0], operands[1], operands[2]);
+    case Op::Cast: return cast(operands[0], expr.dtype());
+    case Op::Bitcast: return bitcast(operands[0], expr.dtype());
+    case Op::RoundToF16: return cast(operands[0], DType::F16);
+    case Op::RoundToBF16: return cast(operands[0], DType::BF16);
+    default:
+      if (is_binary(expr.op())) return binary(expr.op(), operands[0], operands[1]);
+      return unary(expr.op(), operands[0]);
+  }
+}
+
+void accumulate(Offset& offset, const Expr& coordinate, const Dim& stride) {
+  if (const std::optional<Dim> index = coordinate.index()) {
+    offset.fixed += *index * stride;
+  } else if (coordinate.op() == Op::Add) {
+    accumulate(offset, coordinate[0], stride);
+    accumulate(offset, coordinate[1], stride);
+  } else {
+    offset.dynamic = offset.dynamic.value_or(0) + coordinate * stride;
+  }
+}
+
+}  // namespace
+
+void visit(const std::vector<Expr>& roots, FunctionRef<void(const Expr&)> function) {
+  std::unordered_set<uint64_t> seen;
+  for (const Expr& root : roots) visit_once(root, seen, function);
+}
+
+std::vector<Expr> find_all(const std::vector<Expr>& roots, Op op) {
+  std::vector<Expr> found;
+  visit(roots, [&](const Expr& expr) {
+    if (expr.op() == op) found.push_back(expr);
+  });
+  return found;
+}
+
+Expr Rewriter::operator()(const Expr& expr) {
+  if (const auto known = done_.find(expr->hash); known != done_.end()) return known->second;
+  Expr result = rewrite(expr);
+  done_.emplace(expr->hash, result);
+  return result;
+}
+
+Expr Rewriter::rewrite(const Expr& expr) {
+  if (expr.op() == Op::Constant) return expr;
+  if (expr.op() == Op::Index) {
+    const Dim index = rewrite_dim(expr->index);
+    return index == expr->index ? expr : index;
+  }
+  if (expr.op() == Op::Reduce) {
+    auto ranges = map_to_vector(expr->ranges, [&](const Range& range) {
+      return Range{rewrite_dim(range.variable), rewrite_dim(range.begin), rewrite_dim(range.end)};
+    });
+    return reduce(expr->reduction, std::move(ranges), (*this)(expr[0]));
+  }
+  auto operands = map_to_vector(expr->operands, [&](const Expr& part) { return (*this)(part); });
+  const auto same = [](const Expr& a, const Expr& b) { return a.same_as(b); };
+  if (std::ranges::equal(operands, expr->operands, same)) return expr;
+  return rebuild(expr, std::move(operands));
+}
+
+Expr Replacement::rewrite(const Expr& expr) {
+  const Expr rebuilt = Rewriter::rewrite(expr);
+  return expr.op() == op_ && rebuilt.op() == op_ ? replace_(rebuilt) : rebuilt;
+}
+
+Expr substitute(const Expr& expr, DimMap<Dim> replacements) {
+  return Substitution(std::move(replacements))(expr);
+}
+
+std::optional<Dim> Offset::stride(const Dim& variable) const {
+  if (dynamic && dynamic->depends_on(variable)) return std::nullopt;
+  return coefficient_of(fixed, variable);
+}
+
+Offset offset_of(const Expr& load) {
+  Offset offset;
+  Dim stride = 1;
+  for (size_t axis = load->source.rank(); axis-- > 0;) {
+    accumulate(offset, load[axis], stride);
+    if (axis > 0) stride *= load->source.shape()[axis];
+  }
+  return offset;
+}
+
+}  // namespace oj

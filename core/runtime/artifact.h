@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "core/base/memory.h"
+#include "core/runtime/program.h"
+
+namespace oj {
+
+/// A compiled model, with no address of this process in it. However one was come by, it runs
+/// through the same Executor.
+struct Artifact {
+  Program program;
+  std::vector<Bytes> objects;  ///< Relocatable object files that define the program's kernels.
+  Bytes weights;               ///< Packed as the kernels read them, and aligned to kAlignment.
+};
+
+}  // namespace oj

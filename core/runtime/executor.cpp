@@ -1,0 +1,50 @@
+#include "core/runtime/executor.h"
+
+#include "core/runtime/float_mode.h"
+#include "core/runtime/run_context.h"
+#include "core/runtime/thread_pool.h"
+
+namespace oj {
+
+Executor::Executor(Artifact artifact, std::unique_ptr<Device> device)
+    : artifact_(std::move(artifact)), device_(std::move(device)) {
+  for (const RoutineCall& call : program().routines) {
+    routines_.push_back(prepare_routine(call.name, call.attributes));
+  }
+  const auto strings = std::make_shared<StringTable>();
+  for (const std::string& text : program().strings) strings->intern(text);
+  strings_ = strings;
+}
+
+Executor::~Executor() { delete latest_context_.load(); }
+
+std::unique_ptr<RunContext> Executor::take_context() const {
+  if (RunContext* latest = latest_context_.exchange(nullptr)) return std::unique_ptr<RunContext>(latest);
+  const std::scoped_lock lock(mutex_);
+  if (idle_contexts_.empty()) return std::make_unique<RunContext>(*this);
+  std::unique_ptr<RunContext> context = std::move(idle_contexts_.back());
+  idle_contexts_.pop_back();
+  return context;
+}
+
+void Executor::keep_context(std::unique_ptr<RunContext> context) const {
+  context.reset(latest_context_.exchange(context.release()));
+  if (!context) return;
+  const std::scoped_lock lock(mutex_);
+  // Callers beyond this only wait for a core, so their workspaces are not worth keeping.
+  if (std::ssize(idle_contexts_) < 4 * usable_cores()) idle_contexts_.push_back(std::move(context));
+}
+
+std::vector<Datum> Executor::run(std::span<const Datum> inputs, int threads,
+                                 const RunOptions& options) const {
+  const DefaultFloatMode float_mode;
+  // A context whose run throws is dropped, with whatever it held.
+  std::unique_ptr<RunContext> context = take_context();
+  std::vector<Datum> outputs = context->run(inputs, threads, options);
+  flops_.store(context->flops(), std::memory_order_relaxed);
+  workspace_bytes_.store(context->workspace_bytes(), std::memory_order_relaxed);
+  keep_context(std::move(context));
+  return outputs;
+}
+
+}  // namespace oj

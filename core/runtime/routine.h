@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/datum.h"
+
+namespace oj {
+
+/// What a routine knows before it runs. Numbers, lists and strings are all tensors.
+using Attributes = std::map<std::string, Tensor, std::less<>>;
+
+struct RoutineContext {
+  int threads = 1;  ///< The most that it may give to `parallel_for`.
+};
+
+/// Precompiled C++ for irregular work, which every back end shares.
+///
+/// It may run on several threads at once. An absent input is an empty Datum. It may move from its
+/// inputs but never writes to their elements, which may be borrowed: what it returns, the executor
+/// copies if need be. Faults are thrown as Run errors, to which the executor adds the node.
+using Routine = std::function<std::vector<Datum>(std::span<Datum> inputs, const RoutineContext&)>;
+
+/// One row of a family's table: a routine's name, and how to prepare it once for its attributes.
+struct RoutineEntry {
+  const char* name;
+  Routine (*prepare)(const Attributes& attributes);
+};
+
+/// The entry for a function of the inputs alone.
+template <auto Function>
+constexpr RoutineEntry plain_routine(const char* name) {
+  return {name, [](const Attributes&) -> Routine {
+            return [](std::span<Datum> inputs, const RoutineContext&) { return Function(inputs); };
+          }};
+}
+
+Routine prepare_routine(std::string_view name, const Attributes& attributes);
+
+}  // namespace oj

@@ -1,0 +1,284 @@
+#include "core/runtime/run_context.h"
+
+#include <cstring>
+#include <optional>
+
+#include "core/runtime/stack.h"
+#include "core/runtime/thread_pool.h"
+
+namespace oj {
+namespace {
+
+// One core does about this many FLOPs in the time it takes to move a byte.
+constexpr int64_t kFlopsPerByte = 4;
+
+// About two microseconds: what another thread must be given to repay waking and awaiting it.
+constexpr int64_t kWorkPerThread = 400'000;
+
+constexpr auto kInterruptInterval = std::chrono::milliseconds(20);
+
+void own(Datum& datum) {
+  datum.for_each_tensor([](Tensor& tensor) {
+    if (tensor.is_borrowed()) tensor = tensor.clone();
+  });
+}
+
+/// An input as the run sees it. Being borrowed, it is copied if it has to outlive a step.
+Datum borrowed(const Datum& input) {
+  if (input.kind != Datum::Kind::Tensor) return input;
+  const Tensor& tensor = input.tensor;
+  Tensor view = Tensor::borrow(tensor.dtype(), tensor.shape(), tensor.data());
+  view.set_strings(tensor.strings());
+  return view;
+}
+
+double seconds(RunOptions::Clock::duration time) { return std::chrono::duration<double>(time).count(); }
+
+}  // namespace
+
+RunContext::RunContext(const Executor& executor)
+    : executor_(executor), program_(executor.program()), frame_(executor) {}
+
+std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
+                                   const RunOptions& options) {
+  options_ = &options;
+  threads_ = threads;
+  flops_ = 0;
+  watches_clock_ = options.interrupted || options.deadline != Clock::time_point::max();
+  if (options.profile != nullptr) started_ = Clock::now();
+  next_question_ = {};
+  const BusyCore busy;
+
+  const Block& main = program_.blocks.front();
+  for (size_t i = 0; i < main.parameters.size(); ++i) {
+    Datum input = borrowed(inputs[i]);
+    frame_.adopt(input);
+    if (!frame_.receive(main.parameters[i], std::move(input))) {
+      throw VariantNeeded{std::string(kDistinctDimsSite), Tensor::scalar(true)};
+    }
+  }
+  std::vector<Datum> outputs = run_block(0);
+  deliver(outputs);
+  frame_.finish();
+  return outputs;
+}
+
+/// Leaves each output in its destination, or in memory that nothing else refers to.
+void RunContext::deliver(std::vector<Datum>& outputs) const {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (i >= options_->destinations.size() || !options_->destinations[i]) {
+      outputs[i].for_each_tensor([](Tensor& tensor) {
+        if (tensor.storage().use_count() != 1) tensor = tensor.clone();
+      });
+      continue;
+    }
+    const Tensor& destination = options_->destinations[i];
+    const Tensor& result = outputs[i].tensor;
+    if (destination.dtype() != result.dtype() || destination.shape() != result.shape() ||
+        result.dtype() == DType::String) {
+      invalid_input("the buffer for output '{}' is {}, but the output is {}",
+                    program_.signature.outputs[i].name, destination, outputs[i]);
+    }
+    if (destination.data() != result.data() && result.size() > 0) {
+      std::memcpy(destination.data(), result.data(), static_cast<size_t>(result.bytes()));
+    }
+    outputs[i] = destination;
+  }
+}
+
+std::vector<Datum> RunContext::run_block(BlockId id) {
+  const Block& block = program_.blocks[id];
+  for (size_t index = 0; index < block.segments.size(); ++index) {
+    const Segment& segment = block.segments[index];
+    frame_.evaluate(segment);
+    // Until something has been read back, sizes follow from the inputs alone.
+    check_sizes(segment, id == 0 && index == 0 ? ErrorKind::InvalidInput : ErrorKind::Run);
+    frame_.lay_out(id, index);
+    for (const Step& step : segment.steps) {
+      poll_cancellation();
+      options_->profile != nullptr ? profile_step(step) : run_step(step);
+    }
+  }
+  std::vector<Datum> results;
+  results.reserve(block.results.size());
+  for (size_t i = 0; i < block.results.size(); ++i) {
+    results.push_back(frame_.value(block.results[i], block.last_use_of_result[i]));
+  }
+  for (const SlotId slot : block.dying) frame_.release(slot);
+  return results;
+}
+
+std::vector<Datum> RunContext::run_nested(BlockId id) {
+  std::vector<Datum> results = run_block(id);
+  for (Datum& result : results) {
+    if (result.kind == Datum::Kind::Tensor) own(result);
+  }
+  return results;
+}
+
+void RunContext::check_sizes(const Segment& segment, ErrorKind kind) const {
+  for (const SizeCheck& check : segment.checks) {
+    if (frame_[check.condition] != 0) continue;
+    const auto shown = map_to_vector(check.shown, [&](Register id) { return frame_[id]; });
+    throw Error(kind, fill_in(check.message, shown)).about(join(check.origins));
+  }
+}
+
+void RunContext::poll_cancellation() {
+  if (options_->cancelled != nullptr && options_->cancelled->load(std::memory_order_relaxed)) {
+    fail(ErrorKind::Cancelled, "the run was cancelled");
+  }
+  if (!watches_clock_) return;
+  const Clock::time_point now = Clock::now();
+  if (now > options_->deadline) fail(ErrorKind::Cancelled, "the run passed its deadline");
+  if (!options_->interrupted || now < next_question_) return;
+  const bool is_first = std::exchange(next_question_, now + kInterruptInterval) == Clock::time_point{};
+  if (!is_first && options_->interrupted()) fail(ErrorKind::Cancelled, "the run was interrupted");
+}
+
+void RunContext::run_step(const Step& step) {
+  for (const SlotId id : step.born) {
+    const Slot& slot = program_.slots[id];
+    if (slot.home != Slot::Home::Heap) continue;
+    const bool has_destination = slot.output >= 0 && slot.output < std::ssize(options_->destinations);
+    frame_.allocate(id, has_destination ? &options_->destinations[slot.output] : nullptr);
+  }
+  std::visit([&](const auto& action) { perform(step, action); }, step.action);
+  for (const SlotId id : step.dying) {
+    if (program_.slots[id].home != Slot::Home::Arena) frame_.release(id);
+  }
+}
+
+void RunContext::profile_step(const Step& step) {
+  const Clock::time_point start = Clock::now();
+  run_step(step);
+  StepRecord record{.nodes = step.origins,
+                    .start_seconds = seconds(start - started_),
+                    .seconds = seconds(Clock::now() - start)};
+  if (const auto* kernel = std::get_if<KernelStep>(&step.action)) {
+    record.name = program_.kernels[kernel->kernel];
+    record.flops = frame_[kernel->flops];
+    record.bytes = bytes_touched(step);
+  } else if (const auto* routine = std::get_if<RoutineStep>(&step.action)) {
+    record.name = program_.routines[routine->routine].name;
+  } else {
+    return;
+  }
+  record.result = join(step.outputs, ", ", [&](SlotId id) {
+    return to_string(program_.slots[id].dtype) + bracketed(frame_.shape(id));
+  });
+  options_->profile->push_back(std::move(record));
+}
+
+int64_t RunContext::bytes_touched(const Step& step) const {
+  int64_t bytes = 0;
+  for (const SlotId id : step.inputs) bytes = saturating_add(bytes, frame_[program_.slots[id].bytes]);
+  return bytes;
+}
+
+void RunContext::perform(const Step& step, const KernelStep& call) {
+  buffers_.clear();
+  parameters_.clear();
+  for (const SlotId id : step.inputs) buffers_.push_back(frame_.address(id));
+  for (const Register id : call.parameters) parameters_.push_back(frame_[id]);
+  flops_ = saturating_add(flops_, frame_[call.flops]);
+
+  const int64_t work = frame_[call.flops] / kWorkPerThread +
+                       bytes_touched(step) / (kWorkPerThread / kFlopsPerByte);
+  const int threads = static_cast<int>(std::clamp<int64_t>(work, 1, threads_));
+  const int64_t scratch_bytes = round_up(std::min(frame_[call.scratch_bytes], kLargestBlock), kAlignment);
+  std::byte* const scratch = frame_.scratch(scratch_bytes, threads);
+  std::atomic<int64_t> fault = 0;
+  parallel_for(frame_[call.tasks], threads, [&](int64_t begin, int64_t end, int thread) {
+    const KernelArguments arguments{buffers_.data(), parameters_.data(), scratch + thread * scratch_bytes};
+    if (const int64_t status = executor_.device().run(call.kernel, arguments, begin, end)) fault = status;
+  });
+  if (fault != 0) throw Error(ErrorKind::Run, call.faults.at(static_cast<size_t>(fault - 1)));
+}
+
+/// The step's inputs. Those that die here are moved, so that a sequence can grow in place.
+std::vector<Datum> RunContext::take_inputs(const Step& step) {
+  const bool can_take = std::holds_alternative<RoutineStep>(step.action);
+  return map_to_vector(step.inputs, [&](SlotId id) {
+    return frame_.value(id, can_take && id != kNoSlot && !program_.slots[id].is_tensor &&
+                                contains(step.dying, id) && std::ranges::count(step.inputs, id) == 1);
+  });
+}
+
+void RunContext::receive(std::span<const SlotId> slots, std::vector<Datum> values) {
+  if (values.size() < slots.size()) internal_error("a step gave too few results");
+  for (size_t i = 0; i < slots.size(); ++i) {
+    if (frame_.receive(slots[i], std::move(values[i]))) continue;
+    run_failure("expected {}{}, but got {}", program_.slots[slots[i]].dtype,
+                bracketed(frame_.shape(slots[i])), frame_.value(slots[i]));
+  }
+}
+
+void RunContext::perform(const Step& step, const RoutineStep& call) try {
+  std::vector<Datum> inputs = take_inputs(step);
+  std::vector<Datum> results = executor_.routine(call.routine)(inputs, {threads_});
+  for (Datum& result : results) {
+    own(result);
+    frame_.adopt(result);
+  }
+  receive(step.outputs, std::move(results));
+} catch (const Error& error) {
+  throw error.about(join(step.origins));
+}
+
+void RunContext::perform(const Step& step, const ReadStep& read) {
+  const Tensor sizes = frame_.value(step.inputs.front()).tensor;
+  for (size_t i = 0; i < read.symbols.size(); ++i) {
+    // Models use the limits of int64 to mean "to the end"; these mean the same, and can be added.
+    constexpr int64_t kLimit = int64_t{1} << 48;
+    frame_[read.symbols[i]] = std::clamp(sizes.integer_at(static_cast<int64_t>(i)), -kLimit, kLimit);
+  }
+}
+
+void RunContext::perform(const Step& step, const DemandStep& demand) {
+  const Tensor actual = frame_.value(step.inputs.front()).tensor;
+  if (actual != demand.assumed) throw VariantNeeded{demand.site, actual.clone()};
+}
+
+void RunContext::perform(const Step& step, const IfStep& branch) {
+  const bool condition = frame_.value(step.inputs.front()).tensor.integer_at(0) != 0;
+  receive(step.outputs, run_nested(condition ? branch.then_block : branch.else_block));
+}
+
+void RunContext::perform(const Step& step, const LoopStep& loop) {
+  std::vector<Datum> state = take_inputs(step);
+  const auto number = [&](const Datum& datum, int64_t absent) {
+    return datum.kind == Datum::Kind::None ? absent : datum.tensor.integer_at(0);
+  };
+  const int64_t trips = number(state[0], kInt64Max);
+  const bool heeds_condition = state[1].kind != Datum::Kind::None;
+  bool condition = number(state[1], 1) != 0;
+  const size_t carried = state.size() - 2;
+  std::vector<std::vector<Datum>> scans(step.outputs.size() - carried);
+
+  for (int64_t trip = 0; trip < trips && (condition || !heeds_condition); ++trip) {
+    poll_cancellation();
+    state[0] = Tensor::scalar(trip);
+    state[1] = Tensor::scalar(condition);
+    receive(program_.blocks[loop.body].parameters, std::move(state));
+    state = run_nested(loop.body);
+    condition = number(state[0], 1) != 0;
+    for (size_t i = 0; i < scans.size(); ++i) scans[i].push_back(std::move(state[1 + carried + i]));
+    state.resize(1 + carried);
+    state.emplace(state.begin());
+  }
+
+  state.erase(state.begin(), state.begin() + 2);
+  try {
+    for (Datum& result : state) own(result);
+    for (size_t i = 0; i < scans.size(); ++i) {
+      state.emplace_back(scans[i].empty() ? frame_.empty_stack(step.outputs[carried + i])
+                                          : join_tensors(scans[i], 0, /*on_new_axis=*/true));
+    }
+    receive(step.outputs, std::move(state));
+  } catch (const Error& error) {
+    throw error.about(join(step.origins));
+  }
+}
+
+}  // namespace oj

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/base/util.h"
+
+namespace oj {
+
+/// The cores that this process may use, under its affinity mask and its cgroup's quota.
+int usable_cores();
+
+/// Runs tasks `begin` to `end` - 1. `thread` is below the number of threads that was asked for,
+/// and no two calls that overlap in time have the same one.
+using TaskRange = FunctionRef<void(int64_t begin, int64_t end, int thread)>;
+
+/// Runs `tasks` tasks on the caller and up to `threads` - 1 idle workers of the process's one pool.
+/// Each starts on its own contiguous share, so from call to call it tends to meet the same data,
+/// and then helps the others. The first exception is thrown again on the caller.
+void parallel_for(int64_t tasks, int threads, TaskRange run);
+
+/// Runs a few long jobs on all cores, each taking the next job as it becomes free.
+void parallel_jobs(size_t jobs, FunctionRef<void(size_t job)> run);
+
+/// Marks its thread as busy with a run, so that the pool does not hand out its core again.
+class BusyCore {
+ public:
+  BusyCore();
+  BusyCore(const BusyCore&) = delete;
+  BusyCore& operator=(const BusyCore&) = delete;
+  ~BusyCore();
+};
+
+}  // namespace oj
