@@ -48,3 +48,4 @@ onnxjit_list_families(onnxjit_runtime core/runtime/routines routine_families.inc
 onnxjit_layer(core FOLDERS core/target core/ir core/interpreter core/onnx core/passes core/plan
                            core/cache core/session
               USES onnxjit_runtime PRIVATE onnxjit_onnx)
+onnxjit_list_families(onnxjit_core core/onnx/ops operator_families.inc)

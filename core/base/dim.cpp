@@ -50,8 +50,9 @@ int64_t multiply_bounds(int64_t a, int64_t b) {
 }
 
 Interval operator*(Interval a, Interval b) {
-  const auto [low, high] = std::minmax({multiply_bounds(a.low, b.low), multiply_bounds(a.low, b.high),
-                                        multiply_bounds(a.high, b.low), multiply_bounds(a.high, b.high)});
+  const auto [low, high] =
+      std::minmax({multiply_bounds(a.low, b.low), multiply_bounds(a.low, b.high),
+                   multiply_bounds(a.high, b.low), multiply_bounds(a.high, b.high)});
   return {low, high};
 }
 

@@ -140,6 +140,9 @@ Dim max(const Dim& a, const Dim& b);
 /// `b` where `a` is 1, and otherwise `a`. The caller checks that the two do broadcast.
 Dim broadcast(const Dim& a, const Dim& b);
 
+/// Whether `dim` is `part`, or a broadcast that already takes it into account.
+bool absorbs(const Dim& dim, const Dim& part);
+
 /// `a / b` if the polynomials divide without a remainder.
 std::optional<Dim> exact_div(const Dim& a, const Dim& b);
 
@@ -163,6 +166,9 @@ std::optional<Dim> coefficient_of(const Dim& dim, const Dim& atom);
 
 /// The value of `dim`, given those of its symbols and variables. Saturates at the limits of int64.
 int64_t evaluate(const Dim& dim, FunctionRef<int64_t(const Atom&)> leaf);
+
+/// Whether `test` holds for any of the symbols and variables in `dim`.
+bool any_leaf(const Dim& dim, FunctionRef<bool(const Atom&)> test);
 
 /// A plausible value of `dim`, for cost models.
 int64_t estimate(const Dim& dim);

@@ -16,8 +16,9 @@ constexpr int64_t kLargeCoefficient = int64_t{1} << 60;
 
 bool is_large(const Dim& dim) {
   const auto large = [](int64_t x) { return x > kLargeCoefficient || x < -kLargeCoefficient; };
-  return large(dim.constant_term()) ||
-         std::ranges::any_of(dim.terms(), [&](const Term& term) { return large(term.coefficient); });
+  return large(dim.constant_term()) || std::ranges::any_of(dim.terms(), [&](const Term& term) {
+           return large(term.coefficient);
+         });
 }
 
 /// Proves `dim >= 0` by replacing one atom at a time with its worst symbolic bound.
@@ -156,7 +157,8 @@ Interval quotient_range(Interval a, Interval b) {
   if (b.low < 0) return {};
   const int64_t least = std::max<int64_t>(b.low, 1);
   const int64_t low = a.low == kInt64Min ? a.low : floor_div(a.low, a.low < 0 ? least : b.high);
-  const int64_t high = a.high == kInt64Max ? a.high : floor_div(a.high, a.high < 0 ? b.high : least);
+  const int64_t high =
+      a.high == kInt64Max ? a.high : floor_div(a.high, a.high < 0 ? b.high : least);
   return b.low == 0 ? Interval{std::min<int64_t>(low, 0), std::max<int64_t>(high, 0)}
                     : Interval{low, high};
 }
@@ -183,13 +185,6 @@ Dim divide_remainder(const Dim& a, const Dim& b) {
 
 Dim make_commutative(Kind kind, const Dim& a, const Dim& b, Interval range) {
   return compare(a, b) > 0 ? make_atom(kind, a, b, range) : make_atom(kind, b, a, range);
-}
-
-/// Whether `dim` is a broadcast that already takes `part` into account.
-bool absorbs(const Dim& dim, const Dim& part) {
-  const Atom* atom = dim.atom();
-  if (atom == nullptr || atom->kind != Kind::Broadcast) return dim == part;
-  return dim == part || absorbs(atom->a, part) || absorbs(atom->b, part);
 }
 
 /// `extreme(a, b)`, where `a` may itself be such an extreme with an operand that `b` makes idle.
@@ -250,6 +245,12 @@ Dim ceil_div(const Dim& a, const Dim& b) { return floor_div(a + b - 1, b); }
 Dim mod(const Dim& a, const Dim& b) { return a - floor_div(a, b) * b; }
 Dim min(const Dim& a, const Dim& b) { return make_extreme(Kind::Min, a, b); }
 Dim max(const Dim& a, const Dim& b) { return make_extreme(Kind::Max, a, b); }
+
+bool absorbs(const Dim& dim, const Dim& part) {
+  const Atom* atom = dim.atom();
+  if (atom == nullptr || atom->kind != Kind::Broadcast) return dim == part;
+  return dim == part || absorbs(atom->a, part) || absorbs(atom->b, part);
+}
 
 Dim broadcast(const Dim& a, const Dim& b) {
   const auto never_one = [](const Dim& dim) { return dim.range().low > 1 || dim.range().high < 1; };

@@ -77,17 +77,44 @@ bool involves(const Atom& atom, const Atom& part) {
   return false;
 }
 
-int64_t evaluate_atom(const Atom& atom, FunctionRef<int64_t(const Atom&)> leaf) {
-  if (atom.is_leaf()) return leaf(atom);
-  const int64_t a = evaluate(atom.a, leaf);
-  const int64_t b = evaluate(atom.b, leaf);
-  switch (atom.kind) {
-    case Kind::FloorDiv: return floor_div(a, b);
-    case Kind::Min: return std::min(a, b);
-    case Kind::Max: return std::max(a, b);
-    default: return a == 1 ? b : a;
+class Evaluator {
+ public:
+  explicit Evaluator(FunctionRef<int64_t(const Atom&)> leaf) : leaf_(leaf) {}
+
+  int64_t operator()(const Dim& dim) {
+    int64_t sum = dim.constant_term();
+    for (const Term& term : dim.terms()) {
+      int64_t product = term.coefficient;
+      for (const AtomRef& factor : term.factors) product = saturating_mul(product, visit(*factor));
+      sum = saturating_add(sum, product);
+    }
+    return sum;
   }
-}
+
+ private:
+  int64_t visit(const Atom& atom) {
+    if (atom.is_leaf()) return leaf_(atom);
+    // Atoms share their parts, so without this a deep one would take exponential time.
+    const auto known = std::ranges::find(done_, atom.hash, &Result::first);
+    if (known != done_.end()) return known->second;
+    const int64_t a = (*this)(atom.a);
+    const int64_t b = (*this)(atom.b);
+    return done_.emplace_back(atom.hash, apply(atom.kind, a, b)).second;
+  }
+
+  static int64_t apply(Kind kind, int64_t a, int64_t b) {
+    switch (kind) {
+      case Kind::FloorDiv: return floor_div(a, b);
+      case Kind::Min: return std::min(a, b);
+      case Kind::Max: return std::max(a, b);
+      default: return a == 1 ? b : a;
+    }
+  }
+
+  using Result = std::pair<uint64_t, int64_t>;
+  FunctionRef<int64_t(const Atom&)> leaf_;
+  std::vector<Result> done_;
+};
 
 std::string atom_text(const Atom& atom, FunctionRef<std::string(const Atom&)> leaf_name) {
   if (atom.is_leaf()) return leaf_name(atom);
@@ -132,15 +159,16 @@ std::optional<Dim> coefficient_of(const Dim& dim, const Dim& atom) {
 }
 
 int64_t evaluate(const Dim& dim, FunctionRef<int64_t(const Atom&)> leaf) {
-  int64_t sum = dim.constant_term();
-  for (const Term& term : dim.terms()) {
-    int64_t product = term.coefficient;
-    for (const AtomRef& factor : term.factors) {
-      product = saturating_mul(product, evaluate_atom(*factor, leaf));
-    }
-    sum = saturating_add(sum, product);
-  }
-  return sum;
+  return Evaluator(leaf)(dim);
+}
+
+bool any_leaf(const Dim& dim, FunctionRef<bool(const Atom&)> test) {
+  bool found = false;
+  rewrite(dim, [&](const AtomRef& atom) -> std::optional<Dim> {
+    found |= atom->is_leaf() && test(*atom);
+    return std::nullopt;
+  });
+  return found;
 }
 
 int64_t estimate(const Dim& dim) {
@@ -155,12 +183,13 @@ std::string to_string(const Dim& dim, FunctionRef<std::string(const Atom&)> leaf
   if (terms.empty() || dim.constant_term() != 0) terms.push_back({dim.constant_term(), {}});
   std::string text;
   for (const Term& term : terms) {
-    std::string factors = join(term.factors, "*", [&](const AtomRef& factor) {
-      return atom_text(*factor, leaf_name);
-    });
+    std::string factors = join(
+        term.factors, "*", [&](const AtomRef& factor) { return atom_text(*factor, leaf_name); });
     const std::string number = format("{}", term.coefficient).substr(term.coefficient < 0 ? 1 : 0);
-    if (factors.empty() || number != "1") factors = factors.empty() ? number : number + "*" + factors;
-    const char* sign = term.coefficient < 0 ? (text.empty() ? "-" : " - ") : (text.empty() ? "" : " + ");
+    if (factors.empty() || number != "1")
+      factors = factors.empty() ? number : number + "*" + factors;
+    const char* sign =
+        term.coefficient < 0 ? (text.empty() ? "-" : " - ") : (text.empty() ? "" : " + ");
     text += sign + factors;
   }
   return text;

@@ -85,7 +85,8 @@ uint16_t f32_to_f16(float value) {
   if (magnitude >= 65520.0F) return static_cast<uint16_t>(sign | 0x7c00U);
   if (magnitude < 0x1p-14F) {
     // Next to one half, a float's last place is the spacing of f16's subnormals.
-    const uint32_t steps = std::bit_cast<uint32_t>(magnitude + 0.5F) - std::bit_cast<uint32_t>(0.5F);
+    const uint32_t steps =
+        std::bit_cast<uint32_t>(magnitude + 0.5F) - std::bit_cast<uint32_t>(0.5F);
     return static_cast<uint16_t>(sign | steps);
   }
   const uint32_t bits = std::bit_cast<uint32_t>(magnitude) - (112U << 23);

@@ -58,11 +58,18 @@ int bit_width(DType dtype);
 bool is_float(DType dtype);
 bool is_signed_integer(DType dtype);
 bool is_unsigned_integer(DType dtype);
-inline bool is_integer(DType dtype) { return is_signed_integer(dtype) || is_unsigned_integer(dtype); }
+inline bool is_integer(DType dtype) {
+  return is_signed_integer(dtype) || is_unsigned_integer(dtype);
+}
 
 /// The type that an element has once it is loaded: f16 and bf16 become f32, and the types that no
 /// CPU computes in (the 8-bit floats, narrow integers, strings, complex64) become their raw bits.
 DType arithmetic_type(DType dtype);
+
+/// Whether arithmetic on the loaded elements is arithmetic on the values that they stand for.
+inline bool has_arithmetic(DType dtype) {
+  return dtype == arithmetic_type(dtype) || dtype == DType::F16 || dtype == DType::BF16;
+}
 
 float f16_to_f32(uint16_t bits);
 float bf16_to_f32(uint16_t bits);

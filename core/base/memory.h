@@ -29,7 +29,9 @@ struct Bytes {
   /// Bytes that the caller keeps alive.
   static Bytes borrow(std::string_view text);
 
-  Bytes slice(int64_t offset, int64_t length) const { return {{data, data.get() + offset}, length}; }
+  Bytes slice(int64_t offset, int64_t length) const {
+    return {{data, data.get() + offset}, length};
+  }
 
   std::string_view view() const {
     return {reinterpret_cast<const char*>(data.get()), static_cast<size_t>(size)};

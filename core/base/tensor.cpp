@@ -47,7 +47,10 @@ int64_t element_count(std::span<const int64_t> extents) {
 }
 
 Tensor::Tensor(DType dtype, Extents shape, std::shared_ptr<std::byte> data)
-    : dtype_(dtype), shape_(std::move(shape)), size_(element_count(shape_)), data_(std::move(data)) {}
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      size_(element_count(shape_)),
+      data_(std::move(data)) {}
 
 Tensor Tensor::uninitialized(DType dtype, Extents shape) {
   auto data = allocate(saturating_mul(element_count(shape), byte_size(dtype)));

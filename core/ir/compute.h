@@ -82,6 +82,12 @@ struct Strip {
   std::optional<Dim> step;
   std::vector<Compute> stages;
   std::vector<Value> locals;
+
+  /// The tasks and then the step.
+  std::vector<Dim> loops() const { return step ? concatenated(tasks, {*step}) : tasks; }
+
+  /// Whether this is just one Compute, whose own loops are then divided into tasks.
+  bool is_plain() const { return tasks.empty() && !step && stages.size() == 1; }
 };
 
 }  // namespace oj

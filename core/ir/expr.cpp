@@ -11,12 +11,13 @@ namespace oj {
 namespace {
 
 constexpr std::array kOpNames{
-    "constant", "index", "load",  "reduce", "require", "select", "cast",  "bitcast", "round_f16",
-    "round_bf16", "add", "sub",   "mul",    "div",     "rem",    "min",   "max",     "pow",
-    "and",      "or",    "xor",   "shl",    "shr",     "equal",  "less",  "less_equal", "neg",
-    "abs",      "not",   "floor", "ceil",   "round",   "sqrt",   "exp",   "log",     "tanh",
-    "erf",      "expm1", "log1p", "sin",    "cos",     "tan",    "asin",  "acos",    "atan",
-    "sinh",     "cosh",  "asinh", "acosh",  "atanh"};
+    "constant",  "index",      "load", "reduce", "require", "select", "cast",  "bitcast",
+    "round_f16", "round_bf16", "add",  "sub",    "mul",     "div",    "rem",   "min",
+    "max",       "pow",        "and",  "or",     "xor",     "shl",    "shr",   "equal",
+    "less",      "less_equal", "neg",  "abs",    "not",     "floor",  "ceil",  "round",
+    "sqrt",      "exp",        "log",  "tanh",   "erf",     "expm1",  "log1p", "sin",
+    "cos",       "tan",        "asin", "acos",   "atan",    "sinh",   "cosh",  "asinh",
+    "acosh",     "atanh"};
 static_assert(kOpNames.size() == static_cast<size_t>(Op::Atanh) + 1);
 
 ExprNode with_derived_fields(ExprNode node) {
@@ -106,7 +107,8 @@ Expr load(const Value& source, std::vector<Expr> coordinates, const Expr& mask) 
     internal_error("a load from {} has {} coordinates", source.type(), coordinates.size());
   }
   const DType dtype = arithmetic_type(source.dtype());
-  if (dtype == DType::Undefined) unsupported("element type {} is not supported here", source.dtype());
+  if (dtype == DType::Undefined)
+    unsupported("element type {} is not supported here", source.dtype());
   const Expr zero = Expr::integer(dtype, 0);
   if (mask.is(0) || contains(source.shape(), 0)) return zero;
   for (size_t axis = 0; axis < coordinates.size(); ++axis) {
@@ -114,7 +116,8 @@ Expr load(const Value& source, std::vector<Expr> coordinates, const Expr& mask) 
   }
   if (const auto known = constant_element(source, coordinates)) return select(mask, *known, zero);
   coordinates.push_back(mask);
-  return Expr({.op = Op::Load, .dtype = dtype, .operands = std::move(coordinates), .source = source});
+  return Expr(
+      {.op = Op::Load, .dtype = dtype, .operands = std::move(coordinates), .source = source});
 }
 
 Expr load_at(const Value& source, const std::vector<Dim>& coordinates, const Expr& mask) {

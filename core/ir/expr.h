@@ -167,9 +167,13 @@ inline Expr log(const Expr& x) { return unary(Op::Log, x); }
 inline Expr tanh(const Expr& x) { return unary(Op::Tanh, x); }
 inline Expr erf(const Expr& x) { return unary(Op::Erf, x); }
 inline Expr is_nan(const Expr& x) { return ~equal(x, x); }
-inline Expr clamp(const Expr& x, const Expr& low, const Expr& high) { return min(max(x, low), high); }
+inline Expr clamp(const Expr& x, const Expr& low, const Expr& high) {
+  return min(max(x, low), high);
+}
 
 /// Whether `0 <= index < extent`.
-inline Expr in_range(const Expr& index, const Dim& extent) { return (index >= 0) & (index < extent); }
+inline Expr in_range(const Expr& index, const Dim& extent) {
+  return (index >= 0) & (index < extent);
+}
 
 }  // namespace oj

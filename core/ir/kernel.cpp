@@ -28,8 +28,8 @@ class Flattener : public Rewriter {
 
   Compute flatten(const Compute& compute) {
     return {compute.axes, map_to_vector(compute.stores, [&](const Store& store) {
-              return Store{flat(store.target), {store.offset()}, (*this)(store.value),
-                           (*this)(store.mask)};
+              return Store{
+                  flat(store.target), {store.offset()}, (*this)(store.value), (*this)(store.mask)};
             })};
   }
 
@@ -42,7 +42,8 @@ class Flattener : public Rewriter {
       return load(source, {position}, (*this)(mask_of(expr)));
     }
     Expr result = Rewriter::rewrite(expr);
-    if (expr.op() != Op::Require || result.op() != Op::Require || result->integer != 0) return result;
+    if (expr.op() != Op::Require || result.op() != Op::Require || result->integer != 0)
+      return result;
     call_.faults.push_back(expr->message);
     ExprNode numbered = *result;
     numbered.message.clear();
@@ -115,8 +116,8 @@ class Parameterizer : public Rewriter {
     return oj::rewrite(dim, [&](const AtomRef& atom) -> std::optional<Dim> {
       if (!atom->variables.empty() && !atom->is_leaf()) return std::nullopt;
       if (const auto known = atoms_.find(atom->hash); known != atoms_.end()) return known->second;
-      const Dim replacement = atom->variables.empty() ? add_parameter(atom)
-                                                      : Dim::variable(rewrite_dim(atom->a));
+      const Dim replacement =
+          atom->variables.empty() ? add_parameter(atom) : Dim::variable(rewrite_dim(atom->a));
       return atoms_.emplace(atom->hash, replacement).first->second;
     });
   }

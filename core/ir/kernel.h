@@ -12,9 +12,9 @@ namespace oj {
 struct Kernel {
   Strip body;
   std::vector<Value> buffers;
-  std::vector<Dim> parameters;  ///< Symbols.
+  std::vector<Dim> parameters;   ///< Symbols.
   std::vector<Dim> local_sizes;  ///< In elements.
-  std::string text;             ///< Equal for kernels that can share their code.
+  std::string text;              ///< Equal for kernels that can share their code.
 
   /// Where a local starts in the scratch memory. For one past the last, where they all end.
   Dim local_offset(size_t local) const;

@@ -22,7 +22,9 @@ class Printer {
   }
 
   void print(const Kernel& kernel) {
-    const auto typed = [&](const Value& value) { return format("{}: {}", name(value), value.dtype()); };
+    const auto typed = [&](const Value& value) {
+      return format("{}: {}", name(value), value.dtype());
+    };
     line("kernel({}; {}):", join(kernel.buffers, ", ", typed), join(kernel.parameters));
     ++depth_;
     for (size_t i = 0; i < kernel.local_sizes.size(); ++i) {
@@ -42,7 +44,8 @@ class Printer {
     if (!leaf.name.empty()) return leaf.name;
     const bool is_variable = leaf.kind == Atom::Kind::Variable;
     auto& numbers = is_variable ? variables_ : symbols_;
-    return format("{}{}", is_variable ? "i" : "s", numbers.emplace(leaf.id, numbers.size()).first->second);
+    return format("{}{}", is_variable ? "i" : "s",
+                  numbers.emplace(leaf.id, numbers.size()).first->second);
   }
 
   std::string text(const Dim& dim) {
@@ -77,7 +80,8 @@ class Printer {
   static std::string constant_text(const Expr& expr) {
     if (expr.dtype() == DType::I64) return format("{}", expr->integer);
     if (!is_float(expr.dtype())) return format("{}({})", expr.dtype(), expr->integer);
-    if (std::isnan(expr->real)) return format("{}({:#x})", expr.dtype(), std::bit_cast<uint64_t>(expr->real));
+    if (std::isnan(expr->real))
+      return format("{}({:#x})", expr.dtype(), std::bit_cast<uint64_t>(expr->real));
     if (expr.dtype() == DType::F32) return format("{}f", static_cast<float>(expr->real));
     return format("{}d", expr->real);
   }
@@ -97,7 +101,8 @@ class Printer {
       case Op::Reduce: {
         const std::string ranges = join(expr->ranges, ", ", [&](const Range& range) {
           const std::string loop = loops({range.variable});
-          return range.is_whole() ? loop : format("{} in [{})", loop, text({range.begin, range.end}));
+          return range.is_whole() ? loop
+                                  : format("{} in [{})", loop, text({range.begin, range.end}));
         });
         const char* reduction = kReductionNames[static_cast<size_t>(expr->reduction)];
         return format("{}({}: {})", reduction, ranges, text(expr[0]));
@@ -158,7 +163,9 @@ class Printer {
         Overloaded{
             [&](const Compute&) { return std::string("compute"); },
             [&](const Strip& strip) { return format("strip({})", declarations(strip.locals)); },
-            [&](const Concat& concat) { return format("concat(axis {}: {})", concat.axis, inputs); },
+            [&](const Concat& concat) {
+              return format("concat(axis {}: {})", concat.axis, inputs);
+            },
             [&](const Call& call) { return format("call {}({})", call.routine, inputs); },
             [&](const Read&) { return format("read {} from {}", text(node.symbols), inputs); },
             [&](const Check& check) { return format("check {}", text(check.condition)); },

@@ -45,7 +45,8 @@ class Substitution : public Rewriter {
 /// Passes each node that is `op`, with its parts already rewritten, through a function.
 class Replacement : public Rewriter {
  public:
-  Replacement(Op op, std::function<Expr(const Expr&)> replace) : op_(op), replace_(std::move(replace)) {}
+  Replacement(Op op, std::function<Expr(const Expr&)> replace)
+      : op_(op), replace_(std::move(replace)) {}
 
  protected:
   Expr rewrite(const Expr& expr) override;

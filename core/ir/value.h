@@ -40,7 +40,9 @@ struct Type {
   std::optional<Extents> element_shape;
   bool is_empty = false;  ///< Known to hold no tensor, so `element_shape` says nothing.
 
-  static Type tensor(DType dtype, Shape shape) { return {.dtype = dtype, .shape = std::move(shape)}; }
+  static Type tensor(DType dtype, Shape shape) {
+    return {.dtype = dtype, .shape = std::move(shape)};
+  }
 
   /// Whether this is a plain tensor of known rank: the only kind that a Compute can touch.
   bool is_tensor() const { return kind == Kind::Tensor && !optional; }

@@ -27,11 +27,8 @@ void verify_scope(const Graph& graph, ValueSet& written) {
   for (const Node& node : graph.nodes) {
     try {
       for (const Value& value : node.reads()) check_read(value);
-      std::vector<Dim> loops;
-      if (const auto* strip = node.as<Strip>()) {
-        loops = strip->tasks;
-        if (strip->step) loops.push_back(*strip->step);
-      }
+      const auto* strip = node.as<Strip>();
+      const std::vector<Dim> loops = strip == nullptr ? std::vector<Dim>() : strip->loops();
       for (const Compute& stage : node.stages()) verify_stage(stage, loops);
       for (const Graph& body : node.bodies) verify_scope(body, written);
       for (const Value& value : node.writes()) {

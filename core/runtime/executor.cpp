@@ -19,7 +19,8 @@ Executor::Executor(Artifact artifact, std::unique_ptr<Device> device)
 Executor::~Executor() { delete latest_context_.load(); }
 
 std::unique_ptr<RunContext> Executor::take_context() const {
-  if (RunContext* latest = latest_context_.exchange(nullptr)) return std::unique_ptr<RunContext>(latest);
+  if (RunContext* latest = latest_context_.exchange(nullptr))
+    return std::unique_ptr<RunContext>(latest);
   const std::scoped_lock lock(mutex_);
   if (idle_contexts_.empty()) return std::make_unique<RunContext>(*this);
   std::unique_ptr<RunContext> context = std::move(idle_contexts_.back());

@@ -16,10 +16,8 @@ namespace oj {
 struct VariantNeeded {
   std::string site;
   Tensor value;
+  std::string origin;  ///< The node that asks.
 };
-
-/// The site of the fact that inputs whose dims share a name differ in size.
-inline constexpr std::string_view kDistinctDimsSite = "distinct input dims";
 
 class RunContext;
 
@@ -31,7 +29,8 @@ class Executor {
   ~Executor();
 
   /// `inputs` are the main block's parameters, already checked against the signature.
-  std::vector<Datum> run(std::span<const Datum> inputs, int threads, const RunOptions& options) const;
+  std::vector<Datum> run(std::span<const Datum> inputs, int threads,
+                         const RunOptions& options) const;
 
   const Artifact& artifact() const { return artifact_; }
   const Program& program() const { return artifact_.program; }

@@ -12,8 +12,14 @@ namespace {
 constexpr int kFormulaDepth = 8;
 
 std::string formula_text(const Program& program, Register id, int depth = 0) {
-  constexpr std::array kPatterns{"", "", "({} + {})", "{}*{}", "div({}, {})", "min({}, {})",
-                                 "max({}, {})", "broadcast({}, {})"};
+  constexpr std::array kPatterns{"",
+                                 "",
+                                 "({} + {})",
+                                 "{}*{}",
+                                 "div({}, {})",
+                                 "min({}, {})",
+                                 "max({}, {})",
+                                 "broadcast({}, {})"};
   const Formula& formula = program.formulas[id];
   if (formula.kind == Formula::Kind::Constant) return format("{}", formula.constant);
   if (!formula.name.empty()) return formula.name;
@@ -42,7 +48,8 @@ std::string declarations(const Program& program, const std::vector<SlotId>& ids)
   return join(ids, ", ", [&](SlotId id) {
     const Slot& slot = program.slots[id];
     if (!slot.is_tensor) return slot_name(program, id);
-    return format("{}: {}[{}]", slot_name(program, id), slot.dtype, formulas_text(program, slot.shape));
+    return format("{}: {}[{}]", slot_name(program, id), slot.dtype,
+                  formulas_text(program, slot.shape));
   });
 }
 
@@ -70,19 +77,21 @@ std::string to_string(const Program& program) {
   for (Register id = 0; id < program.formulas.size(); ++id) {
     if (program.formulas[id].kind == Formula::Kind::Symbol) symbols.push_back(id);
   }
-  std::string text = format("symbols: {}\nkernels: {}\n", formulas_text(program, symbols),
-                            program.kernels.size());
+  std::string text =
+      format("symbols: {}\nkernels: {}\n", formulas_text(program, symbols), program.kernels.size());
   for (size_t id = 0; id < program.blocks.size(); ++id) {
     const Block& block = program.blocks[id];
     text += format("block {}({}):\n", id, declarations(program, block.parameters));
     for (const Segment& segment : block.segments) {
       for (const SizeCheck& check : segment.checks) {
-        text += format("  check {}  # {}\n", formula_text(program, check.condition), join(check.origins));
+        text += format("  check {}  # {}\n", formula_text(program, check.condition),
+                       join(check.origins));
       }
       for (const Step& step : segment.steps) {
         const std::string outputs = declarations(program, step.outputs);
         text += format("  {}{}{}({})  # {}\n", outputs, outputs.empty() ? "" : " = ",
-                       action_text(program, step), slot_names(program, step.inputs), join(step.origins));
+                       action_text(program, step), slot_names(program, step.inputs),
+                       join(step.origins));
       }
     }
     text += format("  return {}\n", slot_names(program, block.results));

@@ -122,14 +122,13 @@ struct RoutineCall {
 
 struct Program {
   Signature signature;
-  std::vector<std::string> fed_initializers;  ///< Parameters after the signature's inputs.
   std::vector<Formula> formulas;
   std::vector<Slot> slots;
   std::vector<Block> blocks;         ///< The model's own is the first.
   std::vector<std::string> kernels;  ///< Their symbols.
   std::vector<RoutineCall> routines;
   std::vector<std::string> strings;  ///< The string table that its constants refer to.
-  bool may_need_variant = false;
+  bool has_demands = false;
 };
 
 /// A check's message with one of `values` at each "{}", for as long as they last.

@@ -32,7 +32,9 @@ Datum borrowed(const Datum& input) {
   return view;
 }
 
-double seconds(RunOptions::Clock::duration time) { return std::chrono::duration<double>(time).count(); }
+double seconds(RunOptions::Clock::duration time) {
+  return std::chrono::duration<double>(time).count();
+}
 
 }  // namespace
 
@@ -54,7 +56,9 @@ std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
     Datum input = borrowed(inputs[i]);
     frame_.adopt(input);
     if (!frame_.receive(main.parameters[i], std::move(input))) {
-      throw VariantNeeded{std::string(kDistinctDimsSite), Tensor::scalar(true)};
+      invalid_input(
+          "input {} must have shape {}, like the inputs whose dims have the same names, but got {}",
+          i, bracketed(frame_.shape(main.parameters[i])), inputs[i]);
     }
   }
   std::vector<Datum> outputs = run_block(0);
@@ -132,7 +136,8 @@ void RunContext::poll_cancellation() {
   const Clock::time_point now = Clock::now();
   if (now > options_->deadline) fail(ErrorKind::Cancelled, "the run passed its deadline");
   if (!options_->interrupted || now < next_question_) return;
-  const bool is_first = std::exchange(next_question_, now + kInterruptInterval) == Clock::time_point{};
+  const bool is_first =
+      std::exchange(next_question_, now + kInterruptInterval) == Clock::time_point{};
   if (!is_first && options_->interrupted()) fail(ErrorKind::Cancelled, "the run was interrupted");
 }
 
@@ -140,7 +145,8 @@ void RunContext::run_step(const Step& step) {
   for (const SlotId id : step.born) {
     const Slot& slot = program_.slots[id];
     if (slot.home != Slot::Home::Heap) continue;
-    const bool has_destination = slot.output >= 0 && slot.output < std::ssize(options_->destinations);
+    const bool has_destination =
+        slot.output >= 0 && slot.output < std::ssize(options_->destinations);
     frame_.allocate(id, has_destination ? &options_->destinations[slot.output] : nullptr);
   }
   std::visit([&](const auto& action) { perform(step, action); }, step.action);
@@ -172,7 +178,8 @@ void RunContext::profile_step(const Step& step) {
 
 int64_t RunContext::bytes_touched(const Step& step) const {
   int64_t bytes = 0;
-  for (const SlotId id : step.inputs) bytes = saturating_add(bytes, frame_[program_.slots[id].bytes]);
+  for (const SlotId id : step.inputs)
+    bytes = saturating_add(bytes, frame_[program_.slots[id].bytes]);
   return bytes;
 }
 
@@ -183,15 +190,18 @@ void RunContext::perform(const Step& step, const KernelStep& call) {
   for (const Register id : call.parameters) parameters_.push_back(frame_[id]);
   flops_ = saturating_add(flops_, frame_[call.flops]);
 
-  const int64_t work = frame_[call.flops] / kWorkPerThread +
-                       bytes_touched(step) / (kWorkPerThread / kFlopsPerByte);
+  const int64_t work =
+      frame_[call.flops] / kWorkPerThread + bytes_touched(step) / (kWorkPerThread / kFlopsPerByte);
   const int threads = static_cast<int>(std::clamp<int64_t>(work, 1, threads_));
-  const int64_t scratch_bytes = round_up(std::min(frame_[call.scratch_bytes], kLargestBlock), kAlignment);
+  const int64_t scratch_bytes =
+      round_up(std::min(frame_[call.scratch_bytes], kLargestBlock), kAlignment);
   std::byte* const scratch = frame_.scratch(scratch_bytes, threads);
   std::atomic<int64_t> fault = 0;
   parallel_for(frame_[call.tasks], threads, [&](int64_t begin, int64_t end, int thread) {
-    const KernelArguments arguments{buffers_.data(), parameters_.data(), scratch + thread * scratch_bytes};
-    if (const int64_t status = executor_.device().run(call.kernel, arguments, begin, end)) fault = status;
+    const KernelArguments arguments{buffers_.data(), parameters_.data(),
+                                    scratch + thread * scratch_bytes};
+    if (const int64_t status = executor_.device().run(call.kernel, arguments, begin, end))
+      fault = status;
   });
   if (fault != 0) throw Error(ErrorKind::Run, call.faults.at(static_cast<size_t>(fault - 1)));
 }
@@ -201,7 +211,8 @@ std::vector<Datum> RunContext::take_inputs(const Step& step) {
   const bool can_take = std::holds_alternative<RoutineStep>(step.action);
   return map_to_vector(step.inputs, [&](SlotId id) {
     return frame_.value(id, can_take && id != kNoSlot && !program_.slots[id].is_tensor &&
-                                contains(step.dying, id) && std::ranges::count(step.inputs, id) == 1);
+                                contains(step.dying, id) &&
+                                std::ranges::count(step.inputs, id) == 1);
   });
 }
 
@@ -231,13 +242,15 @@ void RunContext::perform(const Step& step, const ReadStep& read) {
   for (size_t i = 0; i < read.symbols.size(); ++i) {
     // Models use the limits of int64 to mean "to the end"; these mean the same, and can be added.
     constexpr int64_t kLimit = int64_t{1} << 48;
-    frame_[read.symbols[i]] = std::clamp(sizes.integer_at(static_cast<int64_t>(i)), -kLimit, kLimit);
+    frame_[read.symbols[i]] =
+        std::clamp(sizes.integer_at(static_cast<int64_t>(i)), -kLimit, kLimit);
   }
 }
 
 void RunContext::perform(const Step& step, const DemandStep& demand) {
   const Tensor actual = frame_.value(step.inputs.front()).tensor;
-  if (actual != demand.assumed) throw VariantNeeded{demand.site, actual.clone()};
+  if (actual != demand.assumed)
+    throw VariantNeeded{demand.site, actual.clone(), join(step.origins)};
 }
 
 void RunContext::perform(const Step& step, const IfStep& branch) {

@@ -22,7 +22,8 @@ void check_shape(const Port& port, const Extents& actual) {
   if (!port.shape) return;
   if (actual.size() != port.shape->size()) {
     invalid_input("input '{}' has the wrong rank: expected {} (shape {}), but got {} (shape {})",
-                  port.name, port.shape->size(), shape_text(port), actual.size(), bracketed(actual));
+                  port.name, port.shape->size(), shape_text(port), actual.size(),
+                  bracketed(actual));
   }
   for (size_t axis = 0; axis < actual.size(); ++axis) {
     const int64_t expected = (*port.shape)[axis].size;

@@ -11,7 +11,8 @@ Tensor join_tensors(std::span<const Datum> parts, size_t axis, bool on_new_axis)
   shape[axis] = 0;
   for (const Datum& part : parts) {
     Extents expected = first.shape();
-    if (!on_new_axis && part.tensor.rank() == first.rank()) expected[axis] = part.tensor.shape()[axis];
+    if (!on_new_axis && part.tensor.rank() == first.rank())
+      expected[axis] = part.tensor.shape()[axis];
     if (part.tensor.shape() != expected || part.tensor.dtype() != first.dtype()) {
       run_failure("cannot join {} and {} on axis {}", first, part, axis);
     }

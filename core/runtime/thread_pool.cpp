@@ -227,7 +227,8 @@ void parallel_for(int64_t tasks, int threads, TaskRange run) {
   std::array<Worker*, kMaxThreads> helpers;
   int helping = 0;
   Worker* const first = workers();
-  for (Worker* worker = first; worker != first + usable_cores() - 1 && helping + 1 < threads; ++worker) {
+  for (Worker* worker = first; worker != first + usable_cores() - 1 && helping + 1 < threads;
+       ++worker) {
     if (worker->offer(job, helping + 1)) helpers[helping++] = worker;
   }
   job.work(0);

@@ -7,6 +7,7 @@
 
 #include "core/ir/kernel.h"
 #include "core/runtime/artifact.h"
+#include "core/runtime/device.h"
 #include "core/target/target.h"
 
 namespace oj {
@@ -41,7 +42,8 @@ class Backend {
 /// Makes a back end available under `name`. The interpreter always is.
 void register_backend(std::string name, std::shared_ptr<const Backend> backend);
 
-/// Finds a back end by its name in any case. Throws InvalidInput, listing the names, if none has it.
+/// Finds a back end by its name in any case. Throws InvalidInput, listing the names, if none has
+/// it.
 std::shared_ptr<const Backend> find_backend(std::string_view name);
 
 }  // namespace oj

@@ -50,11 +50,13 @@ Results join(Inputs inputs) {
   const std::vector<Datum>& parts = inputs[0].items;
   const bool on_new_axis = inputs[2].tensor.integer_at(0) != 0;
   int64_t axis = inputs[1].tensor.integer_at(0);
-  if (axis < 0 && !parts.empty()) axis += std::ssize(parts[0].tensor.shape()) + (on_new_axis ? 1 : 0);
+  if (axis < 0 && !parts.empty())
+    axis += std::ssize(parts[0].tensor.shape()) + (on_new_axis ? 1 : 0);
   return one(join_tensors(parts, static_cast<size_t>(axis), on_new_axis));
 }
 
-/// Inputs: the tensor, the lengths of the parts (or one for all), the axis, and whether parts keep it.
+/// Inputs: the tensor, the lengths of the parts (or one for all), the axis, and whether parts keep
+/// it.
 Results split(Inputs inputs) {
   const Tensor& whole = inputs[0].tensor;
   const auto axis = static_cast<size_t>(inputs[2].tensor.integer_at(0));
@@ -75,7 +77,8 @@ Results split(Inputs inputs) {
   for (const int64_t length : lengths) {
     Extents shape = whole.shape();
     shape[axis] = length;
-    if (inputs[3].tensor.integer_at(0) == 0) shape.erase(shape.begin() + static_cast<ptrdiff_t>(axis));
+    if (inputs[3].tensor.integer_at(0) == 0)
+      shape.erase(shape.begin() + static_cast<ptrdiff_t>(axis));
     Tensor part = Tensor::uninitialized(whole.dtype(), shape);
     part.set_strings(whole.strings());
     const int64_t row_bytes = rows == 0 ? 0 : part.bytes() / rows;
@@ -90,14 +93,18 @@ Results split(Inputs inputs) {
 
 Results identity(Inputs inputs) { return one(std::move(inputs[0])); }
 
-Results has_element(Inputs inputs) { return one(Tensor::scalar(inputs[0].kind != Datum::Kind::None)); }
+Results has_element(Inputs inputs) {
+  return one(Tensor::scalar(inputs[0].kind != Datum::Kind::None));
+}
 
 Results get_element(Inputs inputs) {
   if (inputs[0].kind == Datum::Kind::None) run_failure("the optional is empty");
   return identity(inputs);
 }
 
-Results rank(Inputs inputs) { return one(Tensor::scalar<int64_t>(std::ssize(inputs[0].tensor.shape()))); }
+Results rank(Inputs inputs) {
+  return one(Tensor::scalar<int64_t>(std::ssize(inputs[0].tensor.shape())));
+}
 
 constexpr std::array kRoutines{
     plain_routine<construct>("sequence_construct"),

@@ -1,0 +1,170 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/ir/graph.h"
+
+namespace oj {
+
+class Builder;
+
+/// A value of the graph under construction: what operators are written in.
+class Array {
+ public:
+  /// No value, as for an optional input or output that is left out.
+  Array() = default;
+  Array(Builder& builder, Value value) : builder_(&builder), value_(std::move(value)) {}
+
+  explicit operator bool() const { return static_cast<bool>(value_); }
+
+  Builder& builder() const { return *builder_; }
+  const Value& value() const { return value_; }
+  const Type& type() const { return value_.type(); }
+  DType dtype() const { return value_.dtype(); }
+  const Shape& shape() const { return value_.shape(); }
+  size_t rank() const { return value_.rank(); }
+  Dim size() const { return product(shape()); }
+
+  /// An axis that may count from the end. Throws InvalidModel if there is no such axis.
+  size_t axis(int64_t axis) const;
+  const Dim& dim(int64_t index) const { return shape()[axis(index)]; }
+
+  /// An element, or zero where `mask` is false. Elsewhere the caller vouches for the coordinates.
+  Expr at(const Coordinates& coordinates, const Expr& mask = true) const;
+
+  /// The element that broadcasting puts at `coordinates`, which are loop variables of the result.
+  Expr broadcast_at(const Coordinates& coordinates) const;
+
+  /// An element at coordinates that come from data, or zero where `mask` is false. Elsewhere a
+  /// coordinate that is out of range fails the run.
+  Expr gather(const std::vector<Expr>& coordinates, const Expr& mask = true) const;
+
+  /// The only element. Checks that there is just one.
+  Expr item() const;
+
+ private:
+  Builder* builder_ = nullptr;
+  Value value_;
+};
+
+/// What a variant of the model assumes, by the site that asked.
+using Facts = std::map<std::string, Tensor>;
+
+/// Thrown when lowering cannot go on without a fact that only a run can give.
+struct LoweringStops {};
+
+/// What all the graphs of one model share while it is lowered.
+struct ModelContext {
+  Facts facts;
+  std::shared_ptr<StringTable> strings = std::make_shared<StringTable>();
+
+  /// Small tensors whose elements are known as formulas of symbols: shapes, and what is made of
+  /// them.
+  ValueMap<std::vector<Expr>> formulas;
+
+  bool has_demands = false;
+};
+
+/// Builds one graph, and folds constants and shape arithmetic as it goes.
+class Builder {
+ public:
+  explicit Builder(ModelContext& context) : context_(context) {}
+
+  /// A builder for a branch or a loop body, which starts out knowing what this one knows.
+  Builder nested() const;
+
+  Array constant(const Tensor& tensor);
+
+  /// A tensor of a constant shape from its elements, which load nothing.
+  Array from_elements(DType dtype, const Extents& shape, std::vector<Expr> elements);
+
+  /// An int64 vector.
+  Array from_dims(const Shape& dims);
+
+  /// The tensor whose element at each position is `element(coordinates)`, cast to `dtype`.
+  Array compute(DType dtype, const Shape& shape, FunctionRef<Expr(const Coordinates&)> element);
+
+  /// The same, for a Compute that was put together by hand and has one target.
+  Array add(Compute compute);
+
+  /// Adds a node as it is. Sizes from `unknown_size()` in its outputs' shapes are set by it.
+  std::vector<Array> add(Node node);
+
+  /// Calls a routine. An input may be absent.
+  std::vector<Array> call(std::string routine, Attributes attributes,
+                          const std::vector<Array>& inputs, const std::vector<Type>& outputs);
+
+  /// A size that only running the next node, a routine or control flow, will tell. It must be a
+  /// whole axis of one of that node's outputs.
+  Dim unknown_size();
+
+  /// The elements of a constant, in aligned memory.
+  std::optional<Tensor> constant_value(const Array& array) const;
+
+  /// The elements of a small integer tensor as Dims: folded if possible, or else read back from the
+  /// run. Those beyond kMaxExtent are clamped to it.
+  std::vector<Dim> read(const Array& array);
+
+  /// The elements of a tensor that lowering cannot do without, such as a list of axes. Unless it
+  /// is constant, this makes the model need a variant for each value that it takes.
+  Tensor demand(const Array& array);
+
+  /// Stops lowering here, unless this variant is for a run that has come this far.
+  void await_run() { demand_at_run_time(constant(Tensor::scalar(true))); }
+
+  /// Fails the run, or the load if it can tell, unless `condition` is non-zero. The message shows
+  /// one of `shown` at each "{}".
+  void check(const Dim& condition, std::string message, std::vector<Dim> shown = {});
+
+  /// Checks that two sizes are equal, and lets later nodes rely on it. Returns the simpler one.
+  Dim require_equal(const Dim& a, const Dim& b, std::string_view what);
+
+  /// Checks that two shapes broadcast, and returns the result.
+  Shape broadcast(const Shape& a, const Shape& b);
+
+  /// `value`, but the run fails with a message that names the node wherever `condition` is false.
+  Expr require(const Expr& condition, const Expr& value, std::string_view fault) const;
+
+  /// The handle of a string, to compute with.
+  Expr string(std::string_view text);
+
+  /// A value of this graph or one around it, with its shape simplified by what has been checked.
+  Array refine(const Value& value);
+
+  /// Whether two sizes are the same, given what has been checked.
+  bool are_equal(const Dim& a, const Dim& b) const { return a == b || simplify(a) == simplify(b); }
+
+  /// The ONNX node that what is being added stands for.
+  struct Origin {
+    std::string node;
+    std::string site;  ///< Tells it from every other node, alike in every variant.
+    int demands = 0;   ///< That it has made so far.
+  };
+  const Origin& origin() const { return origin_; }
+  void set_origin(Origin origin) { origin_ = std::move(origin); }
+
+  ModelContext& context() const { return context_; }
+  Graph& graph() { return graph_; }
+
+ private:
+  Dim simplify(const Dim& dim) const { return substitute(dim, equalities_); }
+  Dim broadcast(const Dim& a, const Dim& b, const Shape& left, const Shape& right);
+  Tensor demand_at_run_time(const Array& array);
+  void assume_equal(const Dim& a, const Dim& b);
+  std::optional<Array> fold_formulas(const Compute& compute);
+  std::optional<Array> fold_constant(const Compute& compute);
+
+  ModelContext& context_;
+  Graph graph_;
+  DimMap<Dim> equalities_;
+  std::unordered_set<uint64_t> checked_;
+  ValueMap<Value> refined_;
+  std::vector<Dim> unknown_sizes_;
+  Origin origin_;
+};
+
+}  // namespace oj

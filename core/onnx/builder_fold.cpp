@@ -1,0 +1,215 @@
+// Folding: of constants by the interpreter, and of shape arithmetic into formulas of symbols.
+#include "core/interpreter/constants.h"
+#include "core/onnx/builder.h"
+#include "core/onnx/expr_to_dim.h"
+
+namespace oj {
+namespace {
+
+// Shapes, pads and the like fit in this many elements.
+constexpr int64_t kMaxFormulaElements = 32;
+constexpr int64_t kMaxFormulaCost = 256;
+
+// Constants up to this size are evaluated at once; larger ones wait for the packer.
+constexpr int64_t kMaxEagerElements = 16384;
+
+// More work than this on constants is left to the compiled kernels.
+constexpr int64_t kMaxFoldedWork = int64_t{1} << 26;
+
+constexpr int kMaxRecipeDepth = 8;
+
+/// Evaluates an expression at given coordinates, as far as the known formulas allow.
+class FormulaEvaluator : public Rewriter {
+ public:
+  FormulaEvaluator(const ValueMap<std::vector<Expr>>& formulas, DimMap<Dim> point)
+      : formulas_(formulas), point_(std::move(point)) {}
+
+  Dim rewrite_dim(const Dim& dim) override { return substitute(dim, point_); }
+
+ protected:
+  Expr rewrite(const Expr& expr) override {
+    if (expr.op() == Op::Reduce) return unroll(expr);
+    Expr result = Rewriter::rewrite(expr);
+    if (result.op() != Op::Load || !formulas_.contains(result->source)) return result;
+    const std::vector<Expr>& elements = formulas_.at(result->source);
+    const Offset offset = offset_of(result);
+    const int64_t position = offset.fixed.constant().value_or(-1);
+    if (offset.dynamic || position < 0 || position >= std::ssize(elements)) return result;
+    return select(mask_of(result), elements[position], Expr::integer(result.dtype(), 0));
+  }
+
+ private:
+  Expr unroll(const Expr& expr) {
+    if (!std::ranges::all_of(expr->ranges, &Range::is_whole)) return expr;
+    const auto variables =
+        map_to_vector(expr->ranges, [](const Range& range) { return range.variable; });
+    const int64_t count = product(extents_of(variables)).constant().value_or(kInt64Max);
+    if (count > kMaxFormulaElements) return expr;
+    Expr total = identity(expr->reduction, expr.dtype());
+    for (int64_t position = 0; position < count; ++position) {
+      DimMap<Dim> point = split_position(position, variables);
+      point.insert(point_.begin(), point_.end());
+      total = binary(combiner(expr->reduction), total, FormulaEvaluator(formulas_, point)(expr[0]));
+    }
+    return total;
+  }
+
+  const ValueMap<std::vector<Expr>>& formulas_;
+  DimMap<Dim> point_;
+};
+
+bool is_formula(const Expr& expr) {
+  int64_t cost = 0;
+  visit({expr}, [&](const Expr& part) {
+    cost += part.op() == Op::Load || part.op() == Op::Reduce ? kMaxFormulaCost : 1;
+  });
+  return cost < kMaxFormulaCost;
+}
+
+Expr choose_element(const Dim& position, std::span<const Expr> elements, int64_t first = 0) {
+  if (elements.size() == 1) return elements.front();
+  const size_t half = elements.size() / 2;
+  const int64_t middle = first + static_cast<int64_t>(half);
+  return select(Expr(position) < middle, choose_element(position, elements.first(half), first),
+                choose_element(position, elements.subspan(half), middle));
+}
+
+int64_t work_of(const Compute& compute) {
+  int64_t longest = 1;
+  for (const Expr& reduction : find_all(compute.expressions(), Op::Reduce)) {
+    int64_t length = 1;
+    for (const Range& range : reduction->ranges)
+      length = saturating_mul(length, estimate(range.variable.extent()));
+    longest = std::max(longest, length);
+  }
+  return saturating_mul(longest, estimate(product(extents_of(compute.axes))));
+}
+
+int recipe_depth(const Compute& recipe) {
+  int depth = 0;
+  for (const Expr& load : recipe.loads()) {
+    if (const Compute* inner = load->source.recipe()) depth = std::max(depth, recipe_depth(*inner));
+  }
+  return depth + 1;
+}
+
+}  // namespace
+
+Array Builder::from_elements(DType dtype, const Extents& shape, std::vector<Expr> elements) {
+  if (elements.empty()) return constant(Tensor::zeros(dtype, shape));
+  for (Expr& element : elements) element = cast(element, arithmetic_type(dtype));
+  const auto is_number = [](const Expr& element) { return element.op() == Op::Constant; };
+  if (dtype == DType::I64 && std::ranges::all_of(elements, is_number)) {
+    return constant(
+        Tensor::of(shape, map_to_vector(elements, [](const Expr& e) { return e->integer; })));
+  }
+  const Value target(dtype, to_shape(shape));
+  Compute compute = Compute::of(target, [&](const Coordinates& i) {
+    return choose_element(flatten(i, target.shape()), elements);
+  });
+  if (auto folded = fold_constant(compute)) return *folded;
+  context_.formulas.emplace(target, std::move(elements));
+  return add(Node{.operation = std::move(compute)}).front();
+}
+
+std::optional<Array> Builder::fold_formulas(const Compute& compute) {
+  const Value& target = compute.output();
+  const std::optional<Extents> shape = constant_extents(target.shape());
+  if (!shape || element_count(*shape) > kMaxFormulaElements || !compute.is_simple())
+    return std::nullopt;
+  if (element_count(*shape) == 0) return constant(Tensor::zeros(target.dtype(), *shape));
+  const auto is_known = [&](const Expr& load) {
+    return load->source.tensor() != nullptr || context_.formulas.contains(load->source);
+  };
+  if (is_constant(compute.body()) || !std::ranges::all_of(compute.loads(), is_known))
+    return std::nullopt;
+
+  // What sizes alone decide is checked before the run, which leaves a formula that can fold.
+  Replacement hoist_checks(Op::Require, [&](const Expr& requirement) {
+    const std::optional<Dim> condition = expr_to_dim(requirement[0]);
+    if (!condition || *condition == 0) return requirement;
+    check(*condition, requirement->message.substr(
+                          std::min(origin_.node.size() + 2, requirement->message.size())));
+    return requirement[1];
+  });
+  std::vector<Expr> elements;
+  for (int64_t position = 0; position < element_count(*shape); ++position) {
+    Expr element =
+        FormulaEvaluator(context_.formulas, split_position(position, compute.axes))(compute.body());
+    if (!is_formula(element)) return std::nullopt;
+    element = hoist_checks(element);
+    const std::optional<Dim> dim = is_float(element.dtype()) ? std::nullopt : expr_to_dim(element);
+    elements.push_back(dim ? simplify(*dim) : element);
+  }
+  return from_elements(target.dtype(), *shape, std::move(elements));
+}
+
+std::optional<Array> Builder::fold_constant(const Compute& compute) {
+  const Value& target = compute.output();
+  const std::optional<Extents> shape = constant_extents(target.shape());
+  if (!shape ||
+      !std::ranges::all_of(compute.expressions(), [](const Expr& e) { return is_constant(e); })) {
+    return std::nullopt;
+  }
+  if (const auto source = reshape_source(compute); source && source->tensor() != nullptr) {
+    return constant(source->tensor()->reshaped(*shape));
+  }
+  if (compute.body()->has_reduction && work_of(compute) > kMaxFoldedWork) return std::nullopt;
+
+  const int64_t size = element_count(*shape);
+  if (size > kMaxEagerElements) {
+    // A broadcast is cheaper to compute than to store, and a fault is the run's to report.
+    int64_t elements_read = 0;
+    for (const Expr& load : compute.loads())
+      elements_read += estimate(product(load->source.shape()));
+    const bool may_fault = !find_all(compute.expressions(), Op::Require).empty();
+    if (size / 8 > elements_read || may_fault) return std::nullopt;
+  }
+  const Value recipe = Value::deferred(inline_recipes(compute));
+  if (size > kMaxEagerElements && recipe_depth(*recipe.recipe()) < kMaxRecipeDepth)
+    return Array(*this, recipe);
+  try {
+    return constant(constant_value({*this, recipe}).value_or(Tensor()));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Run) throw;
+    return std::nullopt;
+  }
+}
+
+std::optional<Tensor> Builder::constant_value(const Array& array) const {
+  if (!array.value().is_constant()) return std::nullopt;
+  Tensor tensor = evaluate(array.value());
+  if (tensor.dtype() == DType::String) tensor.set_strings(context_.strings);
+  const bool aligned = reinterpret_cast<uintptr_t>(tensor.data()) % byte_size(tensor.dtype()) == 0;
+  return aligned ? tensor : tensor.clone();
+}
+
+std::vector<Dim> Builder::read(const Array& array) {
+  const auto clamped = [](int64_t number) {
+    return Dim(std::clamp(number, -kMaxExtent, kMaxExtent));
+  };
+  if (is_float(array.dtype()) || array.dtype() == DType::String) {
+    invalid_model("expected integers, but got {}", array.type());
+  }
+  if (const auto known = constant_value(array)) return map_to_vector(known->integers(), clamped);
+  if (!array.size().is_constant()) {
+    const Tensor count = demand(from_dims({array.size()}));
+    require_equal(array.size(), count.integer_at(0), "the number of elements");
+  }
+
+  std::vector<Dim> dims;
+  if (const auto known = context_.formulas.find(array.value()); known != context_.formulas.end()) {
+    for (const Expr& element : known->second) {
+      const auto dim =
+          element.op() == Op::Constant ? clamped(element->integer) : expr_to_dim(element);
+      if (dim) dims.push_back(simplify(*dim));
+    }
+    if (dims.size() == known->second.size()) return dims;
+  }
+  dims.resize(static_cast<size_t>(simplify(array.size()).value()));
+  for (Dim& dim : dims) dim = Dim::symbol("", {-kMaxExtent, kMaxExtent});
+  if (!dims.empty()) add(Node{.operation = Read{}, .inputs = {array.value()}, .symbols = dims});
+  return dims;
+}
+
+}  // namespace oj

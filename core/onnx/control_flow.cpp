@@ -1,0 +1,203 @@
+#include "core/onnx/control_flow.h"
+
+namespace oj {
+namespace {
+
+/// Stands for a size that differs from one branch or iteration to another.
+const Dim kVaries = -1;
+
+/// `type` as a value that is not a plain tensor would describe it.
+Type loosened(Type type) {
+  if (!type.is_tensor()) return type;
+  type.kind = Type::Kind::Unranked;
+  type.element_shape =
+      map_to_vector(type.shape, [](const Dim& dim) { return dim.constant().value_or(-1); });
+  type.shape.clear();
+  return type;
+}
+
+void merge_elements(Type& type, const Type& other) {
+  if (other.is_empty) return;
+  if (std::exchange(type.is_empty, false)) type.element_shape = other.element_shape;
+  if (!type.element_shape || !other.element_shape ||
+      type.element_shape->size() != other.element_shape->size()) {
+    type.element_shape.reset();
+    return;
+  }
+  for (size_t axis = 0; axis < type.element_shape->size(); ++axis) {
+    if ((*type.element_shape)[axis] != (*other.element_shape)[axis])
+      (*type.element_shape)[axis] = -1;
+  }
+}
+
+/// The most exact type that covers both.
+Type merge(const Type& a, const Type& b) {
+  Type merged = loosened(a);
+  if (a.dtype != b.dtype || merged.kind != loosened(b).kind) {
+    invalid_model("a value is {} on one path, but {} on another", a, b);
+  }
+  if (a.is_tensor() && b.is_tensor() && a.shape.size() == b.shape.size()) {
+    merged = a;
+    for (size_t axis = 0; axis < a.shape.size(); ++axis) {
+      if (a.shape[axis] != b.shape[axis]) merged.shape[axis] = kVaries;
+    }
+    return merged;
+  }
+  merged.optional |= b.optional;
+  merge_elements(merged, loosened(b));
+  return merged;
+}
+
+/// `type` with a new symbol for each size that varies.
+Type instantiate(Type type, FunctionRef<Dim()> new_symbol) {
+  for (Dim& dim : type.shape) {
+    if (dim == kVaries) dim = new_symbol();
+  }
+  return type;
+}
+
+/// A lowered branch or loop body.
+struct Body {
+  Graph graph;
+  std::vector<Type> results;  ///< As they can be told from outside.
+};
+
+Body lower_body(Builder& outer, const Subgraph& source, const std::vector<Type>& parameters) {
+  // Symbols are numbered as they are made, so those after this one are the body's own.
+  const uint64_t first_own = Dim::symbol("").atom()->id;
+  Builder builder = outer.nested();
+  Graph& graph = builder.graph();
+  const auto arguments = map_to_vector(parameters, [&](const Type& type) {
+    const Type own = instantiate(type, [&] { return graph.symbols.emplace_back(Dim::symbol("")); });
+    return Array(builder, graph.parameters.emplace_back(own));
+  });
+  Body body;
+  try {
+    for (const Array& result : source.lower(builder, arguments)) {
+      graph.results.push_back(result.value());
+      for (Dim& dim : body.results.emplace_back(result.type()).shape) {
+        if (any_leaf(dim, [&](const Atom& leaf) { return leaf.id > first_own; })) dim = kVaries;
+      }
+    }
+  } catch (const LoweringStops&) {
+    graph.stops = true;
+  }
+  body.graph = std::move(graph);
+  return body;
+}
+
+/// Exporters leave in branches that make no sense for the shapes at hand, and that never run.
+Body lower_branch(Builder& builder, const Subgraph& source, std::optional<Error>& failure) {
+  try {
+    return lower_body(builder, source, {});
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::InvalidModel) throw;
+    if (failure) throw Error(*failure);
+    failure = error;
+    const Node check{.operation = Check{0, error.what()}, .origins = {builder.origin().node}};
+    return {.graph = {.nodes = {check}, .stops = true}};
+  }
+}
+
+std::vector<Array> add_control(Builder& builder, Node node, const std::vector<Type>& outputs) {
+  for (const Type& type : outputs)
+    node.outputs.emplace_back(instantiate(type, [&] { return builder.unknown_size(); }));
+  return builder.add(std::move(node));
+}
+
+Value scalar(const Array& array, DType dtype) {
+  if (!array) return {};
+  const Array ranked = with_rank(array);
+  return array.builder()
+      .compute(dtype, {}, [&](const Coordinates&) { return ranked.item(); })
+      .value();
+}
+
+Type stacked(const Type& element) {
+  Shape shape{kVaries};
+  append(shape, element.is_tensor()
+                    ? element.shape
+                    : Shape(element.element_shape.value_or(Extents{}).size(), kVaries));
+  return Type::tensor(element.dtype, std::move(shape));
+}
+
+}  // namespace
+
+Type with_element(Type container, const Type& element) {
+  if (container.dtype != element.dtype || element.kind == Type::Kind::Sequence ||
+      element.optional) {
+    invalid_model("{} cannot hold {}", container, element);
+  }
+  container.key_dtype = element.key_dtype;
+  merge_elements(container, loosened(element));
+  return container;
+}
+
+std::vector<Array> build_if(const Array& condition, const Subgraph& then_body,
+                            const Subgraph& else_body) {
+  Builder& builder = condition.builder();
+  const Value test = scalar(condition, DType::Bool);
+  if (const Tensor* known = test.tensor())
+    return (known->integer_at(0) != 0 ? then_body : else_body).lower(builder, {});
+
+  std::optional<Error> failure;
+  Body first = lower_branch(builder, then_body, failure);
+  Body second = lower_branch(builder, else_body, failure);
+  const bool never_ends = first.graph.stops && second.graph.stops;
+  std::vector<Type> types = first.graph.stops ? second.results : first.results;
+  if (!first.graph.stops && !second.graph.stops) {
+    if (second.results.size() != types.size())
+      invalid_model("the branches have different numbers of outputs");
+    for (size_t i = 0; i < types.size(); ++i) types[i] = merge(types[i], second.results[i]);
+  }
+  Node node{.operation = If{},
+            .inputs = {test},
+            .bodies = {std::move(first.graph), std::move(second.graph)}};
+  std::vector<Array> results = add_control(builder, std::move(node), types);
+  if (never_ends) throw LoweringStops{};
+  return results;
+}
+
+std::vector<Array> build_loop(Builder& builder, const Array& trips, const Array& condition,
+                              const std::vector<Array>& initial, const Subgraph& source) {
+  Node node{.operation = Loop{},
+            .inputs = {scalar(trips, DType::I64), scalar(condition, DType::Bool)}};
+  std::vector<Type> carried;
+  for (const Array& value : initial) {
+    if (!value) invalid_model("a carried value is missing");
+    node.inputs.push_back(value.value());
+    carried.push_back(value.type());
+  }
+  Subgraph checked = source;
+  checked.lower = [&](Builder& inner, const std::vector<Array>& arguments) {
+    std::vector<Array> results = source.lower(inner, arguments);
+    if (results.size() <= carried.size())
+      invalid_model("the body must give a condition and {} carried values", carried.size());
+    results.front() = {inner, scalar(results.front(), DType::Bool)};
+    for (size_t i = 1 + carried.size(); i < results.size(); ++i) results[i] = with_rank(results[i]);
+    return results;
+  };
+
+  Body body;
+  for (std::vector<Type> assumed; body.graph.parameters.empty() || assumed != carried;) {
+    assumed = carried;
+    body = lower_body(
+        builder, checked,
+        concatenated({Type::tensor(DType::I64, {}), Type::tensor(DType::Bool, {})}, carried));
+    for (size_t i = 0; i < carried.size() && !body.graph.stops; ++i)
+      carried[i] = merge(carried[i], body.results[i + 1]);
+  }
+  const bool body_stops = body.graph.stops;
+  std::vector<Type> types = carried;
+  for (const Type& element :
+       subrange(body_stops ? source.declared_outputs : body.results, 1 + carried.size())) {
+    types.push_back(stacked(element));
+  }
+  node.bodies = {std::move(body.graph)};
+  std::vector<Array> results = add_control(builder, std::move(node), types);
+  // These types are right only if the loop makes no trip, so what follows waits for such a run.
+  if (body_stops) builder.await_run();
+  return results;
+}
+
+}  // namespace oj

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "core/onnx/node.h"
+
+namespace oj {
+
+/// The type of a sequence that holds what `container` does, and also a tensor of type `element`.
+Type with_element(Type container, const Type& element);
+
+/// Runs one of two bodies, which take no arguments. Results whose ranks differ come as Unranked.
+std::vector<Array> build_if(const Array& condition, const Subgraph& then_body,
+                            const Subgraph& else_body);
+
+/// ONNX's Loop. `trips` and `condition` may be absent. The body may be lowered more than once,
+/// until the types of the carried values settle.
+std::vector<Array> build_loop(Builder& builder, const Array& trips, const Array& condition,
+                              const std::vector<Array>& initial, const Subgraph& body);
+
+}  // namespace oj

@@ -1,0 +1,156 @@
+#include "core/onnx/import.h"
+
+#include <set>
+
+#include "core/onnx/scope.h"
+
+namespace oj {
+namespace {
+
+void apply_shape(Port& port, const Extents& sizes) {
+  if (!port.shape) port.shape.emplace(sizes.size());
+  if (port.shape->size() != sizes.size()) {
+    invalid_input("the shape {} does not fit input '{}', which is {}", bracketed(sizes), port.name,
+                  describe_type(port));
+  }
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (sizes[axis] >= 0) (*port.shape)[axis] = {sizes[axis], ""};
+  }
+}
+
+void apply_hints(std::vector<Port>& inputs, const Assumptions& assumptions) {
+  for (const auto& [name, sizes] : assumptions.input_shapes) {
+    const auto port = std::ranges::find(inputs, name, &Port::name);
+    if (port == inputs.end()) {
+      invalid_input("a shape is given for '{}', but the inputs are: {}", name,
+                    join(inputs, ", ", std::mem_fn(&Port::name)));
+    }
+    apply_shape(*port, sizes);
+  }
+  for (const auto& [name, size] : assumptions.dim_values) {
+    bool is_used = false;
+    for (Port& port : inputs) {
+      for (size_t axis = 0; port.shape && axis < port.shape->size(); ++axis) {
+        if ((*port.shape)[axis].name != name) continue;
+        (*port.shape)[axis] = {size, ""};
+        is_used = true;
+      }
+    }
+    if (!is_used) invalid_input("a size is given for the dim '{}', which no input has", name);
+  }
+}
+
+Signature read_signature(const onnx::ModelProto& model, const Assumptions& assumptions) {
+  const onnx::GraphProto& graph = model.graph();
+  std::set<std::string_view> initialized;
+  for (const auto& initializer : graph.initializer()) initialized.insert(initializer.name());
+  for (const auto& sparse : graph.sparse_initializer()) initialized.insert(sparse.values().name());
+  Signature signature{.metadata = read_metadata(model)};
+  for (const onnx::ValueInfoProto& input : graph.input()) {
+    Port port = read_port(input.name(), input.type());
+    const bool is_initialized = initialized.contains(input.name());
+    if (port.dtype == DType::Undefined && !is_initialized)
+      invalid_model("input '{}' has no element type", input.name());
+    (is_initialized ? signature.overridable : signature.inputs).push_back(std::move(port));
+  }
+  for (const auto& output : graph.output())
+    signature.outputs.push_back(read_port(output.name(), output.type()));
+  if (signature.outputs.empty()) invalid_model("the graph has no outputs");
+  apply_hints(signature.inputs, assumptions);
+  return signature;
+}
+
+class ParameterMaker {
+ public:
+  ParameterMaker(Graph& graph, bool share_by_name) : graph_(graph), share_by_name_(share_by_name) {}
+
+  Value add(const Port& port) {
+    Type type = loose_type(port);
+    if (port.kind == Datum::Kind::Tensor && port.shape && !port.optional) {
+      type = Type::tensor(port.dtype, {});
+      for (const PortDim& dim : *port.shape) {
+        if (dim.size > kMaxExtent)
+          invalid_model("input '{}' has an axis of size {}", port.name, dim.size);
+        const std::string place = format("{}.{}", port.name, type.shape.size());
+        type.shape.push_back(dim.size >= 0 ? dim.size : symbol(dim.name, place));
+      }
+    }
+    return graph_.parameters.emplace_back(std::move(type), port.name);
+  }
+
+ private:
+  Dim symbol(const std::string& name, const std::string& place) {
+    if (name.empty() || !share_by_name_) return graph_.symbols.emplace_back(Dim::symbol(place));
+    const auto [entry, is_new] = named_.try_emplace(name);
+    if (is_new) entry->second = graph_.symbols.emplace_back(Dim::symbol(name));
+    return entry->second;
+  }
+
+  Graph& graph_;
+  bool share_by_name_;
+  std::map<std::string, Dim> named_;
+};
+
+/// Replaces what the model declares of an output, which is a hint, with what lowering found.
+void describe_output(Port& port, const Type& type, const std::vector<Port>& inputs) {
+  port.dtype = type.dtype;
+  port.key_dtype = type.key_dtype;
+  port.optional |= type.optional;
+  port.kind = type.kind == Type::Kind::Sequence ? Datum::Kind::Sequence
+              : type.kind == Type::Kind::Map    ? Datum::Kind::Map
+                                                : Datum::Kind::Tensor;
+  if (!type.is_tensor()) return;
+  const auto names_an_input_dim = [&](const std::string& name) {
+    return std::ranges::any_of(inputs, [&](const Port& input) {
+      return input.shape && std::ranges::count(*input.shape, name, &PortDim::name) > 0;
+    });
+  };
+  if (!port.shape || port.shape->size() != type.shape.size()) port.shape.emplace(type.shape.size());
+  for (size_t axis = 0; axis < type.shape.size(); ++axis) {
+    const Dim& found = type.shape[axis];
+    PortDim& dim = (*port.shape)[axis];
+    dim.size = found.constant().value_or(-1);
+    if (found.is_constant()) dim.name.clear();
+    const Atom* symbol = found.atom();
+    if (dim.name.empty() && symbol != nullptr && names_an_input_dim(symbol->name))
+      dim.name = symbol->name;
+  }
+}
+
+}  // namespace
+
+ImportedModel import_model(ModelFile& file, const Assumptions& assumptions) {
+  const onnx::ModelProto& model = file.proto();
+  if (model.ir_version() >= 3 && model.opset_import().empty()) {
+    invalid_model("the model imports no opset, so the file is probably truncated");
+  }
+  Scope::check_operators(model);
+  ImportedModel imported{.signature = read_signature(model, assumptions)};
+  Signature& signature = imported.signature;
+  ModelContext context{.facts = assumptions.facts};
+  Builder builder(context);
+  Graph& graph = builder.graph();
+  Scope scope(file, builder);
+  ParameterMaker parameters(graph, assumptions.equal_names_are_equal);
+  for (const Port& port : signature.inputs) scope.define(port.name, parameters.add(port));
+  for (const Port& port : signature.overridable) {
+    if (contains(assumptions.fed_initializers, port.name))
+      scope.define(port.name, parameters.add(port));
+  }
+
+  try {
+    for (const Array& result : scope.lower(model.graph())) {
+      describe_output(signature.outputs[graph.results.size()], result.type(), signature.inputs);
+      graph.results.push_back(result.value());
+    }
+  } catch (const LoweringStops&) {
+    graph.stops = true;
+  }
+  imported.graph = std::move(graph);
+  imported.has_demands = context.has_demands;
+  for (int64_t handle = 0; handle < context.strings->size(); ++handle)
+    imported.strings.push_back(context.strings->at(handle));
+  return imported;
+}
+
+}  // namespace oj

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/onnx/builder.h"
+#include "core/onnx/model_file.h"
+#include "core/runtime/signature.h"
+
+namespace oj {
+
+/// What lowering may take for granted beyond the model itself.
+struct Assumptions {
+  std::map<std::string, Extents> input_shapes;  ///< -1 leaves an axis as the model has it.
+  std::map<std::string, int64_t> dim_values;
+  bool equal_names_are_equal = true;
+  std::vector<std::string> fed_initializers;
+  Facts facts;
+
+  bool operator==(const Assumptions&) const = default;
+};
+
+struct ImportedModel {
+  Graph graph;
+  Signature signature;
+  std::vector<std::string> strings;  ///< By handle.
+  bool has_demands = false;
+};
+
+/// Lowers a model to primitives.
+ImportedModel import_model(ModelFile& file, const Assumptions& assumptions);
+
+}  // namespace oj

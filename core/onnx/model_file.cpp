@@ -1,0 +1,212 @@
+#include "core/onnx/model_file.h"
+
+#include <onnx/defs/parser.h>
+#include <onnx/onnx_pb.h>
+
+#include <charconv>
+#include <cstring>
+#include <filesystem>
+#include <system_error>
+
+#include "core/base/file.h"
+#include "core/base/util.h"
+#include "core/onnx/wire.h"
+
+namespace oj {
+namespace {
+
+using onnx::TensorProto;
+
+bool parse_binary(std::string_view bytes, onnx::ModelProto& model) {
+  const std::optional<std::string> stripped = without_raw_data(bytes);
+  return stripped && model.ParseFromString(*stripped) && model.has_graph();
+}
+
+/// Parses ONNX's text syntax. Returns false if the bytes do not set out to be that.
+bool parse_text(std::string_view bytes, std::string_view name, onnx::ModelProto& model) {
+  if (bytes.starts_with("\xef\xbb\xbf")) bytes.remove_prefix(3);
+  const bool is_text =
+      bytes.substr(0, 4096).find('\0') == std::string_view::npos && !bytes.starts_with('\x08');
+  if (!is_text || bytes.substr(0, 4096).find("opset_import") == std::string_view::npos)
+    return false;
+  model.Clear();
+  const std::string text(bytes);
+  std::string problem;
+  try {
+    problem = onnx::OnnxParser::Parse(model, text.c_str()).ErrorMessage();
+  } catch (const std::exception& error) {
+    problem = error.what();
+  }
+  if (!problem.empty()) invalid_model("{} is not valid ONNX text: {}", name, problem);
+  return true;
+}
+
+int64_t parse_count(std::string_view text) {
+  int64_t count = -1;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error != std::errc() || end != text.data() + text.size() || count < 0) {
+    invalid_model("'{}' is not an offset or a length", text);
+  }
+  return count;
+}
+
+Bytes checked_slice(const Bytes& file, int64_t offset, std::optional<int64_t> length) {
+  if (offset > file.size || length.value_or(0) > file.size - offset) {
+    invalid_model("its data runs past the end of a file of {} bytes", file.size);
+  }
+  return file.slice(offset, length.value_or(file.size - offset));
+}
+
+/// Elements narrower than a byte, packed from its low end, spread to one byte each.
+Tensor unpack(DType dtype, const Extents& shape, std::string_view packed) {
+  const Tensor tensor = Tensor::uninitialized(dtype, shape);
+  const int bits = bit_width(dtype);
+  const auto byte_at = [&](size_t i) {
+    return i < packed.size() ? static_cast<uint8_t>(packed[i]) : 0U;
+  };
+  size_t bit = 0;
+  for (uint8_t& element : tensor.elements<uint8_t>()) {
+    const unsigned window = byte_at(bit / 8) | byte_at(bit / 8 + 1) << 8;
+    element = static_cast<uint8_t>((window >> bit % 8) & ((1U << bits) - 1));
+    bit += bits;
+  }
+  return tensor;
+}
+
+Tensor from_bytes(DType dtype, const Extents& shape, const Bytes& bytes, bool may_be_longer) {
+  const int64_t needed =
+      ceil_div(std::min(saturating_mul(element_count(shape), bit_width(dtype)), kLargestBlock), 8);
+  if (bytes.size < needed || (bytes.size > needed && !may_be_longer)) {
+    invalid_model("{}{} needs {} bytes, but has {}", dtype, bracketed(shape), needed, bytes.size);
+  }
+  if (bit_width(dtype) < 8) return unpack(dtype, shape, bytes.view());
+  return {dtype, shape, std::const_pointer_cast<std::byte>(bytes.data)};
+}
+
+/// The low `width` bytes of each number in a typed field.
+template <class Numbers>
+Bytes narrowed(const Numbers& numbers, size_t width) {
+  const auto size = static_cast<int64_t>(static_cast<size_t>(numbers.size()) * width);
+  const std::shared_ptr<std::byte> block = allocate(size);
+  for (int i = 0; i < numbers.size(); ++i) std::memcpy(block.get() + i * width, &numbers[i], width);
+  return {block, size};
+}
+
+Tensor from_typed_field(DType dtype, const Extents& shape, const TensorProto& proto) {
+  const auto width = static_cast<size_t>(byte_size(dtype));
+  Bytes bytes;
+  switch (dtype) {
+    case DType::String:
+      if (proto.string_data_size() != element_count(shape))
+        invalid_model("it has the wrong number of strings");
+      return Tensor::of(
+          shape, std::vector<std::string>(proto.string_data().begin(), proto.string_data().end()));
+    case DType::F32:
+    case DType::C64: bytes = narrowed(proto.float_data(), sizeof(float)); break;
+    case DType::F64:
+    case DType::C128: bytes = narrowed(proto.double_data(), sizeof(double)); break;
+    case DType::I64: bytes = narrowed(proto.int64_data(), width); break;
+    case DType::U32:
+    case DType::U64: bytes = narrowed(proto.uint64_data(), width); break;
+    default: bytes = narrowed(proto.int32_data(), width);
+  }
+  // Unlike the other narrow types, the 6-bit ones have a number for each element here.
+  if (bit_width(dtype) == 6) {
+    return {dtype, shape, from_bytes(DType::U8, shape, bytes, false).storage()};
+  }
+  return from_bytes(dtype, shape, bytes, false);
+}
+
+}  // namespace
+
+ModelFile::ModelFile(Bytes bytes, std::string_view name, std::string folder)
+    : bytes_(std::move(bytes)),
+      folder_(std::move(folder)),
+      proto_(std::make_unique<onnx::ModelProto>()) {
+  if (!parse_binary(bytes_.view(), *proto_) && !parse_text(bytes_.view(), name, *proto_)) {
+    invalid_model("{} is not an ONNX model: it is {}", name, diagnose(bytes_.view()));
+  }
+}
+
+ModelFile::~ModelFile() = default;
+
+const Bytes& ModelFile::external_file(const std::string& location) {
+  if (const auto known = external_files_.find(location); known != external_files_.end())
+    return known->second;
+  // The check is on the words alone: links inside the folder are its owner's, as in a hub's cache.
+  const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
+  if (relative.empty() || relative.is_absolute() || *relative.begin() == ".." ||
+      location.find('\0') != std::string::npos) {
+    invalid_model("its external data, '{}', is outside the model's folder", location);
+  }
+  if (folder_.empty())
+    invalid_model("its data is in the file '{}'; give base_dir, the folder that holds it",
+                  location);
+  const std::filesystem::path path = folder_ / relative;
+  try {
+    if (!std::filesystem::is_regular_file(path))
+      throw std::system_error(ENOENT, std::generic_category());
+    return external_files_[location] = File(path).map();
+  } catch (const std::system_error& error) {
+    invalid_model("cannot read its external data '{}': {}", path.string(), error.code().message());
+  }
+}
+
+Bytes ModelFile::external_bytes(const TensorProto& proto) {
+  std::map<std::string_view, std::string_view> keys;
+  for (const auto& entry : proto.external_data()) keys[entry.key()] = entry.value();
+  if (keys.contains(kInPlaceKey)) {
+    const std::string_view place = keys[kInPlaceKey];
+    const size_t space = place.find(' ');
+    return checked_slice(bytes_, parse_count(place.substr(0, space)),
+                         parse_count(place.substr(space + 1)));
+  }
+  return checked_slice(
+      external_file(std::string(keys["location"])),
+      keys.contains("offset") ? parse_count(keys["offset"]) : 0,
+      keys.contains("length") ? std::optional(parse_count(keys["length"])) : std::nullopt);
+}
+
+Tensor ModelFile::tensor(const TensorProto& proto) try {
+  const std::optional<DType> dtype = dtype_from_number(proto.data_type());
+  if (!dtype) invalid_model("it has the unknown element type {}", proto.data_type());
+  const Extents shape(proto.dims().begin(), proto.dims().end());
+  const auto is_in_place = [](const auto& entry) { return entry.key() == kInPlaceKey; };
+  const bool is_external = proto.data_location() == TensorProto::EXTERNAL;
+  if (*dtype == DType::String) return from_typed_field(*dtype, shape, proto);
+  if (is_external || std::ranges::any_of(proto.external_data(), is_in_place)) {
+    return from_bytes(*dtype, shape, external_bytes(proto), is_external);
+  }
+  if (proto.raw_data().empty()) return from_typed_field(*dtype, shape, proto);
+  return from_bytes(*dtype, shape, Bytes::copy_of(proto.raw_data()), false);
+} catch (const Error& error) {
+  invalid_model("tensor '{}': {}", proto.name(), error.what());
+}
+
+Tensor ModelFile::tensor(const onnx::SparseTensorProto& proto) {
+  const Tensor values = tensor(proto.values());
+  const Tensor indices = tensor(proto.indices());
+  const Extents shape(proto.dims().begin(), proto.dims().end());
+  // Indices are either positions, or a row of coordinates for each value.
+  const Extents limits = indices.rank() == 2 ? shape : Extents{element_count(shape)};
+  if (indices.size() != values.size() * std::ssize(limits)) {
+    invalid_model("sparse tensor '{}' has {} values but {} indices", proto.values().name(),
+                  values.size(), indices.size());
+  }
+  Tensor dense = Tensor::zeros(values.dtype(), shape);
+  dense.set_strings(values.strings());
+  const int64_t width = byte_size(values.dtype());
+  for (int64_t i = 0, next = 0; i < values.size(); ++i) {
+    int64_t position = 0;
+    for (const int64_t limit : limits) {
+      const int64_t index = indices.integer_at(next++);
+      if (index < 0 || index >= limit)
+        invalid_model("sparse tensor '{}' has an index out of range", proto.values().name());
+      position = position * limit + index;
+    }
+    std::copy_n(values.data() + i * width, width, dense.data() + position * width);
+  }
+  return dense;
+}
+
+}  // namespace oj

@@ -1,0 +1,111 @@
+// Pooling: reductions over the part of a window that falls inside the input.
+#include <array>
+
+#include "core/onnx/window.h"
+
+namespace oj {
+namespace {
+
+/// The window behind one element of the result.
+struct Patch {
+  std::vector<Range> taps;
+  Coordinates source;
+  Dim size = 1;
+  Dim padded_size = 1;
+};
+
+Array pool(OnnxNode& node, DType dtype, FunctionRef<Expr(const Patch&)> formula) {
+  const Array x = node.input(0);
+  const Window window = read_window(node, x, to_shape(node.integers("kernel_shape")));
+  const Shape shape = concatenated(subrange(x.shape(), 0, 2), output_sizes(window));
+  return node.builder().compute(dtype, shape, [&](const Coordinates& i) {
+    Patch patch{.source = subrange(i, 0, 2)};
+    for (const WindowAxis& axis : window) {
+      const Dim& place = i[patch.source.size()];
+      const Dim tap = Dim::variable(axis.kernel);
+      const Range inside = axis.taps_within(place, tap, 0, axis.input);
+      const Range padded = axis.taps_within(place, tap, -axis.pad_begin, axis.input + axis.pad_end);
+      patch.taps.push_back(inside);
+      patch.source.push_back(axis.position(place, tap));
+      patch.size *= inside.end - inside.begin;
+      patch.padded_size *= padded.end - padded.begin;
+    }
+    return formula(patch);
+  });
+}
+
+Results max_pool(OnnxNode& node) {
+  const Array x = node.input(0);
+  const bool column_major = node.flag("storage_order");
+  const auto largest = [&](const Patch& patch) {
+    return reduce(Reduction::Max, patch.taps, x.at(patch.source));
+  };
+  const Array values = pool(node, x.dtype(), largest);
+  if (!node.wants_output(1)) return values;
+  return {values, pool(node, DType::I64, [&](const Patch& patch) {
+            const Expr element = x.at(patch.source);
+            // Taps of its own, since the search below runs over the patch's.
+            std::vector<Range> taps = patch.taps;
+            DimMap<Dim> renamed;
+            for (Range& tap : taps)
+              tap.variable = renamed[tap.variable] = Dim::variable(tap.variable.extent());
+            const Expr best = reduce(Reduction::Max, taps, substitute(element, renamed));
+            const Expr position = select(equal(element, best) | is_nan(element),
+                                         flatten(patch.source, x.shape()), kInt64Max);
+            const Expr first = reduce(Reduction::Min, patch.taps, position);
+            if (!column_major) return first;
+            Expr rest = first;
+            Expr reversed = 0;
+            for (size_t axis = x.rank(); axis-- > 2; rest = rest / x.shape()[axis]) {
+              reversed = reversed * x.shape()[axis] + rest % x.shape()[axis];
+            }
+            return rest * product(subrange(x.shape(), 2)) + reversed;
+          })};
+}
+
+Results average_pool(OnnxNode& node) {
+  const Array x = node.input(0);
+  const bool counts_padding = node.flag("count_include_pad");
+  return pool(node, x.dtype(), [&](const Patch& patch) {
+    const Expr sum = reduce(Reduction::Sum, patch.taps, x.at(patch.source));
+    return sum * (1 / cast(counts_padding ? patch.padded_size : patch.size, sum.dtype()));
+  });
+}
+
+Expr root(const Expr& x, double p) { return p == 2 ? sqrt(x) : pow(x, 1 / p); }
+
+Results lp_pool(OnnxNode& node) {
+  const Array x = node.input(0);
+  const double p = node.real("p");
+  return pool(node, x.dtype(), [&](const Patch& patch) {
+    return root(reduce(Reduction::Sum, patch.taps, pow(abs(x.at(patch.source)), p)), p);
+  });
+}
+
+Axes spatial_axes(OnnxNode& node) { return axis_range(2, node.input(0).rank()); }
+
+Results global_lp_pool(OnnxNode& node) {
+  const double p = node.real("p");
+  const Array powers = map([&](const Expr& x) { return pow(abs(x), p); }, widen(node.input(0)));
+  const Array sums = reduce(Reduction::Sum, powers, spatial_axes(node));
+  return cast(map([&](const Expr& sum) { return root(sum, p); }, sums), node.input(0).dtype());
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"AveragePool", average_pool},
+    {"GlobalAveragePool",
+     [](OnnxNode& node) -> Results { return mean(node.input(0), spatial_axes(node)); }},
+    {"GlobalLpPool", global_lp_pool},
+    {"GlobalMaxPool",
+     [](OnnxNode& node) -> Results {
+       return reduce(Reduction::Max, node.input(0), spatial_axes(node));
+     }},
+    {"LpPool", lp_pool},
+    {"MaxPool", max_pool},
+});
+
+}  // namespace
+
+std::span<const Operator> pool_operators() { return kOperators; }
+
+}  // namespace oj

@@ -1,0 +1,236 @@
+// Operators that make tensors from sizes, or rearrange one without looking at its elements.
+#include <array>
+
+#include "core/onnx/node.h"
+
+namespace oj {
+namespace {
+
+/// A position along an axis that may count from its end.
+Dim from_start(const Dim& position, const Dim& extent) {
+  return position + is_less(position, 0) * extent;
+}
+
+Shape checked_sizes(Builder& builder, const std::vector<Dim>& sizes) {
+  return map_to_vector(sizes, [&](const Dim& size) {
+    builder.check(is_less_equal(0, size), "a size must not be negative, but is {}", {size});
+    return max(size, 0);
+  });
+}
+
+Results constant(OnnxNode& node) {
+  for (const char* name : {"value", "sparse_value", "value_float", "value_floats", "value_int",
+                           "value_ints", "value_string", "value_strings"}) {
+    if (node.has(name)) return node.builder().constant(node.tensor(name));
+  }
+  invalid_model("it has no value");
+}
+
+Results constant_of_shape(OnnxNode& node) {
+  Builder& builder = node.builder();
+  const Array value =
+      builder.constant(node.has("value") ? node.tensor("value") : Tensor::scalar(0.0F));
+  return builder.compute(value.dtype(), checked_sizes(builder, builder.read(node.input(0))),
+                         [&](const Coordinates&) { return value.item(); });
+}
+
+Results shape(OnnxNode& node) {
+  const Shape sizes = node.input(0).shape();
+  const int64_t rank = std::ssize(sizes);
+  const auto bound = [&](int64_t axis) {
+    return static_cast<size_t>(std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank));
+  };
+  return node.builder().from_dims(
+      subrange(sizes, bound(node.integer("start", 0)), bound(node.integer("end", rank))));
+}
+
+Results size(OnnxNode& node) {
+  return node.builder().from_elements(DType::I64, {}, {node.input(0).size()});
+}
+
+Results range(OnnxNode& node) {
+  Builder& builder = node.builder();
+  node.ignore("stash_type");  // Narrow floats always compute in f32.
+  const std::vector<Array> inputs = node.inputs();
+  const auto& [start, limit, step] = std::tie(inputs[0], inputs.at(1), inputs.at(2));
+  const Array count = builder.compute(DType::I64, {}, [&](const Coordinates&) {
+    const DType wide = is_float(start.dtype()) ? DType::F64 : DType::I64;
+    const Expr span = cast(limit.item(), wide) - cast(start.item(), wide);
+    const Expr stride = cast(step.item(), wide);
+    const Expr steps = wide == DType::F64 ? ceil(span / stride)
+                                          : (span + stride - select(stride > 0, 1, -1)) / stride;
+    return builder.require(~equal(stride, 0), max(cast(steps, DType::I64), 0), "the step is zero");
+  });
+  return builder.compute(
+      start.dtype(), {max(builder.read(count).front(), 0)}, [&](const Coordinates& i) {
+        return start.item() + cast(i[0], arithmetic_type(start.dtype())) * step.item();
+      });
+}
+
+Results reshape(OnnxNode& node) {
+  Builder& builder = node.builder();
+  const Array x = node.input(0);
+  const bool zero_copies = !node.flag("allowzero");
+  Shape shape = node.size_list("shape", 1).value_or(Shape{});
+  Dim wildcards;
+  Dim others = 1;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    Dim& size = shape[axis];
+    // A size that came from another tensor's shape means itself, also when that is empty.
+    if (zero_copies && axis < x.rank() && (size == 0 || size.range().low < 0)) {
+      size = choose(is_equal(size, 0), x.shape()[axis], size);
+    }
+    builder.check(is_less_equal(-1, size), "a size must be at least -1, but is {}", {size});
+    wildcards += is_less(size, 0);
+    others *= max(size, -size);
+  }
+  builder.check(is_less_equal(wildcards, 1), "at most one size may be -1");
+  const Dim rest = floor_div(x.size(), others);
+  return reshape(
+      x, map_to_vector(shape, [&](const Dim& size) { return max(size, is_less(size, 0) * rest); }));
+}
+
+Results flatten(OnnxNode& node) {
+  const Array x = node.input(0);
+  const int64_t axis = node.integer("axis");
+  const size_t split = std::cmp_equal(axis, x.rank()) ? x.rank() : x.axis(axis);
+  return reshape(x, {product(subrange(x.shape(), 0, split)), product(subrange(x.shape(), split))});
+}
+
+Results squeeze(OnnxNode& node) {
+  Builder& builder = node.builder();
+  const Array x = node.input(0);
+  std::vector<int64_t> listed = node.constant_list("axes", 1).value_or(std::vector<int64_t>{});
+  if (listed.empty()) {
+    const Shape are_one =
+        map_to_vector(x.shape(), [](const Dim& size) { return is_equal(size, 1); });
+    const Tensor known = builder.demand(builder.from_dims(are_one));
+    for (int64_t axis = 0; axis < known.size(); ++axis) {
+      if (known.integer_at(axis) != 0) listed.push_back(axis);
+    }
+  }
+  const Axes axes = normalize_axes(listed, x.rank());
+  Shape shape;
+  for (size_t axis = 0; axis < x.rank(); ++axis) {
+    if (!contains(axes, axis)) shape.push_back(x.shape()[axis]);
+    if (contains(axes, axis))
+      builder.require_equal(x.shape()[axis], 1, format("the size of axis {}", axis));
+  }
+  return builder.compute(x.dtype(), shape, [&](Coordinates i) {
+    for (size_t axis = 0; axis < x.rank(); ++axis) {
+      if (contains(axes, axis)) i.insert(i.begin() + static_cast<ptrdiff_t>(axis), 0);
+    }
+    return x.at(i);
+  });
+}
+
+Results unsqueeze(OnnxNode& node) {
+  const Array x = node.input(0);
+  const std::vector<int64_t> listed =
+      node.constant_list("axes", 1).value_or(std::vector<int64_t>{});
+  Shape shape(x.rank() + listed.size(), 1);
+  const Axes added = normalize_axes(listed, shape.size());
+  Axes kept = axis_range(0, shape.size());
+  std::erase_if(kept, [&](size_t axis) { return contains(added, axis); });
+  for (size_t axis = 0; axis < x.rank(); ++axis) shape[kept[axis]] = x.shape()[axis];
+  return node.builder().compute(x.dtype(), shape, [&](const Coordinates& i) {
+    return x.at(map_to_vector(kept, [&](size_t axis) { return i[axis]; }));
+  });
+}
+
+Results transpose(OnnxNode& node) {
+  const Array x = node.input(0);
+  if (node.has("perm")) return transpose(x, normalize_axes(node.integers("perm"), x.rank()));
+  const Axes axes = axis_range(0, x.rank());
+  return transpose(x, {axes.rbegin(), axes.rend()});
+}
+
+Results expand(OnnxNode& node) {
+  Builder& builder = node.builder();
+  const Array x = node.input(0);
+  return expand(x,
+                builder.broadcast(x.shape(), checked_sizes(builder, builder.read(node.input(1)))));
+}
+
+Results concat(OnnxNode& node) {
+  const std::vector<Array> parts = node.inputs();
+  return concat(parts, parts.front().axis(node.integer("axis", 1)));
+}
+
+Results split(OnnxNode& node) {
+  Builder& builder = node.builder();
+  const Array x = node.input(0);
+  const size_t axis = x.axis(node.integer("axis", 0));
+  const Dim& extent = x.shape()[axis];
+  const auto count = static_cast<int64_t>(node.output_count());
+  if (node.has_input(1) && is_float(node.input(1).dtype()))
+    unsupported("the lengths must be integers");
+  Shape lengths = node.size_list("split", 1).value_or(Shape{});
+  if (lengths.empty()) {
+    // With num_outputs the last part may be shorter; without it, all are equal.
+    const Dim each = node.has("num_outputs") ? ceil_div(extent, count) : floor_div(extent, count);
+    for (int64_t part = 0; part < count; ++part)
+      lengths.push_back(min(each, max(extent - each * part, 0)));
+  }
+  if (std::ssize(lengths) != count || node.integer("num_outputs", count) != count) {
+    invalid_model("the number of parts is not the number of outputs, {}", count);
+  }
+  lengths = checked_sizes(builder, lengths);
+  Shape starts{0};
+  for (const Dim& length : lengths) starts.push_back(starts.back() + length);
+  builder.require_equal(starts.back(), extent, "the sum of the lengths");
+  return map_to_vector(axis_range(0, lengths.size()),
+                       [&](size_t part) { return slice(x, axis, starts[part], lengths[part]); });
+}
+
+Results slice(OnnxNode& node) {
+  Array x = node.input(0);
+  const std::vector<Dim> starts = node.size_list("starts", 1).value_or(Shape{});
+  const std::vector<Dim> ends = node.size_list("ends", 2).value_or(Shape{});
+  const auto listed = node.constant_list("axes", 3);
+  const Axes axes =
+      listed ? normalize_axes(*listed, x.rank()) : axis_range(0, std::min(starts.size(), x.rank()));
+  const auto steps =
+      node.constant_list("steps", 4).value_or(std::vector<int64_t>(starts.size(), 1));
+  if (ends.size() != starts.size() || axes.size() != starts.size() ||
+      steps.size() != starts.size()) {
+    invalid_model("starts, ends, axes and steps must have one length");
+  }
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t step = std::clamp<int64_t>(steps[i], -INT32_MAX, INT32_MAX);
+    if (step == 0) invalid_model("a step is zero");
+    const Dim extent = x.shape()[axes[i]];
+    const Dim last = step > 0 ? extent : extent - 1;
+    const Dim begin = min(max(from_start(starts[i], extent), 0), last);
+    // Exporters write the largest int32 for "to the end" too.
+    const bool to_end = ends[i].range().low >= INT32_MAX && !extent.is_constant();
+    const Dim end = to_end ? last : min(max(from_start(ends[i], extent), step > 0 ? 0 : -1), last);
+    const Dim length = ceil_div(max(step > 0 ? end - begin : begin - end, 0), std::abs(step));
+    x = slice(x, axes[i], begin, length, length == 1 ? 1 : step);
+  }
+  return x;
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"Concat", concat},
+    {"Constant", constant},
+    {"ConstantOfShape", constant_of_shape},
+    {"Expand", expand},
+    {"Flatten", flatten},
+    {"Identity", [](OnnxNode& node) -> Results { return node.any_input(0); }},
+    {"Range", range},
+    {"Reshape", reshape},
+    {"Shape", shape},
+    {"Size", size},
+    {"Slice", slice},
+    {"Split", split},
+    {"Squeeze", squeeze},
+    {"Transpose", transpose},
+    {"Unsqueeze", unsqueeze},
+});
+
+}  // namespace
+
+std::span<const Operator> shape_operators() { return kOperators; }
+
+}  // namespace oj

@@ -1,0 +1,323 @@
+#include "core/onnx/scope.h"
+
+#include <onnx/defs/schema.h>
+
+namespace oj {
+namespace {
+
+using onnx::AttributeProto;
+using onnx::NodeProto;
+using onnx::OpSchema;
+
+// Of functions and sub-graphs together. Real models stay below ten.
+constexpr int kMaxNesting = 48;
+
+// Messages list this many nodes of a kind.
+constexpr size_t kNodesShown = 3;
+
+int opset_of(const Opsets& opsets, const NodeProto& node) {
+  const std::string domain = domain_of(node.domain());
+  const auto found = opsets.find(domain);
+  if (found != opsets.end())
+    return static_cast<int>(std::clamp<int64_t>(found->second, 1, INT32_MAX));
+  if (!domain.empty() && domain != "ai.onnx.ml" && domain != "com.microsoft") {
+    invalid_model("the model does not import the domain '{}'", domain);
+  }
+  return 1;
+}
+
+const OpSchema* find_schema(const NodeProto& node, int opset) {
+  return onnx::OpSchemaRegistry::Schema(node.op_type(), opset, domain_of(node.domain()));
+}
+
+const onnx::FunctionProto* find_function(const onnx::ModelProto& model, const NodeProto& node) {
+  for (const onnx::FunctionProto& function : model.functions()) {
+    if (function.name() == node.op_type() &&
+        domain_of(function.domain()) == domain_of(node.domain()) &&
+        function.overload() == node.overload()) {
+      return &function;
+    }
+  }
+  return nullptr;
+}
+
+/// The body by which the standard defines an operator, for these attributes and input types.
+onnx::FunctionProto standard_body(const OpSchema* schema, const NodeProto& node, int opset,
+                                  const std::vector<Array>& inputs) {
+  const auto version_among = [&](const std::vector<int>& versions) {
+    return std::max(*std::ranges::min_element(versions),
+                    std::min(opset, *std::ranges::max_element(versions)));
+  };
+  if (schema != nullptr && schema->HasContextDependentFunction()) {
+    const auto types = map_to_vector(
+        inputs, [](const Array& x) { return x ? to_proto(x.type()) : onnx::TypeProto(); });
+    const int version = version_among(schema->context_dependent_function_opset_versions());
+    onnx::FunctionProto body;
+    try {
+      if (schema->BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(node, types),
+                                                body, version))
+        return body;
+    } catch (const std::exception& error) {
+      invalid_model("{}", error.what());
+    }
+    invalid_model("its definition does not cover these attributes and inputs");
+  }
+  if (schema != nullptr && schema->HasFunction()) {
+    if (const auto* body = schema->GetFunction(version_among(schema->function_opset_versions())))
+      return *body;
+  }
+  unsupported("the operator is not supported at this opset");
+}
+
+/// Checks the counts of inputs and outputs, and the types that formulas would misread.
+void check_signature(const OpSchema& schema, const NodeProto& node,
+                     const std::vector<Array>& inputs) {
+  if (node.input_size() < schema.min_input() || node.input_size() > schema.max_input()) {
+    invalid_model("it cannot have {} inputs", node.input_size());
+  }
+  std::map<std::string, DType> bound;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i] || !inputs[i].type().is_tensor()) continue;
+    const OpSchema::FormalParameter& formal =
+        schema.inputs()[std::min(i, schema.inputs().size() - 1)];
+    const DType dtype = inputs[i].dtype();
+    const DType expected = bound.emplace(formal.GetTypeStr(), dtype).first->second;
+    if (formal.GetIsHomogeneous() && dtype != expected) {
+      invalid_model("input {} must have element type {}, like those before it, but has {}", i,
+                    expected, dtype);
+    }
+    if (has_arithmetic(dtype) && dtype != DType::Bool) continue;
+    const auto* type = onnx::Utils::DataTypeUtils::ToType(to_proto(inputs[i].type()));
+    if (!formal.GetTypes().contains(type))
+      invalid_model("input {} cannot have element type {}", i, dtype);
+  }
+}
+
+bool has_references(const NodeProto& node) {
+  return std::ranges::any_of(node.attribute(), &AttributeProto::has_ref_attr_name);
+}
+
+}  // namespace
+
+Scope::Scope(ModelFile& file, Builder& builder)
+    : file_(file), builder_(builder), opsets_(read_opsets(file.proto().opset_import())) {}
+
+Scope::Scope(const Scope& outer, Builder& builder, std::string path)
+    : file_(outer.file_),
+      builder_(builder),
+      outer_(&outer),
+      path_(std::move(path)),
+      origin_(outer.origin_),
+      depth_(outer.depth_ + 1),
+      opsets_(outer.opsets_),
+      function_attributes_(outer.function_attributes_) {
+  if (depth_ > kMaxNesting)
+    unsupported("functions and sub-graphs nest deeper than the limit of {}", kMaxNesting);
+}
+
+void Scope::check_operators(const onnx::ModelProto& model) {
+  std::map<std::string, std::vector<std::string>> missing;
+  std::vector<const NodeList*> bodies{&model.graph().node()};
+  for (size_t next = 0; next < bodies.size(); ++next) {
+    for_each_node(*bodies[next], [&](const NodeProto& node) {
+      if (const auto* function = find_function(model, node)) {
+        if (!contains(bodies, &function->node())) bodies.push_back(&function->node());
+        return;
+      }
+      if (operator_table().contains(operator_name(node))) return;
+      const OpSchema* schema = find_schema(node, INT32_MAX);
+      if (schema != nullptr && (schema->HasFunction() || schema->HasContextDependentFunction()))
+        return;
+      missing[operator_name(node)].push_back(describe(node).substr(node.op_type().size() + 1));
+    });
+  }
+  if (missing.empty()) return;
+  unsupported("the model uses operators that are not supported: {}",
+              join(missing, "; ", [](const auto& entry) {
+                const auto& [name, nodes] = entry;
+                const std::string more = nodes.size() > kNodesShown
+                                             ? format(" and {} more", nodes.size() - kNodesShown)
+                                             : "";
+                return format("{} at {}{}", name, join(subrange(nodes, 0, kNodesShown)), more);
+              }));
+}
+
+Array Scope::lookup(const std::string& name) const {
+  if (name.empty()) return {};
+  for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
+    if (const auto found = scope->values_.find(name); found != scope->values_.end()) {
+      return builder_.refine(found->second);
+    }
+  }
+  invalid_model("'{}' is used, but is not an input, an initialiser or the output of a node", name);
+}
+
+std::vector<Array> Scope::lower(const onnx::GraphProto& graph) {
+  const auto define_constant = [&](const std::string& name, const auto& proto) {
+    if (!values_.contains(name)) define(name, builder_.constant(file_.tensor(proto)).value());
+  };
+  for (const auto& initializer : graph.initializer())
+    define_constant(initializer.name(), initializer);
+  for (const auto& sparse : graph.sparse_initializer())
+    define_constant(sparse.values().name(), sparse);
+  lower_nodes(graph.node());
+  return map_to_vector(graph.output(), [&](const onnx::ValueInfoProto& output) {
+    Array result = lookup(output.name());
+    if (!result) invalid_model("the graph's output '{}' has no value", output.name());
+    return result;
+  });
+}
+
+void Scope::lower_nodes(const NodeList& nodes) {
+  for (const int index : sort_nodes(nodes)) {
+    const std::optional<NodeProto> resolved = has_references(nodes[index])
+                                                  ? std::optional(resolve_references(nodes[index]))
+                                                  : std::nullopt;
+    const NodeProto& node = resolved ? *resolved : nodes[index];
+    const std::string site = format("{}/{}", path_, index);
+    builder_.set_origin({origin_.empty() ? describe(node) : origin_, site});
+    std::vector<Array> inputs;
+    try {
+      for (const std::string& name : node.input()) inputs.push_back(lookup(name));
+      const std::vector<Array> outputs = lower_node(node, inputs, site);
+      for (int i = 0; i < node.output_size(); ++i) {
+        if (i < std::ssize(outputs) && outputs[i]) {
+          define(node.output(i), outputs[i].value());
+        } else if (!node.output(i).empty()) {
+          unsupported("it cannot give an output {}", i);
+        }
+      }
+    } catch (const Error& error) {
+      const std::string types =
+          join(inputs, ", ", [](const Array& x) { return x ? to_string(x.type()) : "none"; });
+      const auto opset = opsets_.find(domain_of(node.domain()));
+      throw error.about(format("{} (opset {}; inputs {})", describe(node),
+                               opset == opsets_.end() ? 1 : opset->second, types));
+    }
+  }
+}
+
+std::vector<Array> Scope::lower_node(const NodeProto& node, const std::vector<Array>& inputs,
+                                     const std::string& site) {
+  if (const auto* function = find_function(file_.proto(), node))
+    return expand(*function, node, inputs, site, nullptr);
+  const int opset = opset_of(opsets_, node);
+  const OpSchema* schema = find_schema(node, opset);
+  if (schema != nullptr) check_signature(*schema, node, inputs);
+  const auto row = operator_table().find(operator_name(node));
+  if (row == operator_table().end()) {
+    // A body may depend on the ranks of its inputs.
+    const auto ranked = map_to_vector(inputs, [](const Array& x) { return x ? with_rank(x) : x; });
+    return expand(standard_body(schema, node, opset, ranked), node, ranked, site, schema);
+  }
+
+  OnnxNode::Description description{.type = node.op_type(), .opset = opset, .inputs = inputs};
+  for (const std::string& output : node.output())
+    description.wanted_outputs.push_back(!output.empty());
+  for (const AttributeProto& attribute : node.attribute()) {
+    description.attributes.emplace(attribute.name(), read_attribute(attribute, site));
+  }
+  if (schema != nullptr) {
+    for (const auto& [name, attribute] : schema->attributes()) {
+      if (attribute.default_value.has_type())
+        description.defaults.emplace(name, read_attribute(attribute.default_value, site));
+    }
+  }
+  OnnxNode view(builder_, std::move(description));
+  std::vector<Array> outputs = row->second->lower(view);
+  view.check_all_read();
+  return outputs;
+}
+
+std::vector<Array> Scope::expand(const onnx::FunctionProto& function, const NodeProto& node,
+                                 const std::vector<Array>& inputs, const std::string& site,
+                                 const OpSchema* schema) {
+  Scope body(*this, builder_, site);
+  body.outer_ = nullptr;
+  for (const auto& [domain, version] : read_opsets(function.opset_import()))
+    body.opsets_[domain] = version;
+  body.function_attributes_.clear();
+  for (const AttributeProto& fallback : function.attribute_proto())
+    body.function_attributes_[fallback.name()] = &fallback;
+  if (schema != nullptr) {
+    if (origin_.empty()) body.origin_ = describe(node);
+    for (const auto& [name, attribute] : schema->attributes()) {
+      if (attribute.default_value.has_type())
+        body.function_attributes_[name] = &attribute.default_value;
+    }
+  }
+  for (const AttributeProto& attribute : node.attribute()) {
+    if (schema != nullptr && !schema->attributes().contains(attribute.name())) {
+      unsupported("attribute '{}' is not supported", attribute.name());
+    }
+    body.function_attributes_[attribute.name()] = &attribute;
+    // A graph that is passed in goes on seeing the names around the call.
+    if (attribute.has_g()) body.outer_ = this;
+  }
+  for (int i = 0; i < function.input_size(); ++i) {
+    body.define(function.input(i), i < std::ssize(inputs) ? inputs[i].value() : Value());
+  }
+  body.lower_nodes(function.node());
+  std::vector<Array> outputs;
+  for (int i = 0; i < std::min(function.output_size(), node.output_size()); ++i) {
+    outputs.push_back(node.output(i).empty() ? Array() : body.lookup(function.output(i)));
+  }
+  return outputs;
+}
+
+NodeProto Scope::resolve_references(const NodeProto& node) const {
+  NodeProto resolved = node;
+  resolved.clear_attribute();
+  for (const AttributeProto& attribute : node.attribute()) {
+    const auto actual = function_attributes_.find(attribute.ref_attr_name());
+    if (attribute.has_ref_attr_name() && actual == function_attributes_.end()) continue;
+    AttributeProto* added = resolved.add_attribute();
+    *added = attribute.has_ref_attr_name() ? *actual->second : attribute;
+    added->set_name(attribute.name());
+  }
+  return resolved;
+}
+
+// By the fields that are set rather than by `type`, which the earliest files lack.
+Attribute Scope::read_attribute(const AttributeProto& attribute, const std::string& site) const {
+  const auto list = [](const auto& values) {
+    return Tensor::vector(std::vector(values.begin(), values.end()));
+  };
+  const AttributeProto::AttributeType type = attribute.type();
+  if (attribute.has_g()) return read_subgraph(attribute.g(), site + "." + attribute.name());
+  if (attribute.has_t()) return file_.tensor(attribute.t());
+  if (attribute.has_sparse_tensor()) return file_.tensor(attribute.sparse_tensor());
+  if (attribute.has_tp()) return loose_type(read_port(attribute.name(), attribute.tp()));
+  if (type == AttributeProto::FLOATS || attribute.floats_size() > 0)
+    return list(attribute.floats());
+  if (type == AttributeProto::INTS || attribute.ints_size() > 0) return list(attribute.ints());
+  if (type == AttributeProto::STRINGS || attribute.strings_size() > 0)
+    return list(attribute.strings());
+  if (type == AttributeProto::FLOAT || attribute.has_f()) return Tensor::scalar(attribute.f());
+  if (type == AttributeProto::INT || attribute.has_i()) return Tensor::scalar(attribute.i());
+  if (type == AttributeProto::STRING || attribute.has_s()) return Tensor::scalar(attribute.s());
+  unsupported("attribute '{}' has a type that no operator takes", attribute.name());
+}
+
+Subgraph Scope::read_subgraph(const onnx::GraphProto& graph, std::string path) const {
+  const auto declared = [](const auto& output) {
+    return loose_type(read_port(output.name(), output.type()));
+  };
+  const auto lower = [this, &graph, path = std::move(path)](Builder& builder,
+                                                            const std::vector<Array>& arguments) {
+    if (std::ssize(arguments) > graph.input_size()) {
+      invalid_model("its sub-graph must have {} inputs, but has {}", arguments.size(),
+                    graph.input_size());
+    }
+    const Builder::Origin caller = builder.origin();
+    Scope inner(*this, builder, path);
+    for (size_t i = 0; i < arguments.size(); ++i)
+      inner.define(graph.input(static_cast<int>(i)).name(), arguments[i].value());
+    std::vector<Array> results = inner.lower(graph);
+    builder.set_origin(caller);
+    return results;
+  };
+  return {static_cast<size_t>(graph.input_size()), map_to_vector(graph.output(), declared), lower};
+}
+
+}  // namespace oj

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/onnx/model_file.h"
+#include "core/onnx/node.h"
+#include "core/onnx/protos.h"
+
+namespace onnx {
+class OpSchema;
+}
+
+namespace oj {
+
+/// The names of one ONNX graph or function body, and the lowering of its nodes.
+class Scope {
+ public:
+  /// The scope of the model's own graph.
+  Scope(ModelFile& file, Builder& builder);
+
+  void define(const std::string& name, const Value& value) { values_[name] = value; }
+
+  /// Lowers a graph whose inputs are defined, and returns its outputs.
+  std::vector<Array> lower(const onnx::GraphProto& graph);
+
+  /// Throws Unsupported, naming all of them, if the model has nodes that no scope can lower.
+  static void check_operators(const onnx::ModelProto& model);
+
+ private:
+  /// A scope within `outer`, which it sees the names of unless it is a function's.
+  Scope(const Scope& outer, Builder& builder, std::string path);
+
+  Array lookup(const std::string& name) const;
+  void lower_nodes(const NodeList& nodes);
+  std::vector<Array> lower_node(const onnx::NodeProto& node, const std::vector<Array>& inputs,
+                                const std::string& site);
+  std::vector<Array> expand(const onnx::FunctionProto& function, const onnx::NodeProto& node,
+                            const std::vector<Array>& inputs, const std::string& site,
+                            const onnx::OpSchema* schema);
+
+  /// `node` with the actual attributes of the enclosing function in place of references to them.
+  onnx::NodeProto resolve_references(const onnx::NodeProto& node) const;
+  Attribute read_attribute(const onnx::AttributeProto& attribute, const std::string& site) const;
+  Subgraph read_subgraph(const onnx::GraphProto& graph, std::string path) const;
+
+  ModelFile& file_;
+  Builder& builder_;
+  const Scope* outer_ = nullptr;
+  std::string path_;    ///< Tells this scope from every other, alike in every variant.
+  std::string origin_;  ///< The node that a standard operator's function body stands for.
+  int depth_ = 0;
+  Opsets opsets_;
+  std::map<std::string, const onnx::AttributeProto*> function_attributes_;
+  std::unordered_map<std::string, Value> values_;
+};
+
+}  // namespace oj

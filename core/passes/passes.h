@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/ir/graph.h"
+#include "core/target/target.h"
+
+namespace oj {
+
+struct PassOptions {
+  const Target& target;
+  bool winograd = true;
+  std::vector<std::string> skipped;
+};
+
+/// Runs the passes on a graph and on those within it. At the debug log level the graph is verified
+/// after each, and at the trace level it is logged whenever one changes it.
+void optimize(Graph& graph, const PassOptions& options);
+
+/// Removes the nodes and stores that nothing reads, here and in nested graphs.
+void remove_dead(Graph& graph);
+
+}  // namespace oj

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "core/runtime/program.h"
+
+namespace oj {
+
+/// What a block's steps use.
+struct BlockUses {
+  SlotId first_own_slot = 0;  ///< Earlier slots belong to the blocks around it.
+
+  /// For each step in order, the slots that it or its nested blocks read or write.
+  std::vector<std::vector<SlotId>> by_step;
+};
+
+/// Says when each of the block's own slots is born and dies. Those that outlive their segment move
+/// from the arena to the heap.
+void assign_lifetimes(std::vector<Slot>& slots, Block& block, const BlockUses& uses, bool is_main);
+
+}  // namespace oj

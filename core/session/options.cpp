@@ -1,0 +1,174 @@
+#include "core/session/options.h"
+
+#include <array>
+#include <charconv>
+#include <cstdlib>
+#include <functional>
+
+#include "core/base/error.h"
+#include "core/base/util.h"
+
+namespace oj {
+namespace {
+
+int64_t parse_integer(std::string_view text, int64_t least, int64_t most = INT32_MAX) {
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || number < least || number > most) {
+    invalid_input("expected a whole number of at least {}, but got '{}'", least, text);
+  }
+  return number;
+}
+
+bool parse_switch(std::string_view text) {
+  if (text.empty() || text == "1" || text == "true" || text == "on") return true;
+  if (text == "0" || text == "false" || text == "off") return false;
+  invalid_input("expected true or false, but got '{}'", text);
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (size_t start = 0; !text.empty() && start <= text.size();) {
+    const size_t end = std::min(text.find(separator, start), text.size());
+    parts.emplace_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return parts;
+}
+
+/// "name:value". Names may hold colons, as TensorFlow's do.
+std::pair<std::string, std::string_view> split_name(std::string_view text) {
+  const size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos)
+    invalid_input("expected a name, a colon and a value, but got '{}'", text);
+  return {std::string(text.substr(0, colon)), text.substr(colon + 1)};
+}
+
+/// Words as a shell would split them, with quotes around those that hold spaces.
+std::vector<std::string> split_words(std::string_view text) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (const char c : text) {
+    if (quote == 0 && std::isspace(static_cast<unsigned char>(c)) != 0) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    if (quote == 0 ? c == '"' || c == '\'' : c == quote) {
+      quote = quote == 0 ? c : '\0';
+    } else {
+      words.back() += c;
+    }
+  }
+  if (quote != 0) invalid_input("the flags '{}' have an unclosed quote", text);
+  return words;
+}
+
+constexpr int64_t kLargestSize = int64_t{1} << 48;
+
+using Text = std::string_view;
+
+constexpr auto kOptions = std::to_array<OptionInfo>({
+    {"backend", "NAME", "ONNXJIT_BACKEND", "What runs the model: cpu (the JIT) or interpreter.",
+     [](Options& options, Text value) { options.backend = value; }},
+    {"threads", "N", "ONNXJIT_THREADS",
+     "The most threads that one run uses; 0 is all usable cores.",
+     [](Options& options, Text value) {
+       options.threads = static_cast<int>(parse_integer(value, 0));
+     }},
+    {"cache", nullptr, nullptr, "Keep compiled models on disk (on by default).",
+     [](Options& options, Text value) { options.cache = parse_switch(value); }},
+    {"cache-dir", "DIR", "ONNXJIT_CACHE_DIR", "The folder of the cache.",
+     [](Options& options, Text value) { options.cache_dir = value; }},
+    {"base-dir", "DIR", nullptr, "Where a model that is given as bytes has its external data.",
+     [](Options& options, Text value) { options.base_dir = value; }},
+    {"mcpu", "NAME", nullptr, "The CPU to compile for, such as x86-64-v3; by default this one.",
+     [](Options& options, Text value) { options.cpu = value == "native" ? "" : value; }},
+    {"shape", "INPUT:1x3x224x224", nullptr, "Fix an input's shape; -1 leaves an axis as it is.",
+     [](Options& options, Text value) {
+       const auto [name, sizes] = split_name(value);
+       options.input_shapes[name] = map_to_vector(
+           split(sizes, 'x'), [](Text size) { return parse_integer(size, -1, kLargestSize); });
+     }},
+    {"dim", "NAME:SIZE", nullptr, "Fix the size of a named dim.",
+     [](Options& options, Text value) {
+       const auto [name, size] = split_name(value);
+       options.dim_values[name] = parse_integer(size, 0, kLargestSize);
+     }},
+    {"winograd", nullptr, nullptr, "Use Winograd's convolution where it is faster (on by default).",
+     [](Options& options, Text value) { options.winograd = parse_switch(value); }},
+    {"max-variants", "N", nullptr,
+     "The most variants that a session keeps; 0 forbids compiling after load.",
+     [](Options& options, Text value) {
+       options.max_variants = static_cast<int>(parse_integer(value, 0));
+     }},
+    {"skip-passes", "A,B", nullptr, "Leave out optimisation passes, to find which one is at fault.",
+     [](Options& options, Text value) { options.skipped_passes = split(value, ','); }},
+});
+
+const OptionInfo* find_option(std::string name) {
+  std::ranges::replace(name, '_', '-');
+  const auto* found = std::ranges::find(kOptions, name, &OptionInfo::name);
+  return found == kOptions.end() ? nullptr : found;
+}
+
+}  // namespace
+
+std::span<const OptionInfo> option_table() { return kOptions; }
+
+void Options::set(std::string_view name, std::string_view value) {
+  const OptionInfo* option = find_option(std::string(name));
+  if (option == nullptr && name.starts_with("no-") && value.empty()) {
+    option = find_option(std::string(name.substr(3)));
+    if (option != nullptr && option->value_name != nullptr) option = nullptr;
+    value = "false";
+  }
+  if (option == nullptr) {
+    invalid_input("there is no option '{}'; the options are {}", name,
+                  join(kOptions, ", ", std::mem_fn(&OptionInfo::name)));
+  }
+  try {
+    option->set(*this, value);
+  } catch (const Error& error) {
+    throw error.about(format("option '{}'", name));
+  }
+}
+
+void Options::set_flags(std::string_view flags) {
+  const std::vector<std::string> words = split_words(flags);
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    const size_t start = word->find_first_not_of('-');
+    if (start != 1 && start != 2)
+      invalid_input("expected a flag such as --threads=2, but got '{}'", *word);
+    const size_t equals = word->find('=');
+    const std::string name = word->substr(start, equals - start);
+    const OptionInfo* option = find_option(name);
+    if (equals != std::string::npos) {
+      set(name, word->substr(equals + 1));
+    } else if (option == nullptr || option->value_name == nullptr) {
+      set(name, "");
+    } else {
+      if (++word == words.end()) invalid_input("the flag --{} needs a value", name);
+      set(name, *word);
+    }
+  }
+}
+
+Options Options::from_environment() {
+  Options options;
+  const auto apply = [](const char* variable, FunctionRef<void(Text)> use) {
+    const char* value = variable == nullptr ? nullptr : std::getenv(variable);
+    try {
+      if (value != nullptr && *value != '\0') use(value);
+    } catch (const Error& error) {
+      throw error.about(variable);
+    }
+  };
+  apply("ONNXJIT_FLAGS", [&](Text flags) { options.set_flags(flags); });
+  for (const OptionInfo& option : kOptions)
+    apply(option.environment, [&](Text value) { option.set(options, value); });
+  return options;
+}
+
+}  // namespace oj

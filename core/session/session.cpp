@@ -1,0 +1,121 @@
+#include "core/session/session.h"
+
+#include <functional>
+
+#include "core/runtime/thread_pool.h"
+#include "core/session/variants.h"
+
+namespace oj {
+namespace {
+
+struct InputAxis {
+  size_t input;
+  size_t axis;
+
+  int64_t size_in(std::span<const Datum> inputs) const {
+    return inputs[input].tensor.shape()[axis];
+  }
+};
+
+/// The pairs of input axes that share a name, and so are assumed to be equal.
+std::vector<std::pair<InputAxis, InputAxis>> find_namesakes(const std::vector<Port>& ports) {
+  std::vector<std::pair<InputAxis, InputAxis>> pairs;
+  std::map<std::string, InputAxis> first_uses;
+  for (size_t input = 0; input < ports.size(); ++input) {
+    const Port& port = ports[input];
+    if (port.kind != Datum::Kind::Tensor || port.optional || !port.shape) continue;
+    for (size_t axis = 0; axis < port.shape->size(); ++axis) {
+      const std::string& name = (*port.shape)[axis].name;
+      const auto [first, is_new] = first_uses.emplace(name, InputAxis{input, axis});
+      if (!name.empty() && !is_new) pairs.emplace_back(first->second, InputAxis{input, axis});
+    }
+  }
+  return pairs;
+}
+
+}  // namespace
+
+class Session::State {
+ public:
+  State(const ModelLocation& location, Options chosen)
+      : options(std::move(chosen)),
+        compiler_(location, options),
+        variants_(
+            compiler_,
+            {compiler_.assumptions(), {}, compiler_.build(compiler_.assumptions(), load_stats_)},
+            options.max_variants),
+        namesakes_(find_namesakes(signature().inputs)) {
+    const bool may_need_variant =
+        original().program().has_demands || !namesakes_.empty() || !signature().overridable.empty();
+    may_need_variant&& options.max_variants > 0 ? compiler_.source().retain()
+                                                : compiler_.source().release();
+  }
+
+  const Signature& signature() const { return original().program().signature; }
+
+  SessionStats stats() const {
+    SessionStats stats = load_stats_;
+    variants_.report(stats);
+    return stats;
+  }
+
+  std::vector<Datum> run(std::span<const Datum> inputs, const RunOptions& run_options) {
+    const std::vector<Port>& ports = signature().inputs;
+    if (inputs.size() < ports.size() ||
+        inputs.size() > ports.size() + signature().overridable.size()) {
+      invalid_input("wrong number of inputs: expected {} ({}), but got {}", ports.size(),
+                    join(ports, ", ", std::mem_fn(&Port::name)), inputs.size());
+    }
+    for (size_t i = 0; i < ports.size(); ++i) check_input(ports[i], inputs[i]);
+    const auto is_fed = [](const Datum& input) { return input.kind != Datum::Kind::None; };
+    const bool names_hold = std::ranges::all_of(namesakes_, [&](const auto& pair) {
+      return pair.first.size_in(inputs) == pair.second.size_in(inputs);
+    });
+    if (names_hold && !original().program().has_demands &&
+        std::ranges::none_of(inputs.subspan(ports.size()), is_fed)) {
+      return original().run(inputs, threads_, run_options);
+    }
+
+    Assumptions assumptions = variants_.original().assumptions;
+    assumptions.equal_names_are_equal = names_hold;
+    std::vector<Datum> arguments(inputs.begin(), inputs.begin() + std::ssize(ports));
+    for (size_t i = ports.size(); i < inputs.size(); ++i) {
+      if (!is_fed(inputs[i])) continue;
+      const Port& port = signature().overridable[i - ports.size()];
+      check_input(port, inputs[i]);
+      assumptions.fed_initializers.push_back(port.name);
+      arguments.push_back(inputs[i]);
+    }
+    return variants_.run(assumptions, arguments, threads_, run_options);
+  }
+
+  const Options options;
+
+ private:
+  const Executor& original() const { return *variants_.original().executor; }
+
+  int threads_ = options.threads == 0 ? usable_cores() : std::min(options.threads, usable_cores());
+  SessionStats load_stats_;
+  Compiler compiler_;
+  Variants variants_;
+  std::vector<std::pair<InputAxis, InputAxis>> namesakes_;
+};
+
+Session::Session(const ModelLocation& model, Options options)
+    : state_(std::make_unique<State>(model, std::move(options))) {}
+
+Session::~Session() = default;
+
+const Signature& Session::signature() const { return state_->signature(); }
+const Options& Session::options() const { return state_->options; }
+SessionStats Session::stats() const { return state_->stats(); }
+
+std::vector<Datum> Session::run(std::span<const Datum> inputs, const RunOptions& options) const {
+  return state_->run(inputs, options);
+}
+
+std::string dump_model(const ModelLocation& model, const Options& options, std::string_view stage) {
+  return Compiler(model, options).dump(stage);
+}
+
+}  // namespace oj

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "core/session/compiler.h"
+
+namespace oj {
+
+/// A model compiled under some assumptions.
+struct Variant {
+  Assumptions assumptions;
+  std::vector<std::string> sites;  ///< Of its facts, in the order in which runs met them.
+  std::shared_ptr<const Executor> executor;
+};
+
+/// The variants that a session has needed since it loaded. The least recently used goes first.
+class Variants {
+ public:
+  Variants(const Compiler& compiler, Variant original, int limit)
+      : compiler_(compiler),
+        original_(std::make_shared<const Variant>(std::move(original))),
+        limit_(limit) {}
+
+  const Variant& original() const { return *original_; }
+
+  /// Runs the variant that fits `inputs`, compiling whichever it lacks on the way. `assumptions`
+  /// are those that the inputs' shapes and presence settle. Compiling blocks no other caller.
+  std::vector<Datum> run(const Assumptions& assumptions, std::span<const Datum> inputs, int threads,
+                         const RunOptions& options);
+
+  /// Adds what compiling the variants has cost, and takes the figures of the latest run.
+  void report(SessionStats& stats) const;
+
+ private:
+  using Shared = std::shared_ptr<const Variant>;
+
+  Shared find(FunctionRef<bool(const Variant&)> fits);
+  Shared obtain(Variant wanted);
+
+  const Compiler& compiler_;
+  Shared original_;
+  int limit_;
+  mutable std::mutex mutex_;
+  std::list<Shared> recent_;
+  int64_t kernels_compiled_ = 0;
+  int64_t variants_made_ = 0;
+};
+
+}  // namespace oj

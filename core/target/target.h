@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/base/dtype.h"
+
+namespace oj {
+
+/// A CPU as plain data: all that passes and generators may know of it.
+struct Target {
+  std::string triple;
+  std::string cpu;                    ///< LLVM's name for it.
+  std::vector<std::string> features;  ///< LLVM's names, sorted.
+
+  int vector_bytes = 16;
+  int vector_registers = 16;
+  bool has_fma = false;
+  int64_t l2_bytes = 512 << 10;  ///< For each core.
+
+  /// Derives the figures above from the names.
+  static Target describe(std::string triple, std::string cpu, std::vector<std::string> features);
+
+  bool has(std::string_view feature) const;
+  int lanes(DType dtype) const { return vector_bytes / static_cast<int>(byte_size(dtype)); }
+};
+
+/// The block of a matrix product that stays in registers.
+struct RegisterTile {
+  int rows;
+  int vectors;  ///< In each row.
+};
+
+/// The most vectors in a row of a tile that are worth having.
+int widest_tile(const Target& target);
+
+/// The tallest tile with `vectors` vectors in each row.
+RegisterTile register_tile(const Target& target, int vectors);
+
+}  // namespace oj
