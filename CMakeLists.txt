@@ -49,3 +49,5 @@ onnxjit_layer(core FOLDERS core/target core/ir core/interpreter core/onnx core/p
                            core/cache core/session
               USES onnxjit_runtime PRIVATE onnxjit_onnx)
 onnxjit_list_families(onnxjit_core core/onnx/ops operator_families.inc)
+
+onnxjit_layer(jit FOLDERS jit USES onnxjit_core PRIVATE onnxjit_llvm)
