@@ -1,0 +1,29 @@
+# libonnxjit.so: the whole runtime behind the C interface, and what finds it once it is installed.
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(onnxjit SHARED ${sources})
+add_library(onnxjit::onnxjit ALIAS onnxjit)
+target_include_directories(onnxjit PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                          $<INSTALL_INTERFACE:include>)
+target_compile_definitions(onnxjit PRIVATE ONNXJIT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(onnxjit PRIVATE onnxjit_jit onnxjit_core)
+
+# LLVM, ONNX and protobuf stay hidden, so that the host may have its own. The pool's threads run
+# this library's code until the process ends, so it is never unloaded.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(onnxjit PRIVATE LINKER:--version-script=${exports} LINKER:--exclude-libs,ALL
+                                    LINKER:--gc-sections,--as-needed LINKER:-z,defs,-z,nodelete)
+set_target_properties(onnxjit PROPERTIES LINK_DEPENDS ${exports}
+                                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(onnxjit-config-version.cmake COMPATIBILITY AnyNewerVersion)
+configure_file(onnxjit.pc.in onnxjit.pc @ONLY)
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME c)
+install(TARGETS onnxjit EXPORT onnxjit LIBRARY DESTINATION lib)
+install(DIRECTORY include/ DESTINATION include)
+install(EXPORT onnxjit NAMESPACE onnxjit:: FILE onnxjit-config.cmake DESTINATION lib/cmake/onnxjit)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/onnxjit-config-version.cmake DESTINATION lib/cmake/onnxjit)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/onnxjit.pc DESTINATION lib/pkgconfig)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/onnxjit)

@@ -1,0 +1,333 @@
+/* The C interface of onnxjit, which compiles ONNX models for this CPU as it loads them.
+ * C99; link with -lonnxjit.
+ *
+ * Errors. A function that can fail returns an `oj_status*`: NULL for success, or else a status for
+ * the caller to free. After a failure the handles that it was to make are NULL, and those it was
+ * given are still usable. A NULL argument is such a failure unless it is called optional. Given
+ * NULL, a function that returns no status does nothing and returns zero or NULL.
+ *
+ * Ownership. A handle received through a `T**` is the caller's, to be freed once with the matching
+ * function. A `const` pointer that is returned is borrowed from the handle that was asked. No
+ * function keeps an argument unless it says so. Text is UTF-8.
+ *
+ * Threads. Any number of threads may use a handle at once where it is passed as `const`.
+ *
+ * Growth. Later versions add functions, constants, and fields at the ends of structs, and change
+ * nothing else. A program built against this header runs with any later library.
+ */
+#ifndef ONNXJIT_H
+#define ONNXJIT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define OJ_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The library's version: "0.1.0". */
+OJ_API const char* oj_version(void);
+
+typedef struct oj_status oj_status;
+
+typedef int32_t oj_error_kind;
+enum {
+  OJ_OK,
+  OJ_INVALID_MODEL, /* The file is not a valid model. */
+  OJ_UNSUPPORTED,   /* The model is valid, but asks for something that onnxjit cannot do. */
+  OJ_INVALID_INPUT, /* The caller's inputs, options or arguments do not fit. */
+  OJ_RUN_ERROR,     /* A run failed: a bad index, a zero divisor, no memory. */
+  OJ_CANCELLED,     /* The caller stopped the run, or its deadline passed. */
+  OJ_INTERNAL_ERROR /* A bug in onnxjit. */
+};
+
+OJ_API oj_error_kind oj_status_kind(const oj_status* status);
+OJ_API const char* oj_status_message(const oj_status* status);
+OJ_API void oj_status_free(oj_status* status);
+
+/* Element types, numbered as ONNX numbers them. Those narrower than a byte take one byte each, with
+ * their bits at its low end. */
+typedef int32_t oj_dtype;
+enum {
+  OJ_UNDEFINED,
+  OJ_FLOAT32,
+  OJ_UINT8,
+  OJ_INT8,
+  OJ_UINT16,
+  OJ_INT16,
+  OJ_INT32,
+  OJ_INT64,
+  OJ_STRING,
+  OJ_BOOL,
+  OJ_FLOAT16,
+  OJ_FLOAT64,
+  OJ_UINT32,
+  OJ_UINT64,
+  OJ_COMPLEX64,
+  OJ_COMPLEX128,
+  OJ_BFLOAT16,
+  OJ_FLOAT8_E4M3FN,
+  OJ_FLOAT8_E4M3FNUZ,
+  OJ_FLOAT8_E5M2,
+  OJ_FLOAT8_E5M2FNUZ,
+  OJ_UINT4,
+  OJ_INT4,
+  OJ_FLOAT4_E2M1FN,
+  OJ_FLOAT8_E8M0FNU,
+  OJ_UINT2,
+  OJ_INT2,
+  OJ_FLOAT6_E2M3FN,
+  OJ_FLOAT6_E3M2FN
+};
+
+/* NumPy's name for the type, "float32"; NULL if there is no such type. */
+OJ_API const char* oj_dtype_name(oj_dtype dtype);
+
+/* The bytes that one element takes; zero for strings, and if there is no such type. */
+OJ_API size_t oj_dtype_size(oj_dtype dtype);
+
+/* An input or output: a dense row-major tensor, a sequence, a map, or none (an empty optional). */
+typedef struct oj_value oj_value;
+
+typedef int32_t oj_kind;
+enum { OJ_NONE, OJ_TENSOR, OJ_SEQUENCE, OJ_MAP };
+
+/* Makes a tensor with memory of its own, to be filled through oj_tensor_data. Here and below,
+ * an array is optional when it has no elements. */
+OJ_API oj_status* oj_tensor_create(oj_dtype dtype, const int64_t* shape, size_t rank,
+                                   oj_value** tensor);
+
+/* Makes a tensor over the caller's memory, without a copy. `data` must be aligned for its element
+ * type, hold exactly `bytes` bytes, and outlive the tensor and all that shares it. */
+OJ_API oj_status* oj_tensor_borrow(oj_dtype dtype, const int64_t* shape, size_t rank,
+                                   const void* data, size_t bytes, oj_value** tensor);
+
+/* Makes a tensor from copies of `count` strings. `lengths` is optional: without it each string ends
+ * at its first NUL. */
+OJ_API oj_status* oj_tensor_from_strings(const int64_t* shape, size_t rank,
+                                         const char* const* strings, const size_t* lengths,
+                                         size_t count, oj_value** tensor);
+
+/* These share the elements of their arguments, whose handles may be freed at once. A map's keys and
+ * values are two vectors of one length. */
+OJ_API oj_status* oj_sequence_create(const oj_value* const* items, size_t count,
+                                     oj_value** sequence);
+OJ_API oj_status* oj_map_create(const oj_value* keys, const oj_value* values, oj_value** map);
+OJ_API oj_status* oj_value_share(const oj_value* value, oj_value** shared);
+
+OJ_API oj_status* oj_none_create(oj_value** none);
+OJ_API void oj_value_free(oj_value* value);
+
+/* Asked of a value of another kind, or past its end, these return zero or NULL. */
+OJ_API oj_kind oj_value_kind(const oj_value* value);
+OJ_API oj_dtype oj_tensor_dtype(const oj_value* tensor);
+OJ_API size_t oj_tensor_rank(const oj_value* tensor);
+OJ_API const int64_t* oj_tensor_shape(const oj_value* tensor);
+OJ_API size_t oj_tensor_size(const oj_value* tensor); /* In elements. */
+OJ_API void* oj_tensor_data(const oj_value* tensor);  /* NULL for strings. */
+OJ_API size_t oj_sequence_size(const oj_value* sequence);
+OJ_API const oj_value* oj_sequence_at(const oj_value* sequence, size_t index);
+OJ_API const oj_value* oj_map_keys(const oj_value* map);
+OJ_API const oj_value* oj_map_values(const oj_value* map);
+
+/* One element of a string tensor. It ends in a NUL, and may hold others. `length` is optional. */
+OJ_API const char* oj_tensor_string(const oj_value* tensor, size_t index, size_t* length);
+
+/* How a model is loaded. New options hold the defaults, as the ONNXJIT_* variables change them. */
+typedef struct oj_options oj_options;
+
+OJ_API oj_status* oj_options_create(oj_options** options);
+OJ_API void oj_options_free(oj_options* options);
+
+/* Sets the option that the command line calls `--name`. A switch takes "true" or "false". */
+OJ_API oj_status* oj_options_set(oj_options* options, const char* name, const char* value);
+
+/* Sets options from a command line's worth of text: "--threads=2 --no-cache". */
+OJ_API oj_status* oj_options_set_flags(oj_options* options, const char* flags);
+
+typedef struct oj_option_info {
+  const char* name;
+  const char* value_name;  /* NULL for a switch. */
+  const char* environment; /* NULL if it has no variable of its own. */
+  const char* help;
+} oj_option_info;
+
+/* One row of the table of options; NULL past the last. */
+OJ_API const oj_option_info* oj_option_at(size_t index);
+
+/* A loaded model. */
+typedef struct oj_session oj_session;
+
+/* `options` is optional. After loading, a session needs neither the file nor the bytes. */
+OJ_API oj_status* oj_session_load(const char* path, const oj_options* options,
+                                  oj_session** session);
+OJ_API oj_status* oj_session_load_bytes(const void* bytes, size_t size, const oj_options* options,
+                                        oj_session** session);
+
+/* No run may be under way. Outputs outlive their session. */
+OJ_API void oj_session_free(oj_session* session);
+
+/* An input or output of a model. For a sequence, the types and sizes describe its elements. */
+typedef struct oj_port {
+  const char* name;
+  const char* type; /* For people: "float32[batch, 3]", "sequence<map<int64, float32>>". */
+  oj_kind kind;
+  bool optional;
+  oj_dtype dtype;
+  oj_dtype key_dtype;           /* Set for a map, and for a sequence of maps. */
+  int64_t rank;                 /* -1 if it is not known. */
+  const int64_t* shape;         /* -1 for a dynamic size. */
+  const char* const* dim_names; /* "" for a fixed or nameless size. */
+} oj_port;
+
+/* These three come in arrays, and so never grow. */
+typedef struct oj_named_text {
+  const char* name;
+  const char* value;
+} oj_named_text;
+
+typedef struct oj_named_integer {
+  const char* name;
+  int64_t value;
+} oj_named_integer;
+
+typedef struct oj_named_real {
+  const char* name;
+  double value;
+} oj_named_real;
+
+/* What a model says of itself. */
+typedef struct oj_metadata {
+  const char* producer_name;
+  const char* producer_version;
+  const char* graph_name;
+  const char* graph_description;
+  const char* domain;
+  const char* description;
+  int64_t model_version;
+  int64_t ir_version;
+  const oj_named_integer* opsets; /* By domain; the default domain is "". */
+  size_t opset_count;
+  const oj_named_text* properties;
+  size_t property_count;
+  const oj_named_integer* operators; /* Nodes by type, with those of sub-graphs. */
+  size_t operator_count;
+} oj_metadata;
+
+typedef struct oj_signature {
+  const oj_port* const* inputs;
+  size_t input_count;
+  const oj_port* const* outputs;
+  size_t output_count;
+  const oj_port* const* overridable; /* Initialisers that a run may feed by name. */
+  size_t overridable_count;
+} oj_signature;
+
+OJ_API const oj_signature* oj_session_signature(const oj_session* session);
+OJ_API const oj_metadata* oj_session_metadata(const oj_session* session);
+OJ_API const char* oj_session_backend(const oj_session* session);
+
+/* A snapshot of what a session has done. */
+typedef struct oj_stats {
+  bool cache_hit;
+  int64_t kernels_compiled; /* By this session so far. */
+  int64_t variants;         /* Programs made after load. */
+  int64_t weight_bytes;
+  int64_t workspace_bytes;           /* Of the latest run. */
+  int64_t flops;                     /* Of the latest run's matrix products and convolutions. */
+  const oj_named_real* load_seconds; /* By phase, in order. */
+  size_t phase_count;
+} oj_stats;
+
+OJ_API oj_status* oj_session_stats(const oj_session* session, oj_stats** stats);
+OJ_API void oj_stats_free(oj_stats* stats);
+
+/* Stops every run that is given it, from the moment that any thread cancels it. */
+typedef struct oj_cancel_token oj_cancel_token;
+
+OJ_API oj_status* oj_cancel_token_create(oj_cancel_token** token);
+OJ_API void oj_cancel_token_cancel(const oj_cancel_token* token);
+OJ_API bool oj_cancel_token_is_cancelled(const oj_cancel_token* token);
+OJ_API void oj_cancel_token_free(oj_cancel_token* token);
+
+/* What one step of a run did. */
+typedef struct oj_step {
+  const char* name;         /* The kernel's symbol, or the routine. */
+  const char* const* nodes; /* The ONNX nodes behind it. */
+  size_t node_count;
+  const char* result;   /* Type and shape of what it wrote. */
+  double start_seconds; /* Since the run began. */
+  double seconds;
+  int64_t flops; /* Of its matrix products and convolutions, two to a multiply-add. */
+  int64_t bytes; /* Of all the buffers that it reads and writes. */
+} oj_step;
+
+/* How one run differs from the usual. Zero is the default of every field but the first:
+ *
+ *   oj_run_options options = {.struct_size = sizeof options, .timeout_seconds = 0.5};
+ */
+typedef struct oj_run_options {
+  size_t struct_size;
+
+  /* A name for each input, in any order. Optional inputs may then be left out, and overridable
+   * initialisers fed. Without names, the inputs are the signature's. */
+  const char* const* input_names;
+
+  /* A name for each output that is wanted. Without names, the outputs are the signature's. */
+  const char* const* output_names;
+
+  /* For each output that is wanted, NULL or a tensor to write it to. That must have the output's
+   * type and shape, and overlap no input and no other destination. */
+  const oj_value* const* destinations;
+
+  /* A run looks at these two between its steps, and fails with OJ_CANCELLED. */
+  const oj_cancel_token* cancel_token;
+  double timeout_seconds;
+
+  /* Passed to the two callbacks, which are called on the thread that called oj_session_run. */
+  void* context;
+
+  /* Asked at most every 20 ms; true stops the run with OJ_CANCELLED. */
+  bool (*interrupted)(void* context);
+
+  /* Makes the run time its steps, and is shown each of them when the run has succeeded. */
+  void (*on_step)(void* context, const oj_step* step);
+} oj_run_options;
+
+/* Runs the model, and puts a new handle in each of `outputs`. An output owns its memory, unless it
+ * shares that of its destination. Inputs are read in place and never written. `options` is
+ * optional. */
+OJ_API oj_status* oj_session_run(const oj_session* session, const oj_value* const* inputs,
+                                 size_t input_count, oj_value** outputs, size_t output_count,
+                                 const oj_run_options* options);
+
+/* One stage of a model's compilation, "graph", "program", "llvm" or "asm", as a tensor of one
+ * string. `options` is optional. */
+OJ_API oj_status* oj_dump(const char* path, const oj_options* options, const char* stage,
+                          oj_value** text);
+OJ_API oj_status* oj_dump_bytes(const void* bytes, size_t size, const oj_options* options,
+                                const char* stage, oj_value** text);
+
+/* Measures this machine's f32 multiply-add rate on `threads` threads, in FLOP/s. */
+OJ_API oj_status* oj_measure_peak(int threads, double* flops);
+
+typedef int32_t oj_log_level;
+enum { OJ_LOG_TRACE, OJ_LOG_DEBUG, OJ_LOG_INFO, OJ_LOG_WARNING, OJ_LOG_ERROR, OJ_LOG_FATAL };
+
+/* Sets the least level that is logged, for the process. It starts as ONNXJIT_LOG_LEVEL says, or
+ * else at warnings. */
+OJ_API oj_status* oj_set_log_level(oj_log_level level);
+
+/* Sends the process's messages to `callback`, from any thread; NULL restores standard error.
+ * `context` is kept, and must last until the loads and runs under way at its replacement end. */
+typedef void (*oj_log_callback)(void* context, oj_log_level level, const char* message);
+OJ_API oj_status* oj_set_log_callback(oj_log_callback callback, void* context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

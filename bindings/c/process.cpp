@@ -1,0 +1,34 @@
+#include <string>
+
+#include "bindings/c/boundary.h"
+#include "core/base/log.h"
+#include "jit/engine/cpu_backend.h"
+
+using namespace oj;
+using namespace oj::c;
+
+static_assert(OJ_LOG_FATAL == static_cast<int>(LogLevel::Fatal));
+
+const char* oj_version() { return ONNXJIT_VERSION; }
+
+oj_status* oj_measure_peak(int threads, double* flops) {
+  return guarded([&] {
+    required(flops, "flops");
+    if (threads < 1) invalid_input("the number of threads must be positive, but got {}", threads);
+    *flops = measure_peak_flops(threads);
+  });
+}
+
+oj_status* oj_set_log_level(oj_log_level level) {
+  return guarded([&] {
+    if (level < OJ_LOG_TRACE || level > OJ_LOG_FATAL) invalid_input("{} is not a log level", level);
+    set_log_level(static_cast<LogLevel>(level));
+  });
+}
+
+oj_status* oj_set_log_callback(oj_log_callback callback, void* context) {
+  const auto forward = [=](LogLevel level, std::string_view message) {
+    callback(context, static_cast<oj_log_level>(level), std::string(message).c_str());
+  };
+  return guarded([&] { set_log_sink(callback ? LogSink(forward) : LogSink()); });
+}

@@ -1,0 +1,193 @@
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstring>
+
+#include "bindings/c/boundary.h"
+#include "bindings/c/handles.h"
+#include "core/base/util.h"
+
+using namespace oj;
+using namespace oj::c;
+
+namespace {
+
+using Inputs = std::span<const oj_value* const>;
+
+/// The caller's options in this version's struct, whichever header the caller was built with.
+oj_run_options in_current_layout(const oj_run_options* given) {
+  constexpr size_t kFirstVersionSize = offsetof(oj_run_options, on_step) + sizeof(void*);
+  oj_run_options options{};
+  if (given == nullptr) return options;
+  if (given->struct_size < kFirstVersionSize || given->struct_size > sizeof options) {
+    invalid_input("struct_size must be sizeof(oj_run_options), {} in this library, but is {}",
+                  sizeof options, given->struct_size);
+  }
+  std::memcpy(&options, given, given->struct_size);
+  return options;
+}
+
+const Datum& input_at(Inputs inputs, size_t index) {
+  return *unwrap(required(inputs[index], "inputs[i]"));
+}
+
+std::vector<Datum> inputs_by_position(const Description& model, Inputs inputs) {
+  if (inputs.size() != model.inputs.size()) {
+    invalid_input("wrong number of inputs: expected {} ({}), but got {}", model.inputs.size(),
+                  model.inputs.quoted_names(), inputs.size());
+  }
+  std::vector<Datum> data;
+  data.reserve(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) data.push_back(input_at(inputs, i));
+  return data;
+}
+
+size_t input_position(const Description& model, const char* name) {
+  if (const auto position = model.inputs.find(name)) return *position;
+  if (const auto position = model.overridable.find(name)) return model.inputs.size() + *position;
+  invalid_input("the model has no input '{}': its inputs are {}", name,
+                model.inputs.quoted_names());
+}
+
+std::vector<Datum> inputs_by_name(const Description& model, Inputs inputs,
+                                  const char* const* names) {
+  std::vector<Datum> data(model.inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const size_t position = input_position(model, required(names[i], "input_names[i]"));
+    if (position >= data.size()) data.resize(model.inputs.size() + model.overridable.size());
+    if (data[position].kind != Datum::Kind::None) {
+      invalid_input("input '{}' is given twice", names[i]);
+    }
+    data[position] = input_at(inputs, i);
+  }
+  for (size_t position = 0; position < model.inputs.size(); ++position) {
+    const oj_port& port = *model.inputs.data()[position];
+    if (data[position].kind == Datum::Kind::None && !port.optional) {
+      invalid_input("input '{}' ({}) is missing", port.name, port.type);
+    }
+  }
+  return data;
+}
+
+/// Which of the model's outputs the caller wants, and in which order.
+class OutputChoice {
+ public:
+  OutputChoice(const PortList& ports, const char* const* names, size_t count) {
+    if (names == nullptr && count != ports.size()) {
+      invalid_input("wrong number of outputs: expected {} ({}), but got {}", ports.size(),
+                    ports.quoted_names(), count);
+    }
+    for (size_t i = 0; names != nullptr && i < count; ++i) {
+      const auto position = ports.find(required(names[i], "output_names[i]"));
+      if (!position) {
+        invalid_input("the model has no output '{}': its outputs are {}", names[i],
+                      ports.quoted_names());
+      }
+      if (contains(positions_, *position)) invalid_input("output '{}' is named twice", names[i]);
+      positions_.push_back(*position);
+    }
+  }
+
+  size_t operator[](size_t index) const { return positions_.empty() ? index : positions_[index]; }
+
+ private:
+  std::vector<size_t> positions_;
+};
+
+std::vector<Tensor> destinations_by_position(const PortList& ports, const OutputChoice& choice,
+                                             Inputs destinations) {
+  std::vector<Tensor> tensors(ports.size());
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    if (destinations[i] == nullptr) continue;
+    if (oj_value_kind(destinations[i]) != OJ_TENSOR ||
+        oj_tensor_dtype(destinations[i]) == OJ_STRING) {
+      invalid_input("the destination of output '{}' must be a tensor of numbers, but got {}",
+                    ports.data()[choice[i]]->name, *unwrap(destinations[i]));
+    }
+    tensors[choice[i]] = unwrap(destinations[i])->tensor;
+  }
+  return tensors;
+}
+
+RunOptions::Clock::time_point deadline_after(double seconds) {
+  constexpr double kForever = 1e9;  // Thirty years: well short of the clock's overflow.
+  if (std::isnan(seconds)) invalid_input("the timeout is not a number");
+  if (seconds == 0 || seconds > kForever) return RunOptions::Clock::time_point::max();
+  const std::chrono::duration<double> wait(std::max(seconds, -1.0));
+  return RunOptions::Clock::now() + std::chrono::duration_cast<RunOptions::Clock::duration>(wait);
+}
+
+RunOptions cancellable_by(const oj_run_options& options) {
+  RunOptions run{.deadline = deadline_after(options.timeout_seconds)};
+  if (options.cancel_token) run.cancelled = &options.cancel_token->cancelled;
+  if (options.interrupted) run.interrupted = [&] { return options.interrupted(options.context); };
+  return run;
+}
+
+void report(const StepRecord& record, const oj_run_options& options) {
+  const auto nodes = map_to_vector(record.nodes, [](const auto& node) { return node.c_str(); });
+  const oj_step step{.name = record.name.c_str(),
+                     .nodes = nodes.data(),
+                     .node_count = nodes.size(),
+                     .result = record.result.c_str(),
+                     .start_seconds = record.start_seconds,
+                     .seconds = record.seconds,
+                     .flops = record.flops,
+                     .bytes = record.bytes};
+  options.on_step(options.context, &step);
+}
+
+void run(const oj_session& session, Inputs inputs, std::span<oj_value*> outputs,
+         const oj_run_options& options) {
+  const Description& model = session.description;
+  const std::vector<Datum> data = options.input_names
+                                      ? inputs_by_name(model, inputs, options.input_names)
+                                      : inputs_by_position(model, inputs);
+  const OutputChoice choice(model.outputs, options.output_names, outputs.size());
+
+  RunOptions run_options = cancellable_by(options);
+  std::vector<Tensor> destinations;
+  if (options.destinations) {
+    destinations =
+        destinations_by_position(model.outputs, choice, {options.destinations, outputs.size()});
+    run_options.destinations = destinations;
+  }
+  std::vector<StepRecord> profile;
+  if (options.on_step) run_options.profile = &profile;
+
+  std::vector<Datum> results = session.session.run(data, run_options);
+  for (const StepRecord& record : profile) report(record, options);
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = new_value(std::move(results[choice[i]]));
+}
+
+}  // namespace
+
+oj_status* oj_session_run(const oj_session* session, const oj_value* const* inputs,
+                          size_t input_count, oj_value** outputs, size_t output_count,
+                          const oj_run_options* options) {
+  std::span<oj_value*> results;
+  oj_status* status = guarded([&] {
+    results = required(outputs, output_count, "outputs");
+    std::ranges::fill(results, nullptr);
+    run(*required(session, "session"), required(inputs, input_count, "inputs"), results,
+        in_current_layout(options));
+  });
+  if (status != nullptr) {
+    for (oj_value*& result : results) oj_value_free(std::exchange(result, nullptr));
+  }
+  return status;
+}
+
+oj_status* oj_cancel_token_create(oj_cancel_token** token) {
+  return create(token, [] { return new oj_cancel_token; });
+}
+
+void oj_cancel_token_cancel(const oj_cancel_token* token) {
+  if (token) token->cancelled = true;
+}
+
+bool oj_cancel_token_is_cancelled(const oj_cancel_token* token) {
+  return token != nullptr && token->cancelled;
+}
+
+void oj_cancel_token_free(oj_cancel_token* token) { delete token; }

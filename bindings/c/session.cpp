@@ -1,0 +1,93 @@
+#include "bindings/c/boundary.h"
+#include "bindings/c/handles.h"
+#include "core/base/util.h"
+#include "jit/engine/cpu_backend.h"
+
+using namespace oj;
+using namespace oj::c;
+
+namespace {
+
+ModelLocation in_file(const char* path) {
+  if (*required(path, "path") == '\0') invalid_model("the model's path is empty");
+  return {.path = path};
+}
+
+ModelLocation in_memory(const void* bytes, size_t size) {
+  const auto text = required(static_cast<const char*>(bytes), size, "bytes");
+  return {.bytes = {text.data(), text.size()}};
+}
+
+/// The options of a load, whose back end is then ready to be found.
+Options prepare_load(const oj_options* options) {
+  register_cpu_backend();
+  return options ? options->options : Options::from_environment();
+}
+
+oj_value* dump(const ModelLocation& model, const oj_options* options, const char* stage) {
+  return new_value(
+      Tensor::scalar(dump_model(model, prepare_load(options), required(stage, "stage"))));
+}
+
+struct StatsSnapshot : oj_stats {
+  explicit StatsSnapshot(SessionStats stats)
+      : oj_stats{.cache_hit = stats.cache_hit,
+                 .kernels_compiled = stats.kernels_compiled,
+                 .variants = stats.variants,
+                 .weight_bytes = stats.weight_bytes,
+                 .workspace_bytes = stats.workspace_bytes,
+                 .flops = stats.flops},
+        source(std::move(stats)),
+        phases(map_to_vector(source.load_seconds, [](const auto& phase) {
+          return oj_named_real{phase.first.c_str(), phase.second};
+        })) {
+    load_seconds = phases.data();
+    phase_count = phases.size();
+  }
+
+  SessionStats source;
+  std::vector<oj_named_real> phases;
+};
+
+}  // namespace
+
+oj_status* oj_session_load(const char* path, const oj_options* options, oj_session** session) {
+  return create(session, [&] { return new oj_session(in_file(path), prepare_load(options)); });
+}
+
+oj_status* oj_session_load_bytes(const void* bytes, size_t size, const oj_options* options,
+                                 oj_session** session) {
+  return create(session,
+                [&] { return new oj_session(in_memory(bytes, size), prepare_load(options)); });
+}
+
+void oj_session_free(oj_session* session) { delete session; }
+
+const oj_signature* oj_session_signature(const oj_session* session) {
+  return session ? &session->description.signature : nullptr;
+}
+
+const oj_metadata* oj_session_metadata(const oj_session* session) {
+  return session ? &session->description.metadata : nullptr;
+}
+
+const char* oj_session_backend(const oj_session* session) {
+  return session ? session->session.options().backend.c_str() : nullptr;
+}
+
+oj_status* oj_session_stats(const oj_session* session, oj_stats** stats) {
+  return create(stats,
+                [&] { return new StatsSnapshot(required(session, "session")->session.stats()); });
+}
+
+void oj_stats_free(oj_stats* stats) { delete static_cast<StatsSnapshot*>(stats); }
+
+oj_status* oj_dump(const char* path, const oj_options* options, const char* stage,
+                   oj_value** text) {
+  return create(text, [&] { return dump(in_file(path), options, stage); });
+}
+
+oj_status* oj_dump_bytes(const void* bytes, size_t size, const oj_options* options,
+                         const char* stage, oj_value** text) {
+  return create(text, [&] { return dump(in_memory(bytes, size), options, stage); });
+}
