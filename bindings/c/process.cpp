@@ -2,6 +2,7 @@
 
 #include "bindings/c/boundary.h"
 #include "core/base/log.h"
+#include "core/runtime/thread_pool.h"
 #include "jit/engine/cpu_backend.h"
 
 using namespace oj;
@@ -14,8 +15,8 @@ const char* oj_version() { return ONNXJIT_VERSION; }
 oj_status* oj_measure_peak(int threads, double* flops) {
   return guarded([&] {
     required(flops, "flops");
-    if (threads < 1) invalid_input("the number of threads must be positive, but got {}", threads);
-    *flops = measure_peak_flops(threads);
+    if (threads < 0) invalid_input("{} is not a number of threads", threads);
+    *flops = measure_peak_flops(threads > 0 ? threads : usable_cores());
   });
 }
 

@@ -109,6 +109,27 @@ std::vector<Tensor> destinations_by_position(const PortList& ports, const Output
   return tensors;
 }
 
+bool overlap(const Tensor& a, const Tensor& b) {
+  const auto begin = [](const Tensor& tensor) { return reinterpret_cast<intptr_t>(tensor.data()); };
+  return std::max(begin(a), begin(b)) < std::min(begin(a) + a.bytes(), begin(b) + b.bytes());
+}
+
+bool overlap(const Tensor& tensor, const Datum& datum) {
+  return overlap(tensor, datum.tensor) ||
+         std::ranges::any_of(datum.items, [&](const Datum& item) { return overlap(tensor, item); });
+}
+
+void check_disjoint(const PortList& ports, std::span<const Tensor> destinations,
+                    std::span<const Datum> inputs) {
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    const auto clashes = [&](const auto& other) { return overlap(destinations[i], other); };
+    if (std::ranges::any_of(inputs, clashes) || std::ranges::any_of(destinations.first(i), clashes)) {
+      invalid_input("the destination of output '{}' overlaps an input or another destination",
+                    ports.data()[i]->name);
+    }
+  }
+}
+
 RunOptions::Clock::time_point deadline_after(double seconds) {
   constexpr double kForever = 1e9;  // Thirty years: well short of the clock's overflow.
   if (std::isnan(seconds)) invalid_input("the timeout is not a number");
@@ -150,6 +171,7 @@ void run(const oj_session& session, Inputs inputs, std::span<oj_value*> outputs,
   if (options.destinations) {
     destinations =
         destinations_by_position(model.outputs, choice, {options.destinations, outputs.size()});
+    check_disjoint(model.outputs, destinations, data);
     run_options.destinations = destinations;
   }
   std::vector<StepRecord> profile;

@@ -1,6 +1,9 @@
+#include <algorithm>
+
 #include "bindings/c/boundary.h"
 #include "bindings/c/handles.h"
 #include "core/base/util.h"
+#include "core/runtime/thread_pool.h"
 #include "jit/engine/cpu_backend.h"
 
 using namespace oj;
@@ -73,6 +76,12 @@ const oj_metadata* oj_session_metadata(const oj_session* session) {
 
 const char* oj_session_backend(const oj_session* session) {
   return session ? session->session.options().backend.c_str() : nullptr;
+}
+
+int oj_session_threads(const oj_session* session) {
+  if (session == nullptr) return 0;
+  const int asked = session->session.options().threads;
+  return asked > 0 ? std::min(asked, usable_cores()) : usable_cores();
 }
 
 oj_status* oj_session_stats(const oj_session* session, oj_stats** stats) {

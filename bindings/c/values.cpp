@@ -16,7 +16,7 @@ namespace {
 
 DType numeric_type(oj_dtype number) {
   const std::optional<DType> dtype = dtype_from_number(number);
-  if (!dtype || dtype == DType::Undefined) invalid_input("{} is not an element type", number);
+  if (!dtype) invalid_input("{} is not an element type", number);
   if (dtype == DType::String) invalid_input("strings need oj_tensor_from_strings");
   return *dtype;
 }
@@ -66,9 +66,8 @@ const char* oj_dtype_name(oj_dtype dtype) {
 }
 
 size_t oj_dtype_size(oj_dtype dtype) {
-  if (dtype == OJ_UNDEFINED || dtype == OJ_STRING) return 0;
   const std::optional<DType> known = dtype_from_number(dtype);
-  return known ? byte_size(*known) : 0;
+  return known && dtype != OJ_STRING ? byte_size(*known) : 0;
 }
 
 oj_status* oj_tensor_create(oj_dtype dtype, const int64_t* shape, size_t rank, oj_value** tensor) {

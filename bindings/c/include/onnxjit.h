@@ -229,6 +229,7 @@ typedef struct oj_signature {
 OJ_API const oj_signature* oj_session_signature(const oj_session* session);
 OJ_API const oj_metadata* oj_session_metadata(const oj_session* session);
 OJ_API const char* oj_session_backend(const oj_session* session);
+OJ_API int oj_session_threads(const oj_session* session); /* The most that one run uses. */
 
 /* A snapshot of what a session has done. */
 typedef struct oj_stats {
@@ -311,7 +312,7 @@ OJ_API oj_status* oj_dump(const char* path, const oj_options* options, const cha
 OJ_API oj_status* oj_dump_bytes(const void* bytes, size_t size, const oj_options* options,
                                 const char* stage, oj_value** text);
 
-/* Measures this machine's f32 multiply-add rate on `threads` threads, in FLOP/s. */
+/* Measures this machine's f32 multiply-add rate in FLOP/s. Zero threads means all usable cores. */
 OJ_API oj_status* oj_measure_peak(int threads, double* flops);
 
 typedef int32_t oj_log_level;

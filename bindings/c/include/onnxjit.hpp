@@ -392,6 +392,7 @@ class ExecutionSession {
 
   const Metadata& metadata() const { return *oj_session_metadata(get()); }
   std::string_view backend() const { return oj_session_backend(get()); }
+  int threads() const { return oj_session_threads(get()); }
   Stats stats() const { return detail::create<oj_stats>(oj_session_stats, get()); }
 
   const oj_session* get() const { return handle_.get(); }
