@@ -1,0 +1,47 @@
+# The Python package: installed into a wheel, or else importable from python/ in the build tree.
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir OUTPUT_VARIABLE pybind11_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(pybind11 3 CONFIG QUIET)
+if(NOT pybind11_FOUND)
+  message(FATAL_ERROR "pybind11 3 was not found. Install it with:\n"
+                      "  ${Python_EXECUTABLE} -m pip install pybind11")
+endif()
+
+set(package ${PROJECT_BINARY_DIR}/python/onnxjit)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+pybind11_add_module(onnxjit_python NO_EXTRAS ${sources})
+target_link_libraries(onnxjit_python PRIVATE onnxjit::onnxjit onnxjit_settings)
+
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
+target_link_options(onnxjit_python PRIVATE LINKER:--version-script=${exports} LINKER:--gc-sections)
+set_target_properties(onnxjit_python PROPERTIES OUTPUT_NAME _native LINK_DEPENDS ${exports}
+                                                LIBRARY_OUTPUT_DIRECTORY ${package}
+                                                INSTALL_RPATH $ORIGIN/lib)
+
+if(SKBUILD)
+  install(TARGETS onnxjit_python LIBRARY DESTINATION . COMPONENT python)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/cli DESTINATION . COMPONENT python
+          FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
+  return()
+endif()
+
+# Links, so that an edit to a Python file needs no build.
+file(GLOB entries CONFIGURE_DEPENDS onnxjit/[a-z]* onnxjit/*.py onnxjit/*.pyi)
+list(APPEND entries ${PROJECT_SOURCE_DIR}/cli ${PROJECT_SOURCE_DIR}/bindings/c/include
+                    ${PROJECT_BINARY_DIR}/lib)
+file(MAKE_DIRECTORY ${package})
+foreach(entry ${entries})
+  cmake_path(GET entry FILENAME name)
+  file(CREATE_LINK ${entry} ${package}/${name} SYMBOLIC)
+endforeach()
+
+# What pip would add: the command, and the version for importlib.metadata.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/bin/onnxjit @ONLY CONTENT [[#!/bin/sh
+PYTHONPATH='@PROJECT_BINARY_DIR@/python' exec '@Python_EXECUTABLE@' -m onnxjit "$@"
+]])
+file(CHMOD ${PROJECT_BINARY_DIR}/bin/onnxjit PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+file(WRITE ${package}-${PROJECT_VERSION}.dist-info/METADATA
+     "Metadata-Version: 2.1\nName: onnxjit\nVersion: ${PROJECT_VERSION}\n")

@@ -1,0 +1,116 @@
+#include <onnxjit.hpp>
+
+#include <exception>
+#include <string>
+#include <string_view>
+
+#include "bindings/python/native/records.h"
+#include "bindings/python/native/session.h"
+
+namespace onnxjit::python {
+namespace {
+
+const char* error_class(oj_error_kind kind) {
+  switch (kind) {
+    case OJ_INVALID_MODEL: return "InvalidModel";
+    case OJ_UNSUPPORTED: return "Unsupported";
+    case OJ_INVALID_INPUT: return "InvalidInput";
+    case OJ_RUN_ERROR: return "RunError";
+    case OJ_CANCELLED: return "Cancelled";
+    default: return "Error";
+  }
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature.
+void translate(std::exception_ptr thrown) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    // Unlike a name, a message has to be printable.
+    const auto message = py::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
+    py::set_error(package_attribute("_errors", error_class(error.kind())), message);
+  }
+}
+
+py::list port_records(ExecutionSession::Ports ports) {
+  py::list records;
+  for (const oj_port* port : ports) records.append(to_record(*port));
+  return records;
+}
+
+py::list option_table() {
+  py::list rows;
+  while (const oj_option_info* row = oj_option_at(rows.size())) rows.append(to_record(*row));
+  return rows;
+}
+
+double measure_peak(int threads) {
+  double flops = 0;
+  check(without_gil([&] { return oj_measure_peak(threads, &flops); }));
+  return flops;
+}
+
+/// `model` is the model itself, or else its path.
+Session load(std::string_view model, bool is_path, const Options& options) {
+  return Session(without_gil([&] {
+    return is_path ? ExecutionSession(std::string(model), options)
+                   : ExecutionSession::from_bytes(model, options);
+  }));
+}
+
+py::str dump_stage(std::string_view model, bool is_path, const Options& options,
+                   const std::string& stage) {
+  return decode(without_gil([&] {
+    if (is_path) return dump(std::string(model), stage, options);
+    const Value text =
+        Value::make(oj_dump_bytes, model.data(), model.size(), options.get(), stage.c_str());
+    return text.strings().front();
+  }));
+}
+
+void define_session(py::module_& module) {
+  py::class_<Session>(module, "Session")
+      .def(py::init(&load))
+      .def("run",
+           [](Session& self, py::handle inputs, py::handle outputs, py::handle destinations,
+              py::handle timeout, py::handle cancel_token, py::handle steps) {
+             return self.run(inputs, {outputs, destinations, timeout, cancel_token, steps});
+           })
+      .def("close", &Session::close)
+      .def("inputs", [](const Session& self) { return port_records(self.open()->inputs()); })
+      .def("outputs", [](const Session& self) { return port_records(self.open()->outputs()); })
+      .def("overridable",
+           [](const Session& self) { return port_records(self.open()->overridable()); })
+      .def("metadata", [](const Session& self) { return to_record(self.open()->metadata()); })
+      .def("backend", [](const Session& self) { return self.open()->backend(); })
+      .def("threads", [](const Session& self) { return self.open()->threads(); })
+      .def("stats", [](const Session& self) { return to_record(*self.open()->stats()); });
+}
+
+void define_module(py::module_& module) {
+  py::register_local_exception_translator(translate);
+
+  py::class_<Options>(module, "Options")
+      .def(py::init())
+      .def("set", [](Options& self, py::handle name,
+                     py::handle value) { self.set(encode(name), encode(value)); })
+      .def("set_flags", [](Options& self, py::handle flags) { self.flags(encode(flags)); });
+
+  py::class_<CancelToken>(module, "CancelToken",
+                          "Stops every run that is given it, once any thread cancels it.")
+      .def(py::init())
+      .def("cancel", &CancelToken::cancel, "Makes those runs raise Cancelled, now and later.")
+      .def_property_readonly("cancelled", &CancelToken::cancelled);
+
+  define_session(module);
+  module.def("version", oj_version);
+  module.def("option_table", option_table);
+  module.def("measure_peak", measure_peak);
+  module.def("dump", dump_stage);
+  module.def("set_log_level", [](oj_log_level level) { check(oj_set_log_level(level)); });
+}
+
+}  // namespace
+}  // namespace onnxjit::python
+
+PYBIND11_MODULE(_native, module) { onnxjit::python::define_module(module); }

@@ -1,0 +1,79 @@
+"""What is to be loaded, and how, in the forms that the native module takes."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol, TypeAlias
+
+from . import _native
+
+
+class Serializable(Protocol):
+    """An `onnx.ModelProto`, named without importing onnx."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Model: TypeAlias = PathLike | bytes | bytearray | memoryview | Serializable
+Shapes: TypeAlias = Mapping[str, int | Sequence[int | str | None]]
+
+
+class Source(NamedTuple):
+    """A model's bytes, or else its absolute path."""
+
+    content: bytes
+    is_path: bool
+
+    @classmethod
+    def of(cls, model: Model) -> "Source":
+        if isinstance(model, (str, os.PathLike)):
+            return cls(os.fsencode(Path(model).absolute()), is_path=True)
+        if isinstance(model, (bytes, bytearray, memoryview)):
+            return cls(bytes(model), is_path=False)
+        if hasattr(model, "SerializeToString"):
+            return cls(model.SerializeToString(), is_path=False)
+        raise TypeError(f"a model is a path, bytes or a ModelProto, not {type(model).__name__}")
+
+    @property
+    def path(self) -> str | None:
+        return os.fsdecode(self.content) if self.is_path else None
+
+
+class Settings(NamedTuple):
+    """Flags, and the options that override them, as the command line spells them."""
+
+    flags: str
+    options: tuple[tuple[str, str], ...]
+
+    @classmethod
+    def of(cls, flags: str, shapes: Shapes | None, **options: object) -> "Settings":
+        spelled = (
+            (name.replace("_", "-"), _spell(value))
+            for name, values in options.items()
+            if values is not None
+            for value in (values if isinstance(values, (list, tuple)) else [values])
+        )
+        return cls(flags, (*spelled, *_shape_options(shapes or {})))
+
+    def native(self) -> _native.Options:
+        options = _native.Options()
+        options.set_flags(self.flags)
+        for name, value in self.options:
+            options.set(name, value)
+        return options
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def _shape_options(shapes: Shapes) -> Iterator[tuple[str, str]]:
+    for name, shape in shapes.items():
+        if isinstance(shape, Iterable):
+            sizes = (-1 if size is None or isinstance(size, str) else size for size in shape)
+            yield "shape", f"{name}:{'x'.join(map(str, sizes))}"
+        else:
+            yield "dim", f"{name}:{shape}"

@@ -1,0 +1,34 @@
+"""Signatures and entry points as onnx-mlir's PyRuntime writes them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ._records import Port
+
+_TYPE_NAMES = {"bool": "i1", "object": "string", "bfloat16": "bf16"}
+
+
+def signature(ports: list[Port], opening: str) -> str:
+    """JSON whose every space matters: clients take it apart by searching for text."""
+    return opening + " , ".join(map(_entry, ports)) + "\n]"
+
+
+def entry_points(path: str | None) -> list[str]:
+    tagged = [] if path is None else [f"run_main_graph_{Path(path).stem.lower()}"]
+    return ["run_main_graph", *tagged]
+
+
+def _entry(port: Port) -> str:
+    import json  # Few programs ask for a signature, and all of them import this module.
+
+    dims = " , ".join(str(size) if isinstance(size, int) else "-1" for size in port.shape or [])
+    name = json.dumps(port.name, ensure_ascii=False)
+    entry = f'   {{ "type" : "{_type_name(port.dtype)}" , "dims" : [{dims}] , "name" : {name} }}\n'
+    return f'   {{"seq" : {entry} }}\n' if port.kind == "sequence" else entry
+
+
+def _type_name(dtype: np.dtype[Any]) -> str:
+    name = dtype.name
+    return _TYPE_NAMES.get(name) or name.replace("float", "f").replace("int", "i")

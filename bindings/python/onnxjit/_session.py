@@ -1,0 +1,189 @@
+"""The session."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from . import _native, _outputs, _pyruntime
+from ._errors import InvalidInput
+from ._loading import Model, PathLike, Settings, Shapes, Source
+from ._records import Metadata, Port, Stats, Step
+
+_Self = TypeVar("_Self", bound="ExecutionSession")
+
+
+class ExecutionSession:
+    """An ONNX model, compiled for this machine. Any number of threads may run it at once.
+
+    >>> with onnxjit.ExecutionSession("digits.onnx") as session:
+    ...     (probabilities,) = session.run({"pixels": pixels})
+
+    An argument that is left at None takes its value from `flags`, or else from the ONNXJIT_*
+    environment variables, or else the default.
+
+    Args:
+        model: A path, the model's bytes, or an `onnx.ModelProto`.
+        backend: "cpu", the compiler and the default, or "interpreter".
+        threads: One run's share of the process's threads; by default all usable cores.
+        cache: Whether compiled code is kept on disk and looked for there; by default it is.
+        cache_dir: Where that is.
+        shapes: Sizes to compile for: an input's, `{"pixels": [-1, 3, 224, 224]}`, where -1, None
+            or a name leaves an axis as it is; or a named dim's, `{"batch": 1}`.
+        flags: Any options, spelled as on the command line: "--threads=2 --no-cache".
+        **options: Any other of `onnxjit.option_table()`, with "_" for "-": `base_dir="weights"`.
+            A list gives an option several times.
+
+    Raises:
+        InvalidModel: The file is missing, or is no valid model.
+        Unsupported: The model asks for something that onnxjit cannot do.
+        InvalidInput: An option is unknown, or has a bad value.
+    """
+
+    __module__ = "onnxjit"
+
+    def __init__(
+        self,
+        model: Model,
+        backend: str | None = None,
+        threads: int | None = None,
+        cache: bool | None = None,
+        cache_dir: PathLike | None = None,
+        shapes: Shapes | None = None,
+        flags: str = "",
+        **options: object,
+    ) -> None:
+        options.update(backend=backend, threads=threads, cache=cache, cache_dir=cache_dir)
+        self._load(Source.of(model), Settings.of(flags, shapes, **options))
+
+    def _load(self, source: Source, settings: Settings) -> None:
+        self._native = _native.Session(source.content, source.is_path, settings.native())
+        self._recipe: tuple[Source, Settings] | None = source, settings
+        self._path = source.path
+        self._backend = self._native.backend()
+        self._threads = self._native.threads()
+        self._inputs = self._native.inputs()
+        self._outputs = self._native.outputs()
+        self._overridable = self._native.overridable()
+        self._metadata = self._native.metadata()
+
+    def run(
+        self,
+        inputs: object = (),
+        outputs: Sequence[str] | None = None,
+        *,
+        out: _outputs.Out | None = None,
+        timeout: float | None = None,
+        cancel: _native.CancelToken | None = None,
+    ) -> list[Any]:
+        """Runs the model, and returns a list of its outputs.
+
+        A tensor is a NumPy array, a sequence a list, a map a dict, and an empty optional None.
+        Inputs may also be DLPack tensors, nested lists and scalars. A dense array of the right
+        type is read in place. Outputs own their memory, and outlive the session.
+
+        Args:
+            inputs: A dict by name, a list by position, or the only input. A dict may leave out
+                optional inputs, and may feed those of `overridable`.
+            outputs: The names of the outputs that are wanted; by default all of them.
+            out: Arrays to write outputs into, by name, by position or alone. They are returned.
+            timeout: The seconds after which the run is given up.
+            cancel: A token with which another thread can stop the run.
+
+        Raises:
+            InvalidInput: A name, count, type, rank or size does not fit, or the session is closed.
+            RunError: The run failed, as on an index that is out of range.
+            Cancelled: The token was cancelled, or the time ran out.
+        """
+        if out is None:
+            return self._native.run(inputs, outputs, None, timeout, cancel, None)
+        outputs = outputs if outputs is None else tuple(outputs)
+        destinations = _outputs.destinations(out, self._outputs, outputs)
+        results = self._native.run(inputs, outputs, destinations, timeout, cancel, None)
+        pairs = zip(destinations, results, strict=True)
+        return [result if given is None else given[0] for given, result in pairs]
+
+    def profile(self, inputs: object = ()) -> list[Step]:
+        """Runs the model once, as `run` does, and returns what each of its steps did."""
+        steps: list[Step] = []
+        self._native.run(inputs, None, None, None, None, steps)
+        return steps
+
+    @property
+    def inputs(self) -> list[Port]:
+        """The inputs, in the order in which `run` takes a list."""
+        return list(self._inputs)
+
+    @property
+    def outputs(self) -> list[Port]:
+        """The outputs, in the order in which `run` returns them."""
+        return list(self._outputs)
+
+    @property
+    def overridable(self) -> list[Port]:
+        """Initialisers that are also inputs: constants, unless `run` is fed them by name."""
+        return list(self._overridable)
+
+    @property
+    def metadata(self) -> Metadata:
+        """What the model says of itself."""
+        return self._metadata
+
+    @property
+    def backend(self) -> str:
+        """The name of the back end that runs the model."""
+        return self._backend
+
+    @property
+    def threads(self) -> int:
+        """The most threads that one run uses."""
+        return self._threads
+
+    @property
+    def stats(self) -> Stats:
+        """What the session has done so far."""
+        return self._native.stats()
+
+    def input_signature(self) -> str:
+        """The inputs as JSON, in the form of onnx-mlir's PyRuntime."""
+        return _pyruntime.signature(self._inputs, opening="[ ")
+
+    def output_signature(self) -> str:
+        """The outputs as JSON, in the form of onnx-mlir's PyRuntime."""
+        return _pyruntime.signature(self._outputs, opening="[")
+
+    def entry_points(self) -> list[str]:
+        """The names under which onnx-mlir would export the model."""
+        return _pyruntime.entry_points(self._path)
+
+    @property
+    def closed(self) -> bool:
+        """Whether `close` has been called."""
+        return self._recipe is None
+
+    def close(self) -> None:
+        """Frees the model once the runs that are under way have ended. Closing twice is fine."""
+        self._recipe = None
+        self._native.close()
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> tuple[Source, Settings]:
+        """The model's path or bytes and the options: the other side compiles for its own CPU."""
+        if self._recipe is None:
+            raise InvalidInput("the session is closed")
+        return self._recipe
+
+    def __setstate__(self, state: tuple[Source, Settings]) -> None:
+        self._load(*state)
+
+    def __repr__(self) -> str:
+        def listed(ports: list[Port]) -> str:
+            return ", ".join(f"{port.name}: {port.type}" for port in ports)
+
+        name = self._path or self._metadata.graph_name
+        state = "closed" if self.closed else f"on {self._backend}"
+        arrow = f"({listed(self._inputs)}) -> ({listed(self._outputs)})"
+        return f"<{type(self).__name__} {name!r} {state}: {arrow}>"

@@ -1,0 +1,44 @@
+"""Functions that need no session."""
+
+from pathlib import Path
+from typing import Literal, get_args
+
+from . import _native
+from ._errors import InvalidInput
+from ._loading import Model, Settings, Shapes, Source
+from ._records import OptionInfo
+
+Stage = Literal["graph", "program", "llvm", "asm"]
+LogLevel = Literal["trace", "debug", "info", "warning", "error", "fatal"]
+
+
+def dump(
+    model: Model, stage: Stage, *, shapes: Shapes | None = None, flags: str = "", **options: object
+) -> str:
+    """One stage of a model's compilation as text. The options are those of `ExecutionSession`."""
+    source = Source.of(model)
+    settings = Settings.of(flags, shapes, **options)
+    return _native.dump(source.content, source.is_path, settings.native(), stage)
+
+
+def measure_peak(threads: int | None = None) -> float:
+    """Measures this machine's float32 multiply-add rate in FLOP/s, by default on all its cores."""
+    return _native.measure_peak(threads or 0)
+
+
+def option_table() -> list[OptionInfo]:
+    """Every option of a session."""
+    return _native.option_table()
+
+
+def set_log_level(level: LogLevel) -> None:
+    """Sets the least level that is logged to standard error, in place of ONNXJIT_LOG_LEVEL."""
+    levels = get_args(LogLevel)
+    if level not in levels:
+        raise InvalidInput(f"the log level must be one of {', '.join(levels)}, but got {level!r}")
+    _native.set_log_level(levels.index(level))
+
+
+def get_prefix() -> Path:
+    """The folder with `include/` and `lib/` for C and C++ programs: their CMAKE_PREFIX_PATH."""
+    return Path(__file__).parent
