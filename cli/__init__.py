@@ -1,0 +1,56 @@
+"""Compiles ONNX models for this CPU as it loads them, and runs, inspects and measures them."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import onnxjit
+
+# Each is a module of `commands` with a docstring, EXAMPLES, `add_arguments` and `execute`.
+COMMANDS = ("run", "inspect", "bench", "profile")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Carries out a command line, and returns its exit status."""
+    arguments = _parse(sys.argv[1:] if argv is None else argv)
+    try:
+        arguments.execute(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # For the flush at exit.
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except (onnxjit.Error, OSError, MemoryError) as error:
+        print(f"onnxjit: error: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="onnxjit",
+        description=__doc__,
+        epilog="example:\n  onnxjit run model.onnx pixels.npy",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"onnxjit {onnxjit.__version__}")
+    chooser = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = importlib.import_module(f".commands.{name}", __name__)
+        command = chooser.add_parser(
+            name,
+            help=module.__doc__,
+            description=module.__doc__,
+            epilog="\n  ".join(("examples:", *module.EXAMPLES)),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.set_defaults(execute=module.execute)
+    if argv and argv[0] in COMMANDS:
+        # Only a parser without sub-commands lets options stand between the model and its inputs.
+        return chooser.choices[argv[0]].parse_intermixed_args(argv[1:])
+    return parser.parse_args(argv)

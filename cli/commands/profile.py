@@ -1,0 +1,140 @@
+"""Shows where a run's time goes, step by step, against what this machine can do."""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import onnxjit
+
+from .. import inputs, model, report
+from ..argument_types import positive_integer
+from ..roofline import Roofline
+
+EXAMPLES = (
+    "onnxjit profile model.onnx --threads 1 --top 20",
+    "onnxjit profile model.onnx inputs.npz --trace trace.json",
+)
+
+_NODES_WIDTH = 70
+_Run = Sequence[onnxjit.Step]
+
+
+class _Row(NamedTuple):
+    """All the calls of one step in a run: more than one within a loop."""
+
+    name: str
+    nodes: list[str]
+    result: str
+    calls: int
+    seconds: float
+    flops: int
+    bytes: int
+    share_of_limit: float
+    limit: str
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    model.add_arguments(parser)
+    inputs.add_arguments(parser)
+    parser.add_argument(
+        "--runs",
+        type=positive_integer,
+        default=9,
+        metavar="N",
+        help="show the median of N runs, after one to warm up (default: 9)",
+    )
+    parser.add_argument(
+        "--top", type=positive_integer, metavar="N", help="show the N slowest steps, slowest first"
+    )
+    parser.add_argument(
+        "--trace", type=Path, metavar="FILE", help="write a trace for Perfetto or chrome://tracing"
+    )
+    report.add_json_argument(parser)
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    with model.load(arguments) as session:
+        feed = inputs.load(arguments, session)
+        session.run(feed)
+        runs = sorted((session.profile(feed) for _ in range(arguments.runs)), key=_seconds)
+    run = runs[len(runs) // 2]
+    if arguments.trace:
+        arguments.trace.write_text(report.as_json(_chrome_trace(run), indent=None) + "\n")
+
+    roofline = Roofline.measure(session.threads)
+    rows = _rows(run, roofline)
+    if arguments.top:
+        rows = sorted(rows, key=lambda row: -row.seconds)[: arguments.top]
+    if arguments.json:
+        whole = {"threads": session.threads, "seconds": _seconds(run), "machine": roofline}
+        print(report.as_json(whole | {"steps": rows}))
+    else:
+        print(_table(rows, _seconds(run)), _summary(run, roofline, session.threads), sep="\n\n")
+
+
+def _seconds(run: _Run) -> float:
+    return sum(step.seconds for step in run)
+
+
+def _rows(run: _Run, roofline: Roofline) -> list[_Row]:
+    calls = defaultdict(list)
+    for step in run:
+        calls[step.name, tuple(step.nodes)].append(step)
+    return [_row(steps, roofline) for steps in calls.values()]
+
+
+def _row(calls: _Run, roofline: Roofline) -> _Row:
+    last, seconds = calls[-1], _seconds(calls)
+    flops, traffic = sum(call.flops for call in calls), sum(call.bytes for call in calls)
+    share, limit = roofline.share(flops, traffic, seconds)
+    return _Row(
+        last.name, last.nodes, last.result, len(calls), seconds, flops, traffic, share, limit
+    )
+
+
+def _table(rows: list[_Row], total_seconds: float) -> str:
+    lines = [("time", "of run", "calls", "reaches", "", "step", "result", "ONNX nodes")]
+    lines += [
+        (
+            report.duration(row.seconds),
+            f"{row.seconds / total_seconds:.1%}",
+            str(row.calls),
+            f"{row.share_of_limit:.0%}" if row.share_of_limit else "",
+            f"of {row.limit}" if row.share_of_limit else "",
+            row.name,
+            row.result,
+            report.shortened(", ".join(row.nodes), _NODES_WIDTH),
+        )
+        for row in rows
+    ]
+    return report.table(lines, ">>>><<<<")
+
+
+def _summary(run: _Run, roofline: Roofline, threads: int) -> str:
+    whole = f"{report.duration(_seconds(run))} in {len(run)} steps"
+    if flops := sum(step.flops for step in run):
+        rate = flops / _seconds(run)
+        whole += f", {report.flop_rate(rate)}, {rate / roofline.flops_per_second:.0%} of peak"
+    machine = (
+        f"peak {report.flop_rate(roofline.flops_per_second)}, "
+        f"bandwidth {report.size(roofline.bytes_per_second)}/s, threads: {threads}"
+    )
+    return report.table([("Run", whole), ("Machine", machine)], "<<")
+
+
+def _chrome_trace(run: _Run) -> dict[str, object]:
+    events = [
+        {
+            "name": step.name,
+            "ph": "X",
+            "ts": step.start_seconds * 1e6,
+            "dur": step.seconds * 1e6,
+            "pid": 0,
+            "tid": 0,
+            "args": {key: getattr(step, key) for key in ("nodes", "result", "flops", "bytes")},
+        }
+        for step in run
+    ]
+    return {"traceEvents": events}

@@ -1,0 +1,72 @@
+"""A run's inputs as arguments: read from files, or else made up."""
+
+import argparse
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import onnxjit
+from numpy.typing import NDArray
+
+from . import tensor_files
+
+Feed = dict[str, Any]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs",
+        nargs="*",
+        metavar="[NAME=]FILE",
+        help="a .npz file of named inputs, or a .npy or ONNX .pb tensor for the input NAME or else "
+        "for the next one; without any, inputs are random and their dynamic sizes 1",
+    )
+    parser.add_argument("--seed", type=int, default=0, help="of random inputs (default: 0)")
+
+
+def load(arguments: argparse.Namespace, session: onnxjit.ExecutionSession) -> Feed:
+    if not arguments.inputs:
+        generator = np.random.default_rng(abs(arguments.seed))
+        return {port.name: _random(port, generator) for port in session.inputs}
+
+    given = [pair for argument in arguments.inputs for pair in _read(argument)]
+    feed = {name: array for name, array in given if name is not None}
+    nameless = [array for name, array in given if name is None]
+    free = [port.name for port in session.inputs if port.name not in feed]
+    if len(nameless) > len(free):
+        raise onnxjit.InvalidInput(
+            f"wrong number of inputs: expected {len(session.inputs)}, but got {len(given)}"
+        )
+    feed.update(zip(free, nameless, strict=False))
+    dtypes = {port.name: port.dtype for port in (*session.inputs, *session.overridable)}
+    return {name: tensor_files.typed(array, dtypes.get(name)) for name, array in feed.items()}
+
+
+def _read(argument: str) -> Iterator[tuple[str | None, NDArray[Any]]]:
+    name, equals, path = argument.partition("=")
+    if equals and not os.path.exists(argument):
+        yield name, tensor_files.read_one(path)
+    elif argument.endswith(".npz"):
+        yield from tensor_files.read_archive(argument).items()
+    else:
+        yield None, tensor_files.read_one(argument)
+
+
+def _random(port: onnxjit.Port, generator: np.random.Generator) -> object:
+    shape = [size if isinstance(size, int) else 1 for size in port.shape or []]
+    element: object = _random_array(port.dtype, shape, generator)
+    if port.key_dtype is not None:
+        key = _random_array(port.key_dtype, [], generator).item()
+        element = {key: _random_array(port.dtype, [], generator).item()}
+    return [element] if port.kind == "sequence" else element
+
+
+def _random_array(
+    dtype: np.dtype[Any], shape: list[int], generator: np.random.Generator
+) -> NDArray[Any]:
+    if "float" in dtype.name or dtype.kind == "c":
+        return generator.random(shape).astype(dtype)
+    # Integers are often indices or masks, for which these two values are the safest.
+    bits = generator.integers(0, 2, shape)
+    return bits.astype(str if dtype.kind == "O" else dtype)

@@ -1,0 +1,30 @@
+"""The model and its options as arguments, straight from the library's table of options."""
+
+import argparse
+from typing import Any
+
+import onnxjit
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="an ONNX file")
+    group = parser.add_argument_group("session options")
+    for option in onnxjit.option_table():
+        variable = f" [${option.environment}]" if option.environment else ""
+        form: dict[str, Any] = (
+            {"action": "append", "metavar": option.value_name}
+            if option.value_name
+            else {"action": argparse.BooleanOptionalAction}
+        )
+        explanation = (option.help + variable).replace("%", "%%")
+        group.add_argument(f"--{option.name}", dest=option.name, help=explanation, **form)
+
+
+def options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The session options, as keywords for `ExecutionSession` and `dump`."""
+    names = (option.name for option in onnxjit.option_table())
+    return {name.replace("-", "_"): getattr(arguments, name) for name in names}
+
+
+def load(arguments: argparse.Namespace) -> onnxjit.ExecutionSession:
+    return onnxjit.ExecutionSession(arguments.model, **options(arguments))
