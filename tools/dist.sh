@@ -29,8 +29,8 @@ dist_sdist() {
 dist_jar() {
   set_up_java
   build onnxjit_java
-  maven package -DskipTests
-  cp build/java/onnxjit-"$(version)"{,-sources}.jar "$OUT"
+  maven package source:jar-no-fork javadoc:jar -Dmaven.test.skip
+  cp build/java/onnxjit-"$(version)"{,-sources,-javadoc}.jar "$OUT"
 }
 
 dist_archive() {

@@ -10,11 +10,9 @@ target_link_libraries(onnxjit PRIVATE onnxjit_jit onnxjit_core)
 
 # LLVM, ONNX and protobuf stay hidden, so that the host may have its own. The pool's threads run
 # this library's code until the process ends, so it is never unloaded.
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(onnxjit PRIVATE LINKER:--version-script=${exports} LINKER:--exclude-libs,ALL
-                                    LINKER:--gc-sections,--as-needed LINKER:-z,defs,-z,nodelete)
-set_target_properties(onnxjit PROPERTIES LINK_DEPENDS ${exports}
-                                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+onnxjit_export_only(onnxjit exports.map)
+target_link_options(onnxjit PRIVATE LINKER:-z,defs,-z,nodelete)
+set_target_properties(onnxjit PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(onnxjit-config-version.cmake COMPATIBILITY AnyNewerVersion)

@@ -14,12 +14,9 @@ set(package ${PROJECT_BINARY_DIR}/python/onnxjit)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 pybind11_add_module(onnxjit_python NO_EXTRAS ${sources})
 target_link_libraries(onnxjit_python PRIVATE onnxjit::onnxjit onnxjit_settings)
-
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
-target_link_options(onnxjit_python PRIVATE LINKER:--version-script=${exports} LINKER:--gc-sections)
-set_target_properties(onnxjit_python PROPERTIES OUTPUT_NAME _native LINK_DEPENDS ${exports}
-                                                LIBRARY_OUTPUT_DIRECTORY ${package}
-                                                INSTALL_RPATH $ORIGIN/lib)
+onnxjit_export_only(onnxjit_python native/exports.map)
+set_target_properties(onnxjit_python PROPERTIES OUTPUT_NAME _native INSTALL_RPATH $ORIGIN/lib
+                                                LIBRARY_OUTPUT_DIRECTORY ${package})
 
 if(SKBUILD)
   install(TARGETS onnxjit_python LIBRARY DESTINATION . COMPONENT python)

@@ -1,0 +1,98 @@
+#include <exception>
+#include <new>
+
+#include "bindings/java/native/message.h"
+#include "bindings/java/native/run.h"
+
+using namespace onnxjit;
+using namespace onnxjit::java;
+
+namespace {
+
+void throw_in_java(JNIEnv* env, jclass native_class, oj_error_kind kind, const char* message) {
+  try {
+    jmethodID fail = checked(env->GetStaticMethodID(native_class, "fail", "(I[B)V"));
+    env->CallStaticVoidMethod(native_class, fail, kind, to_java(env, message));
+  } catch (const JavaException&) {
+    return;  // That one is thrown in its place.
+  }
+}
+
+/// Runs the body of a native method, so that its exceptions leave it as Java's.
+template <class Body>
+auto guarded(JNIEnv* env, jclass native_class, const Body& body) noexcept -> decltype(body()) {
+  try {
+    return body();
+  } catch (const JavaException&) {
+    return {};
+  } catch (const Error& error) {
+    throw_in_java(env, native_class, error.kind(), error.what());
+  } catch (const std::bad_alloc&) {
+    throw_in_java(env, native_class, OJ_RUN_ERROR, "out of memory");
+  } catch (const std::exception& error) {
+    throw_in_java(env, native_class, OJ_INTERNAL_ERROR, error.what());
+  }
+  return {};
+}
+
+const ExecutionSession& session_at(jlong address) {
+  return *reinterpret_cast<const ExecutionSession*>(address);
+}
+
+Options read_options(Reader in) {
+  Options options;
+  const std::vector<std::string> settings = in.texts();
+  for (size_t i = 0; i + 1 < settings.size(); i += 2) {
+    settings[i].empty() ? options.flags(settings[i + 1]) : options.set(settings[i], settings[i + 1]);
+  }
+  return options;
+}
+
+}  // namespace
+
+extern "C" {
+
+JNIEXPORT jlong Java_org_onnxjit_Native_load(JNIEnv* env, jclass native_class, jbyteArray model,
+                                             jboolean is_path, jbyteArray settings) {
+  return guarded(env, native_class, [&] {
+    const Options options = read_options({env, settings});
+    const std::string bytes = to_bytes(env, model);
+    return reinterpret_cast<jlong>(new ExecutionSession(
+        is_path ? ExecutionSession(bytes, options) : ExecutionSession::from_bytes(bytes, options)));
+  });
+}
+
+JNIEXPORT void Java_org_onnxjit_Native_free(JNIEnv*, jclass, jlong address) {
+  delete &session_at(address);
+}
+
+JNIEXPORT jobjectArray Java_org_onnxjit_Native_describe(JNIEnv* env, jclass native_class,
+                                                        jlong address) {
+  return guarded(env, native_class, [&] {
+    const ExecutionSession& session = session_at(address);
+    Writer reply;
+    reply.put_all(session.inputs(), session.outputs(), session.overridable(), session.metadata(),
+                  session.backend(), session.threads());
+    return reply.finish(env);
+  });
+}
+
+JNIEXPORT jobjectArray Java_org_onnxjit_Native_stats(JNIEnv* env, jclass native_class,
+                                                     jlong address) {
+  return guarded(env, native_class, [&] {
+    Writer reply;
+    reply.put(*session_at(address).stats());
+    return reply.finish(env);
+  });
+}
+
+JNIEXPORT jobjectArray Java_org_onnxjit_Native_run(JNIEnv* env, jclass native_class, jlong address,
+                                                   jbyteArray request, jobjectArray attachments,
+                                                   jobject cancel_token) {
+  return guarded(env, native_class, [&] {
+    Reader message(env, request, attachments);
+    return run(session_at(address), message, {env, native_class, cancel_token});
+  });
+}
+
+}  // extern "C"

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <jni.h>
+#include <onnxjit.hpp>
+
+#include <concepts>
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Java and this side talk in messages, so that a call costs a handful of JNI functions whatever it
+// carries, and text never meets JNI's modified UTF-8.
+//
+// A message is bytes in native order. Every number takes eight; text is its length and then its
+// UTF-8; a list is its length and then its items. A tensor's elements travel beside the bytes, as
+// an attachment: a primitive array or a direct buffer.
+
+namespace onnxjit::java {
+
+/// Thrown to leave native code while a Java exception is pending.
+struct JavaException {};
+
+/// JNI returns null when it has raised an exception.
+template <class T>
+T* checked(T* reference) {
+  if (reference == nullptr) throw JavaException();
+  return reference;
+}
+
+std::string to_bytes(JNIEnv* env, jbyteArray array);
+jbyteArray to_java(JNIEnv* env, std::string_view bytes);
+
+class Reader {
+ public:
+  Reader(JNIEnv* env, jbyteArray bytes, jobjectArray attachments = nullptr)
+      : env_(env), bytes_(to_bytes(env, bytes)), attachments_(attachments) {}
+
+  int64_t integer() { return number<int64_t>(); }
+  double real() { return number<double>(); }
+  bool flag() { return integer() != 0; }
+  std::string text();
+  std::vector<std::string> texts();
+
+  /// The value borrows the direct buffers that are attached, and copies the arrays.
+  Value value();
+
+ private:
+  template <class T>
+  T number() {
+    T result;
+    std::memcpy(&result, take(sizeof result), sizeof result);
+    return result;
+  }
+
+  const char* take(size_t count);
+  Value tensor();
+
+  JNIEnv* env_;
+  std::string bytes_;
+  size_t position_ = 0;
+  jobjectArray attachments_;
+  jsize next_attachment_ = 0;
+};
+
+class Writer {
+ public:
+  Writer() { bytes_.reserve(kUsualSize); }
+
+  void put(std::integral auto number) { append(static_cast<int64_t>(number)); }
+  void put(double number) { append(number); }
+  void put(std::string_view text);
+
+  /// The value must outlive this writer.
+  void put(const oj_value* value);
+
+  template <class T>
+  void put(Span<T> items) {
+    put(items.size());
+    for (const auto& item : items) put(item);
+  }
+
+  /// For the C interface's structs of a name and a value.
+  void put(const auto& entry)
+    requires requires { entry.value; }
+  {
+    put_all(entry.name, entry.value);
+  }
+
+  void put(const oj_port* port);
+  void put(const oj_metadata& metadata);
+  void put(const oj_stats& stats);
+  void put(const oj_step& step);
+
+  void put_all(const auto&... fields) { (put(fields), ...); }
+
+  /// An Object[] of the bytes, followed by the attachments.
+  jobjectArray finish(JNIEnv* env) const;
+
+ private:
+  static constexpr size_t kUsualSize = 128;
+
+  void append(auto number) { bytes_.append(reinterpret_cast<const char*>(&number), sizeof number); }
+  void put_tensor(const oj_value* tensor);
+
+  std::string bytes_;
+  std::vector<const oj_value*> attachments_;
+};
+
+}  // namespace onnxjit::java

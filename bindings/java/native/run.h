@@ -1,0 +1,20 @@
+#pragma once
+
+#include <jni.h>
+#include <onnxjit.hpp>
+
+#include "bindings/java/native/message.h"
+
+namespace onnxjit::java {
+
+/// The Java side of a run.
+struct Caller {
+  JNIEnv* env;
+  jclass native_class;
+  jobject cancel_token;
+};
+
+/// Carries out the request that `ExecutionSession.java` wrote, and returns the reply that it reads.
+jobjectArray run(const ExecutionSession& session, Reader& message, const Caller& caller);
+
+}  // namespace onnxjit::java

@@ -1,0 +1,195 @@
+package org.onnxjit;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.lang.ref.Cleaner;
+import java.lang.ref.Reference;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.LongFunction;
+
+/**
+ * An ONNX model, compiled for this machine. Any number of threads may run it at once.
+ *
+ * <pre>{@code
+ * try (ExecutionSession session = new ExecutionSession(Path.of("digits.onnx"))) {
+ *   Outputs outputs = session.run(Map.of("pixels", Tensor.of(pixels, 1, 1, 8, 8)));
+ *   float[] probabilities = outputs.tensor(0).floats();
+ * }
+ * }</pre>
+ *
+ * <p>Loading throws {@link InvalidModelException} or {@link UnsupportedException}, and running
+ * {@link InvalidInputException}, {@link RunException} or {@link CancelledException}. Interrupting a
+ * thread cancels its run, and leaves its interrupt status set.
+ */
+public final class ExecutionSession implements AutoCloseable {
+  private static final Cleaner CLEANER = Cleaner.create();
+
+  private final SessionHandle handle;
+  private final Cleaner.Cleanable cleanable;
+  private final List<Port> inputs;
+  private final List<Port> outputs;
+  private final List<Port> overridable;
+  private final Metadata metadata;
+  private final String backend;
+  private final int threads;
+  private final List<String> outputNames;
+
+  /** Loads the model in a file, with the default options. */
+  public ExecutionSession(Path model) {
+    this(model, new SessionOptions());
+  }
+
+  /** Loads the model in a file. */
+  public ExecutionSession(Path model, SessionOptions options) {
+    this(model.toFile().getPath().getBytes(UTF_8), true, options);
+  }
+
+  /** Loads a model from its bytes, with the default options. */
+  public ExecutionSession(byte[] model) {
+    this(model, new SessionOptions());
+  }
+
+  /** Loads a model from its bytes, which it does not keep. */
+  public ExecutionSession(byte[] model, SessionOptions options) {
+    this(Objects.requireNonNull(model), false, options);
+  }
+
+  private ExecutionSession(byte[] model, boolean isPath, SessionOptions options) {
+    NativeLibrary.load();
+    handle = new SessionHandle(Native.load(model, isPath, options.message()));
+    cleanable = CLEANER.register(this, handle);
+
+    MessageReader in = ask(Native::describe);
+    inputs = in.list(Port::new);
+    outputs = in.list(Port::new);
+    overridable = in.list(Port::new);
+    metadata = new Metadata(in);
+    backend = in.text();
+    threads = in.count();
+    List<String> names = new ArrayList<>();
+    for (Port output : outputs) {
+      names.add(output.name());
+    }
+    outputNames = List.copyOf(names);
+  }
+
+  /** Runs the model on inputs in the order of {@link #inputs}. */
+  public Outputs run(Value... inputs) {
+    return run(Arrays.asList(inputs), RunOptions.DEFAULT);
+  }
+
+  /** Runs the model on inputs in the order of {@link #inputs}. */
+  public Outputs run(List<? extends Value> inputs, RunOptions options) {
+    MessageWriter request = new MessageWriter();
+    request.flag(false);
+    Object[] values = inputs.toArray();
+    request.integer(values.length);
+    for (Object value : values) {
+      ((Value) value).write(request);
+    }
+    return send(request, options);
+  }
+
+  /** Runs the model on named inputs, which may leave out optional ones and add overridable ones. */
+  public Outputs run(Map<String, ? extends Value> inputs) {
+    return run(inputs, RunOptions.DEFAULT);
+  }
+
+  /** Runs the model on named inputs, which may leave out optional ones and add overridable ones. */
+  public Outputs run(Map<String, ? extends Value> inputs, RunOptions options) {
+    MessageWriter request = new MessageWriter();
+    request.flag(true);
+    List<Map.Entry<String, ? extends Value>> entries = new ArrayList<>(inputs.entrySet());
+    request.integer(entries.size());
+    for (Map.Entry<String, ? extends Value> entry : entries) {
+      request.text(entry.getKey());
+      entry.getValue().write(request);
+    }
+    return send(request, options);
+  }
+
+  /** Returns the inputs, in the order in which {@link #run(Value...)} takes them. */
+  public List<Port> inputs() {
+    return inputs;
+  }
+
+  /** Returns the outputs, in the order in which a run returns them. */
+  public List<Port> outputs() {
+    return outputs;
+  }
+
+  /** Returns the initialisers that are also inputs: constants, unless a run feeds them by name. */
+  public List<Port> overridable() {
+    return overridable;
+  }
+
+  /** Returns what the model says of itself. */
+  public Metadata metadata() {
+    return metadata;
+  }
+
+  /** Returns the name of the back end that runs the model. */
+  public String backend() {
+    return backend;
+  }
+
+  /** Returns the most threads that one run uses. */
+  public int threads() {
+    return threads;
+  }
+
+  /** Returns what the session has done so far. */
+  public Stats stats() {
+    return new Stats(ask(Native::stats));
+  }
+
+  /**
+   * Frees the model once the runs that are under way have ended; later ones throw {@link
+   * IllegalStateException}. Closing twice is fine, and a session that is lost is closed in time.
+   */
+  @Override
+  public void close() {
+    cleanable.clean();
+  }
+
+  @Override
+  public String toString() {
+    return "ExecutionSession " + inputs + " -> " + outputs + " on " + backend;
+  }
+
+  private Outputs send(MessageWriter request, RunOptions options) {
+    List<String> wanted = options.outputs == null ? outputNames : options.outputs;
+    options.write(request, wanted);
+    CancelToken token = options.cancelToken;
+    if (Native.shouldStop(token)) {
+      throw new CancelledException("the run was cancelled before it began");
+    }
+    MessageReader in =
+        ask(session -> Native.run(session, request.bytes(), request.attachments(), token));
+
+    while (in.flag()) {
+      options.stepListener.accept(new Step(in));
+    }
+    Value[] values = new Value[wanted.size()];
+    for (int i = 0; i < values.length; i++) {
+      Tensor destination = options.destinations.get(wanted.get(i));
+      values[i] = destination == null ? Value.read(in) : destination;
+    }
+    return new Outputs(wanted, values);
+  }
+
+  private MessageReader ask(LongFunction<Object[]> question) {
+    long session = handle.acquire();
+    try {
+      return new MessageReader(question.apply(session));
+    } finally {
+      handle.release();
+      Reference.reachabilityFence(this);
+    }
+  }
+}

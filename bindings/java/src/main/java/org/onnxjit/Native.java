@@ -1,0 +1,43 @@
+package org.onnxjit;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+/** The functions of the native side, and the two that it calls back. */
+final class Native {
+  private Native() {}
+
+  /** Loads the model in {@code model}, or at the path that it holds. */
+  static native long load(byte[] model, boolean isPath, byte[] options);
+
+  static native void free(long session);
+
+  static native Object[] describe(long session);
+
+  static native Object[] stats(long session);
+
+  static native Object[] run(long session, byte[] request, Object[] attachments, CancelToken token);
+
+  /** Asked before a run and now and then during it, on the thread that runs. */
+  static boolean shouldStop(CancelToken token) {
+    return Thread.currentThread().isInterrupted() || (token != null && token.isCancelled());
+  }
+
+  /** Throws the exception for one of the C interface's kinds of error. */
+  static void fail(int kind, byte[] encodedMessage) {
+    String message = new String(encodedMessage, UTF_8);
+    switch (kind) {
+      case 1:
+        throw new InvalidModelException(message);
+      case 2:
+        throw new UnsupportedException(message);
+      case 3:
+        throw new InvalidInputException(message);
+      case 4:
+        throw new RunException(message);
+      case 5:
+        throw new CancelledException(message);
+      default:
+        throw new OnnxJitException(message);
+    }
+  }
+}

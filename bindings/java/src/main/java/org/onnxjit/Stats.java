@@ -1,0 +1,59 @@
+package org.onnxjit;
+
+import java.util.Map;
+
+/** A snapshot of what a session has done. */
+public final class Stats {
+  private final boolean cacheHit;
+  private final long kernelsCompiled;
+  private final long variants;
+  private final long weightBytes;
+  private final long workspaceBytes;
+  private final long flops;
+  private final Map<String, Double> loadSeconds;
+
+  Stats(MessageReader in) {
+    cacheHit = in.flag();
+    kernelsCompiled = in.integer();
+    variants = in.integer();
+    weightBytes = in.integer();
+    workspaceBytes = in.integer();
+    flops = in.integer();
+    loadSeconds = in.map(MessageReader::real);
+  }
+
+  /** Returns whether the model came compiled from the disk cache. */
+  public boolean cacheHit() {
+    return cacheHit;
+  }
+
+  /** Returns the kernels that this session has compiled so far. */
+  public long kernelsCompiled() {
+    return kernelsCompiled;
+  }
+
+  /** Returns the programs made after load. */
+  public long variants() {
+    return variants;
+  }
+
+  /** Returns the size of the packed weights. */
+  public long weightBytes() {
+    return weightBytes;
+  }
+
+  /** Returns the size of the latest run's workspace. */
+  public long workspaceBytes() {
+    return workspaceBytes;
+  }
+
+  /** Returns the operations of the latest run's matrix products and convolutions. */
+  public long flops() {
+    return flops;
+  }
+
+  /** Returns the time that loading took, by phase and in order. */
+  public Map<String, Double> loadSeconds() {
+    return loadSeconds;
+  }
+}
