@@ -51,3 +51,6 @@ onnxjit_layer(core FOLDERS core/target core/ir core/interpreter core/onnx core/p
 onnxjit_list_families(onnxjit_core core/onnx/ops operator_families.inc)
 
 onnxjit_layer(jit FOLDERS jit USES onnxjit_core PRIVATE onnxjit_llvm)
+
+add_subdirectory(bindings)
+add_subdirectory(tests/bindings)

@@ -17,15 +17,12 @@ function(onnxjit_header_library target header package)
 endfunction()
 
 find_package(Threads REQUIRED)
-if(SKBUILD OR ONNXJIT_PYTHON)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-else()
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
-endif()
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 
 onnxjit_header_library(onnxjit_fmt fmt/core.h libfmt-dev)
 onnxjit_header_library(onnxjit_cereal cereal/cereal.hpp libcereal-dev)
 onnxjit_header_library(onnxjit_xxhash xxhash.h libxxhash-dev XXH_INLINE_ALL)
 
+include(cmake/linker.cmake)
 include(cmake/onnx.cmake)
 include(cmake/llvm.cmake)

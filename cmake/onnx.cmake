@@ -12,7 +12,7 @@ if(ONNX_FOUND)
   return()
 endif()
 
-set(Protobuf_USE_STATIC_LIBS ON)
+# Debian's static protobuf is not position-independent, so it cannot go into a shared library.
 find_package(Protobuf QUIET)
 onnxjit_require(Protobuf_FOUND "protobuf" "libprotobuf-dev protobuf-compiler")
 onnxjit_require(Protobuf_PROTOC_EXECUTABLE "protoc" "protobuf-compiler")
@@ -46,7 +46,7 @@ foreach(proto onnx-ml onnx-data onnx-operators-ml)
 endforeach()
 
 file(GLOB_RECURSE onnx_sources ${onnx_root}/onnx/defs/*.cc)
-foreach(source common/assertions common/status shape_inference/implementation checker)
+foreach(source common/assertions common/status shape_inference/implementation checker inliner/inliner)
   list(APPEND onnx_sources ${onnx_root}/onnx/${source}.cc)
 endforeach()
 
@@ -57,3 +57,5 @@ target_compile_definitions(onnxjit_onnx PUBLIC ONNX_ML=1 ONNX_NAMESPACE=onnx ONN
 target_compile_options(onnxjit_onnx PRIVATE -w)
 set_source_files_properties(${onnx_sources} PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(onnxjit_onnx PUBLIC protobuf::libprotobuf-lite)
+# Nothing calls the part of the inliner that needs the version converter, which is left out.
+target_link_options(onnxjit_onnx INTERFACE LINKER:--gc-sections)
