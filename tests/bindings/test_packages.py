@@ -1,0 +1,157 @@
+"""Each package, installed outside the checkout, runs its sample and gives the same bytes.
+
+All that uses Maven is in this one file, so that it runs in turn.
+"""
+
+import os
+import shutil
+import sys
+import tarfile
+import zipfile
+from pathlib import Path
+
+import onnxjit
+import pytest
+
+from tests.bindings.programs import BUILD, DIGITS, ROOT, SAMPLES, exported_symbols, output_of
+
+PYTHON_SAMPLE = SAMPLES / "python" / "read_digit.py"
+STRICT = ("-Wall", "-Wextra", "-pedantic", "-Werror")
+MAVEN = ("mvn", "--batch-mode", "--quiet")
+WITHOUT_BUILD = {"PYTHONPATH": ""}
+LARGEST_WHEEL = 30_000_000
+
+
+@pytest.fixture(scope="module")
+def expected() -> str:
+    """Nine digits of each probability: enough to tell any two floats apart."""
+    text = output_of(sys.executable, PYTHON_SAMPLE, DIGITS)
+    probabilities = [float(line.split()[1]) for line in text.splitlines()]
+    assert probabilities[7] > 0.9
+    return text
+
+
+def make_package(kind: str, folder: Path, pattern: str) -> Path:
+    output_of(ROOT / "dev", "dist", kind, env={"DIST_DIR": folder})
+    (package,) = folder.glob(pattern)
+    return package
+
+
+def install(requirement: str | Path, folder: Path) -> Path:
+    """The folder of programs of a new environment that has only `requirement`."""
+    output_of(sys.executable, "-m", "venv", folder / "venv", env=WITHOUT_BUILD)
+    programs = folder / "venv" / "bin"
+    # pip's own choice of compiler, with none of the development build's settings.
+    plain = ("env", "--unset=CC", "--unset=CXX", "--unset=CMAKE_CXX_COMPILER_LAUNCHER")
+    output_of(*plain, programs / "pip", "install", requirement, env=WITHOUT_BUILD)
+    return programs
+
+
+def run_python_sample(programs: Path) -> str:
+    return output_of(programs / "python", PYTHON_SAMPLE, DIGITS, env=WITHOUT_BUILD)
+
+
+def build_sample(source: str, prefix: Path, folder: Path) -> Path:
+    compiler = ("cc", "-std=c99") if source.endswith(".c") else ("c++", "-std=c++17")
+    flags = (f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lonnxjit")
+    output_of(*compiler, *STRICT, SAMPLES / source, *flags, "-o", folder / "sample")
+    return folder / "sample"
+
+
+@pytest.mark.parametrize("source", ["c/read_digit.c", "cpp/read_digit.cpp"])
+def test_native_samples(source, expected, tmp_path):
+    assert output_of(build_sample(source, onnxjit.get_prefix(), tmp_path), DIGITS) == expected
+
+
+def test_wheel(expected, tmp_path):
+    wheel = make_package("wheel", tmp_path, "onnxjit-*-manylinux*.whl")
+    assert wheel.stat().st_size <= LARGEST_WHEEL
+    assert {"onnxjit/py.typed", "onnxjit/_native.pyi"} <= set(zipfile.ZipFile(wheel).namelist())
+
+    programs = install(wheel, tmp_path)
+    assert run_python_sample(programs) == expected
+    assert "float32[1, 10]" in output_of(programs / "onnxjit", "run", DIGITS, env=WITHOUT_BUILD)
+
+    (prefix,) = programs.parent.glob("lib/python*/site-packages/onnxjit")
+    assert all(name.startswith("oj_") for name in exported_symbols(prefix / "lib/libonnxjit.so"))
+    assert output_of(build_sample("c/read_digit.c", prefix, tmp_path), DIGITS) == expected
+
+
+@pytest.fixture(scope="module")
+def jar(tmp_path_factory) -> Path:
+    return make_package("jar", tmp_path_factory.mktemp("jar"), f"onnxjit-{onnxjit.__version__}.jar")
+
+
+@pytest.fixture(scope="module")
+def fat_jar(jar, tmp_path_factory) -> Path:
+    """The Java sample, built as a new Maven project."""
+    project = shutil.copytree(SAMPLES / "java", tmp_path_factory.mktemp("java") / "project")
+    # Not the user's own repository, which this jar would stay in.
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    maven = (*MAVEN, f"-Dmaven.repo.local={cache}/onnxjit-dev/maven")
+    installer = "org.apache.maven.plugins:maven-install-plugin:3.1.3:install-file"
+    output_of(*maven, installer, f"-Dfile={jar}", cwd=jar.parent)
+    output_of(*maven, "package", cwd=project)
+    return project / "target" / "read-digit.jar"
+
+
+@pytest.mark.usefixtures("jar")
+def test_java_interface(small_models, tmp_path):
+    reports = BUILD / "java" / "surefire-reports"
+    shutil.rmtree(reports, ignore_errors=True)
+    properties = (f"-Donnxjit.test.models={small_models}", f"-Donnxjit.native.dir={tmp_path}")
+    output = output_of(*MAVEN, "test", *properties, cwd=ROOT / "bindings" / "java")
+    assert list(reports.glob("TEST-*.xml"))
+    # What -Xcheck:jni prints lands in one or the other.
+    assert "WARNING" not in output + "".join(map(Path.read_text, reports.glob("*.dumpstream")))
+
+
+def test_jar_unpacks_once_where_it_is_told(fat_jar, expected, tmp_path):
+    command = ("java", "-Xcheck:jni", f"-Donnxjit.native.dir={tmp_path}", "-jar", fat_jar, DIGITS)
+    assert output_of(*command) == expected
+    (library,) = tmp_path.glob("*/*")
+    first = library.stat().st_ino
+    assert output_of(*command) == expected
+    assert library.stat().st_ino == first
+
+    library.write_bytes(b"cut short")
+    assert output_of(*command) == expected
+
+    library.parent.chmod(0o777)
+    with pytest.raises(AssertionError, match="can be written by other users"):
+        output_of(*command)
+
+
+def test_jar_needs_no_home(fat_jar, expected, tmp_path):
+    command = ("java", f"-Djava.io.tmpdir={tmp_path}", "-jar", fat_jar, DIGITS)
+    assert output_of(*command, env={"XDG_CACHE_HOME": os.devnull}) == expected
+    assert list(tmp_path.glob("*/libonnxjit.so"))
+
+
+@pytest.mark.full
+def test_archive(expected, tmp_path):
+    with tarfile.open(make_package("archive", tmp_path, "*.tar.gz")) as archive:
+        archive.extractall(tmp_path / "unpacked", filter="data")
+    (prefix,) = (tmp_path / "unpacked").iterdir()
+
+    output_of(
+        "cmake", "-S", SAMPLES / "cpp", "-B", tmp_path / "cpp", f"-DCMAKE_PREFIX_PATH={prefix}"
+    )
+    output_of("cmake", "--build", tmp_path / "cpp")
+    assert output_of(tmp_path / "cpp" / "read_digit", DIGITS) == expected
+
+    search = {"PKG_CONFIG_PATH": prefix / "lib" / "pkgconfig", "LD_LIBRARY_PATH": prefix / "lib"}
+    flags = output_of("pkg-config", "--cflags", "--libs", "onnxjit", env=search).split()
+    output_of("cc", SAMPLES / "c" / "read_digit.c", *flags, "-o", tmp_path / "c")
+    assert output_of(tmp_path / "c", DIGITS, env=search) == expected
+
+
+@pytest.mark.full
+def test_sdist(expected, tmp_path):
+    sdist = make_package("sdist", tmp_path, "*.tar.gz")
+    assert run_python_sample(install(sdist, tmp_path)) == expected
+
+
+@pytest.mark.full
+def test_install_from_git(expected, tmp_path):
+    assert run_python_sample(install(f"git+{ROOT.as_uri()}", tmp_path)) == expected
