@@ -1,0 +1,1 @@
+"""What it costs to reach onnxjit from each language."""
