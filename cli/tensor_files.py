@@ -64,7 +64,7 @@ def _from_proto(tensor: bytes) -> NDArray[Any]:
     attribute = _field(1, b"value") + _field(5, tensor) + _field(20, 4)  # name, t, type = TENSOR
     node = _field(2, b"y") + _field(4, b"Constant") + _field(5, attribute)  # output, op_type
     graph = _field(1, node) + _field(2, b"tensor") + _field(12, _field(1, b"y"))  # name, output
-    model = _field(1, 10) + _field(7, graph) + _field(8, _field(2, 25))  # ir_version, opset_import
+    model = _field(1, 10) + _field(7, graph) + _field(8, _field(2, 29))  # ir_version, opset_import
     with onnxjit.ExecutionSession(model, backend="interpreter", cache=False) as session:
         return np.asarray(session.run()[0])
 

@@ -92,7 +92,9 @@ set_up_java() {
   command -v mvn >/dev/null || install_packages maven
 }
 
-maven() { mvn --batch-mode --quiet --file bindings/java/pom.xml "$@"; }
+maven() {
+  mvn --batch-mode -Dorg.slf4j.simpleLogger.defaultLogLevel=warn --file bindings/java/pom.xml "$@"
+}
 
 set_up_peers() {
   install_requirements tools/requirements-bench.txt

@@ -40,12 +40,12 @@ lint_python() {
 
 format_java() {
   set_up_java
-  maven spotless:apply
+  maven fmt:format
 }
 
 lint_java() {
   set_up_java
-  maven spotless:check checkstyle:check test-compile
+  maven fmt:check checkstyle:check test-compile
 }
 
 format_shell() { :; }

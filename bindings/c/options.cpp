@@ -18,7 +18,8 @@ oj_status* oj_options_set(oj_options* options, const char* name, const char* val
 }
 
 oj_status* oj_options_set_flags(oj_options* options, const char* flags) {
-  return guarded([&] { required(options, "options")->options.set_flags(required(flags, "flags")); });
+  return guarded(
+      [&] { required(options, "options")->options.set_flags(required(flags, "flags")); });
 }
 
 const oj_option_info* oj_option_at(size_t index) {

@@ -123,7 +123,8 @@ void check_disjoint(const PortList& ports, std::span<const Tensor> destinations,
                     std::span<const Datum> inputs) {
   for (size_t i = 0; i < destinations.size(); ++i) {
     const auto clashes = [&](const auto& other) { return overlap(destinations[i], other); };
-    if (std::ranges::any_of(inputs, clashes) || std::ranges::any_of(destinations.first(i), clashes)) {
+    if (std::ranges::any_of(inputs, clashes) ||
+        std::ranges::any_of(destinations.first(i), clashes)) {
       invalid_input("the destination of output '{}' overlaps an input or another destination",
                     ports.data()[i]->name);
     }

@@ -2,6 +2,7 @@
 
 #include "bindings/c/boundary.h"
 #include "bindings/c/handles.h"
+#include "core/base/log.h"
 #include "core/base/util.h"
 #include "core/runtime/thread_pool.h"
 #include "jit/engine/cpu_backend.h"
@@ -25,6 +26,13 @@ ModelLocation in_memory(const void* bytes, size_t size) {
 Options prepare_load(const oj_options* options) {
   register_cpu_backend();
   return options ? options->options : Options::from_environment();
+}
+
+oj_session* load(const ModelLocation& model, const oj_options* options) {
+  Options chosen = prepare_load(options);
+  log(LogLevel::Debug, "loading {} for the back end {}",
+      model.path.empty() ? format("{} bytes", model.bytes.size()) : model.path, chosen.backend);
+  return new oj_session(model, std::move(chosen));
 }
 
 oj_value* dump(const ModelLocation& model, const oj_options* options, const char* stage) {
@@ -55,13 +63,12 @@ struct StatsSnapshot : oj_stats {
 }  // namespace
 
 oj_status* oj_session_load(const char* path, const oj_options* options, oj_session** session) {
-  return create(session, [&] { return new oj_session(in_file(path), prepare_load(options)); });
+  return create(session, [&] { return load(in_file(path), options); });
 }
 
 oj_status* oj_session_load_bytes(const void* bytes, size_t size, const oj_options* options,
                                  oj_session** session) {
-  return create(session,
-                [&] { return new oj_session(in_memory(bytes, size), prepare_load(options)); });
+  return create(session, [&] { return load(in_memory(bytes, size), options); });
 }
 
 void oj_session_free(oj_session* session) { delete session; }

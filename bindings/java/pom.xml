@@ -105,15 +105,14 @@
         </configuration>
       </plugin>
       <plugin>
-        <groupId>com.diffplug.spotless</groupId>
-        <artifactId>spotless-maven-plugin</artifactId>
-        <version>2.44.2</version>
+        <groupId>com.spotify.fmt</groupId>
+        <artifactId>fmt-maven-plugin</artifactId>
+        <version>2.25</version>
         <configuration>
-          <java>
-            <googleJavaFormat>
-              <version>1.25.2</version>
-            </googleJavaFormat>
-          </java>
+          <additionalSourceDirectories>
+            <directory>${checkout}/bench</directory>
+            <directory>${checkout}/samples</directory>
+          </additionalSourceDirectories>
         </configuration>
       </plugin>
     </plugins>

@@ -32,7 +32,9 @@ list(APPEND entries ${PROJECT_SOURCE_DIR}/cli ${PROJECT_SOURCE_DIR}/bindings/c/i
 file(MAKE_DIRECTORY ${package})
 foreach(entry ${entries})
   cmake_path(GET entry FILENAME name)
-  file(CREATE_LINK ${entry} ${package}/${name} SYMBOLIC)
+  if(NOT EXISTS ${package}/${name})
+    file(CREATE_LINK ${entry} ${package}/${name} SYMBOLIC)
+  endif()
 endforeach()
 
 # What pip would add: the command, and the version for importlib.metadata.
@@ -40,5 +42,5 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/bin/onnxjit @ONLY CONTENT [[#!/bin/s
 PYTHONPATH='@PROJECT_BINARY_DIR@/python' exec '@Python_EXECUTABLE@' -m onnxjit "$@"
 ]])
 file(CHMOD ${PROJECT_BINARY_DIR}/bin/onnxjit PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
-file(WRITE ${package}-${PROJECT_VERSION}.dist-info/METADATA
-     "Metadata-Version: 2.1\nName: onnxjit\nVersion: ${PROJECT_VERSION}\n")
+file(CONFIGURE OUTPUT ${package}-${PROJECT_VERSION}.dist-info/METADATA
+     CONTENT "Metadata-Version: 2.1\nName: onnxjit\nVersion: ${PROJECT_VERSION}\n")

@@ -288,7 +288,8 @@ class Value {
   detail::Owned<oj_value> handle_;
 };
 
-/// How a model is loaded: the defaults, as the ONNXJIT_* variables and then these calls change them.
+/// How a model is loaded: the defaults, as the ONNXJIT_* variables and then these calls change
+/// them.
 class Options {
  public:
   /// Sets the option that the command line calls `--name`.
@@ -363,7 +364,8 @@ struct RunOptions {
 class ExecutionSession {
  public:
   explicit ExecutionSession(const std::string& path, const Options& options = {})
-      : handle_(detail::create<oj_session>(oj_session_load, detail::c_string(path), options.get())) {}
+      : handle_(
+            detail::create<oj_session>(oj_session_load, detail::c_string(path), options.get())) {}
 
   static ExecutionSession from_bytes(std::string_view bytes, const Options& options = {}) {
     return ExecutionSession(detail::create<oj_session>(oj_session_load_bytes, bytes.data(),
@@ -443,7 +445,8 @@ class ExecutionSession {
     if (options.deadline) run.timeout_seconds = seconds_until(*options.deadline);
     if (options.on_step) run.on_step = StepRelay::show;
 
-    check(oj_session_run(get(), inputs.data(), inputs.size(), handles.data(), handles.size(), &run));
+    check(
+        oj_session_run(get(), inputs.data(), inputs.size(), handles.data(), handles.size(), &run));
     std::vector<Value> results = detail::collect(handles, Value::adopt);
     if (relay.error) std::rethrow_exception(relay.error);
     return results;

@@ -33,8 +33,8 @@ struct ArrayKind {
   }
 };
 
-#define ARRAY_KIND(Name, entry)                                                      \
-  ArrayKind<entry##Array, entry> {                                                   \
+#define ARRAY_KIND(Name, entry)                                                                 \
+  ArrayKind<entry##Array, entry> {                                                              \
     &JNIEnv::New##Name##Array, &JNIEnv::Get##Name##ArrayRegion, &JNIEnv::Set##Name##ArrayRegion \
   }
 

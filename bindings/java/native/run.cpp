@@ -63,7 +63,8 @@ struct RunContext {
 bool should_stop(void* context) {
   auto& run = *static_cast<RunContext*>(context);
   const auto& [env, native_class, cancel_token] = run.caller;
-  jmethodID ask = env->GetStaticMethodID(native_class, "shouldStop", "(Lorg/onnxjit/CancelToken;)Z");
+  jmethodID ask =
+      env->GetStaticMethodID(native_class, "shouldStop", "(Lorg/onnxjit/CancelToken;)Z");
   const bool stop = ask != nullptr && env->CallStaticBooleanMethod(native_class, ask, cancel_token);
   if (env->ExceptionCheck()) run.error = std::make_exception_ptr(JavaException());
   return stop || run.error;

@@ -5,8 +5,8 @@ namespace onnxjit::java {
 namespace {
 
 jclass object_class(JNIEnv* env) {
-  static auto* const kept = static_cast<jclass>(
-      checked(env->NewGlobalRef(checked(env->FindClass("java/lang/Object")))));
+  static auto* const kept =
+      static_cast<jclass>(checked(env->NewGlobalRef(checked(env->FindClass("java/lang/Object")))));
   return kept;
 }
 

@@ -73,7 +73,8 @@ py::dict to_dict(const Value& map) {
 
 bool is_ready(py::handle object, oj_dtype dtype) {
   constexpr int kInPlace = int{py::array::c_style} | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
-  if (dtype == OJ_STRING || dtype == OJ_UNDEFINED || !py::isinstance<py::array>(object)) return false;
+  if (dtype == OJ_STRING || dtype == OJ_UNDEFINED || !py::isinstance<py::array>(object))
+    return false;
   const auto array = py::reinterpret_borrow<py::array>(object);
   return (array.flags() & kInPlace) == kInPlace && array.dtype().is(numpy_dtype(dtype));
 }

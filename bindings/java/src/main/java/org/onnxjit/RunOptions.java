@@ -83,7 +83,8 @@ public final class RunOptions {
   private void writeDestinations(MessageWriter out, List<String> wanted) {
     for (String name : destinations.keySet()) {
       if (!wanted.contains(name)) {
-        throw new InvalidInputException("'" + name + "' has a destination, but is no wanted output");
+        throw new InvalidInputException(
+            "'" + name + "' has a destination, but is no wanted output");
       }
     }
     for (String name : wanted) {

@@ -6,8 +6,9 @@ import java.util.List;
 import java.util.StringJoiner;
 
 /**
- * How a model is loaded: the defaults, as the {@code ONNXJIT_*} environment variables and then these
- * calls, in their order, change them. A bad option is reported when a session is made with it.
+ * How a model is loaded: the defaults, as the {@code ONNXJIT_*} environment variables and then
+ * these calls, in their order, change them. A bad option is reported when a session is made with
+ * it.
  */
 public final class SessionOptions {
   /** Names and values by turns. The empty name stands for flags. */

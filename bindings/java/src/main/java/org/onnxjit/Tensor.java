@@ -93,7 +93,7 @@ public final class Tensor extends Value {
     }
     if (type.byteSize() > 1 && buffer.order() != ByteOrder.nativeOrder()) {
       throw new InvalidInputException(
-          "the buffer has the wrong byte order: call order(ByteOrder.nativeOrder()) before filling");
+          "the buffer has the wrong byte order: fill it after order(ByteOrder.nativeOrder())");
     }
     return new Tensor(type, shape.clone(), buffer.slice());
   }
