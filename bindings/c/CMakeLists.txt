@@ -20,6 +20,12 @@ configure_file(onnxjit.pc.in onnxjit.pc @ONLY)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME c)
 install(TARGETS onnxjit EXPORT onnxjit LIBRARY DESTINATION lib)
+find_program(ONNXJIT_PATCHELF patchelf)
+if(ONNXJIT_PATCHELF)
+  install(CODE "include([[${PROJECT_SOURCE_DIR}/cmake/bundle.cmake]])
+                onnxjit_bundle(\"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib/libonnxjit.so\"
+                               [[${ONNXJIT_PATCHELF}]] [[${CMAKE_NM}]])")
+endif()
 install(DIRECTORY include/ DESTINATION include)
 install(EXPORT onnxjit NAMESPACE onnxjit:: FILE onnxjit-config.cmake DESTINATION lib/cmake/onnxjit)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/onnxjit-config-version.cmake DESTINATION lib/cmake/onnxjit)

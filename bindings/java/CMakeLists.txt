@@ -10,6 +10,7 @@ cmake_path(SET jni_headers NORMALIZE ${javac}/../../include)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 add_library(onnxjit_jni MODULE ${sources})
+target_link_options(onnxjit_jni PRIVATE -s)
 target_include_directories(onnxjit_jni SYSTEM PRIVATE ${jni_headers} ${jni_headers}/linux)
 target_link_libraries(onnxjit_jni PRIVATE onnxjit::onnxjit onnxjit_settings)
 onnxjit_export_only(onnxjit_jni native/exports.map)
@@ -18,9 +19,8 @@ set_target_properties(onnxjit_jni PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL
 set(folder ${PROJECT_BINARY_DIR}/java/resources/org/onnxjit/native)
 cmake_path(APPEND folder ${CMAKE_SYSTEM_NAME} ${CMAKE_SYSTEM_PROCESSOR})
 add_custom_command(
-  OUTPUT ${folder}/runtime.properties
-  COMMAND ${CMAKE_COMMAND} -Dfolder=${folder} -Dstrip=${CMAKE_STRIP}
-          -Druntime=$<TARGET_FILE:onnxjit> -Dglue=$<TARGET_FILE:onnxjit_jni>
-          -P ${CMAKE_CURRENT_SOURCE_DIR}/resources.cmake
+  OUTPUT ${folder}/index.properties
+  COMMAND ${CMAKE_COMMAND} -Dfolder=${folder} -Dbuild=${PROJECT_BINARY_DIR}
+          -Dglue=$<TARGET_FILE:onnxjit_jni> -P ${CMAKE_CURRENT_SOURCE_DIR}/resources.cmake
   DEPENDS onnxjit onnxjit_jni resources.cmake)
-add_custom_target(onnxjit_java DEPENDS ${folder}/runtime.properties)
+add_custom_target(onnxjit_java DEPENDS ${folder}/index.properties)

@@ -1,12 +1,19 @@
-# Puts stripped copies of `runtime` and `glue` in `folder`, with what NativeLibrary.java reads.
+# Fills `folder` with `glue`, the libraries that `build` installs, and NativeLibrary.java's index.
 
-file(MAKE_DIRECTORY ${folder})
-foreach(library ${runtime} ${glue})
+set(prefix ${build}/java/prefix)
+file(REMOVE_RECURSE ${prefix} ${folder})
+execute_process(COMMAND ${CMAKE_COMMAND} --install ${build} --component c --strip --prefix ${prefix}
+                OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
+file(GLOB libraries ${prefix}/lib/lib*)
+file(COPY ${libraries} ${glue} DESTINATION ${folder})
+
+foreach(library ${libraries})
   cmake_path(GET library FILENAME name)
-  execute_process(COMMAND ${strip} -o ${folder}/${name} ${library} COMMAND_ERROR_IS_FATAL ANY)
+  file(SIZE ${library} size)
+  file(SHA256 ${library} digest)
+  string(APPEND index "${name}=${size}\n")
+  string(APPEND digests ${digest})
 endforeach()
-
-file(SIZE ${folder}/libonnxjit.so size)
-file(SHA256 ${folder}/libonnxjit.so digest)
+string(SHA256 digest ${digests})
 string(SUBSTRING ${digest} 0 32 digest)
-file(WRITE ${folder}/runtime.properties "digest=${digest}\nsize=${size}\n")
+file(WRITE ${folder}/index.properties "digest=${digest}\n${index}")

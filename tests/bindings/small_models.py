@@ -46,7 +46,10 @@ def parse(name: str) -> onnx.ModelProto:
 
 def identity(element_type: int, shape: list[int | str] | None = None) -> onnx.ModelProto:
     x, y = (helper.make_tensor_value_info(name, element_type, shape) for name in "xy")
-    graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "identity", [x], [y])
+    node = helper.make_node("Identity", ["x"], ["y"])
+    if "FLOAT6" in TensorProto.DataType.Name(element_type):  # Identity does not take these.
+        node = helper.make_node("Cast", ["x"], ["y"], to=element_type)
+    graph = helper.make_graph([node], "identity", [x], [y])
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 29)])
 
 

@@ -73,7 +73,8 @@ def test_wheel(expected, tmp_path):
     assert "float32[1, 10]" in output_of(programs / "onnxjit", "run", DIGITS, env=WITHOUT_BUILD)
 
     (prefix,) = programs.parent.glob("lib/python*/site-packages/onnxjit")
-    assert all(name.startswith("oj_") for name in exported_symbols(prefix / "lib/libonnxjit.so"))
+    for library in prefix.glob("lib/lib*"):
+        assert all(name.startswith("oj_") for name in exported_symbols(library))
     assert output_of(build_sample("c/read_digit.c", prefix, tmp_path), DIGITS) == expected
 
 
@@ -109,7 +110,7 @@ def test_java_interface(small_models, tmp_path):
 def test_jar_unpacks_once_where_it_is_told(fat_jar, expected, tmp_path):
     command = ("java", "-Xcheck:jni", f"-Donnxjit.native.dir={tmp_path}", "-jar", fat_jar, DIGITS)
     assert output_of(*command) == expected
-    (library,) = tmp_path.glob("*/*")
+    (library,) = tmp_path.glob("*/libonnxjit.so")
     first = library.stat().st_ino
     assert output_of(*command) == expected
     assert library.stat().st_ino == first

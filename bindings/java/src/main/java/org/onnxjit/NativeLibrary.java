@@ -26,7 +26,6 @@ import java.util.Properties;
  */
 final class NativeLibrary {
   private static final String FOLDER_PROPERTY = "onnxjit.native.dir";
-  private static final String RUNTIME = "libonnxjit.so";
   private static final String GLUE = "libonnxjit_jni.so";
 
   private static boolean loaded;
@@ -67,12 +66,14 @@ final class NativeLibrary {
   }
 
   private static void loadUnder(Path parent) throws IOException {
-    Properties runtime = new Properties();
-    try (InputStream in = open("runtime.properties")) {
-      runtime.load(in);
+    // The runtime's digest, and the size of each of its files.
+    Properties index = new Properties();
+    try (InputStream in = open("index.properties")) {
+      index.load(in);
     }
+    String digest = (String) index.remove("digest");
     String user = System.getProperty("user.name");
-    Path folder = parent.resolve(String.join("-", "onnxjit", user, runtime.getProperty("digest")));
+    Path folder = parent.resolve(String.join("-", "onnxjit", user, digest));
     Files.createDirectories(
         folder, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
 
@@ -80,7 +81,9 @@ final class NativeLibrary {
     try {
       checkPrivate(folder, glue);
       copy(GLUE, glue);
-      unpackRuntime(folder.resolve(RUNTIME), Long.parseLong(runtime.getProperty("size")));
+      for (String name : index.stringPropertyNames()) {
+        unpack(name, Long.parseLong(index.getProperty(name)), folder);
+      }
       System.load(glue.toString());
     } finally {
       Files.deleteIfExists(glue);
@@ -98,13 +101,14 @@ final class NativeLibrary {
     }
   }
 
-  private static void unpackRuntime(Path target, long size) throws IOException {
+  private static void unpack(String name, long size, Path folder) throws IOException {
+    Path target = folder.resolve(name);
     if (Files.isRegularFile(target) && Files.size(target) == size) {
       return;
     }
-    Path partial = Files.createTempFile(target.getParent(), "partial", ".so");
+    Path partial = Files.createTempFile(folder, "partial", ".so");
     try {
-      copy(RUNTIME, partial);
+      copy(name, partial);
       Files.move(partial, target, StandardCopyOption.ATOMIC_MOVE);
     } finally {
       Files.deleteIfExists(partial);
