@@ -169,7 +169,7 @@ Array Builder::refine(const Value& value) {
   Array array(*this, value);
   if (!value || !value.type().is_tensor() || equalities_.empty()) return array;
   const Shape shape = map_to_vector(value.shape(), [&](const Dim& dim) { return simplify(dim); });
-  if (shape == value.shape()) return array;
+  if (shape == value.shape() || value.dtype() == DType::C128) return array;
   Value& refined = refined_[value];
   if (!refined || refined.shape() != shape) {
     refined =

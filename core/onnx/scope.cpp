@@ -2,6 +2,8 @@
 
 #include <onnx/defs/schema.h>
 
+#include "core/onnx/complex.h"
+
 namespace oj {
 namespace {
 
@@ -223,10 +225,7 @@ std::vector<Array> Scope::lower_node(const NodeProto& node, const std::vector<Ar
         description.defaults.emplace(name, read_attribute(attribute.default_value, site));
     }
   }
-  OnnxNode view(builder_, std::move(description));
-  std::vector<Array> outputs = row->second->lower(view);
-  view.check_all_read();
-  return outputs;
+  return lower_operator(*row->second, builder_, std::move(description));
 }
 
 std::vector<Array> Scope::expand(const onnx::FunctionProto& function, const NodeProto& node,

@@ -1,4 +1,4 @@
-// Matrix products.
+// Matrix products and determinants.
 #include <array>
 
 #include "core/onnx/node.h"
@@ -8,10 +8,10 @@ namespace {
 
 Results gemm(OnnxNode& node) {
   node.ignore("broadcast");
+  if (node.input(1).rank() != 2) invalid_model("input 1 must be a matrix");
   const auto matrix = [&](size_t input, const char* is_transposed) {
     const Array x = node.input(input);
-    if (x.rank() != 2) invalid_model("input {} must be a matrix", input);
-    return node.flag(is_transposed) ? transpose(x, {1, 0}) : x;
+    return node.flag(is_transposed) && x.rank() > 1 ? move_axis(x, x.axis(-1), x.axis(-2)) : x;
   };
   const auto scaled = [](const Array& x, double factor) {
     if (factor == 1) return x;
@@ -24,7 +24,15 @@ Results gemm(OnnxNode& node) {
   return product + expand(scaled(node.input(2), beta), product.shape());
 }
 
+Results determinant(OnnxNode& node) {
+  const Array x = node.input(0);
+  node.builder().require_equal(x.dim(-1), x.dim(-2), "the number of columns");
+  const Type type = Type::tensor(DType::F64, subrange(x.shape(), 0, x.rank() - 2));
+  return cast(node.builder().call("determinant", {}, {cast(x, DType::F64)}, {type})[0], x.dtype());
+}
+
 constexpr auto kOperators = std::to_array<Operator>({
+    {"Det", determinant},
     {"Gemm", gemm},
     {"MatMul", [](OnnxNode& node) -> Results { return matmul(node.input(0), node.input(1)); }},
 });

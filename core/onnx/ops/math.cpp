@@ -1,6 +1,8 @@
 // Element-wise arithmetic, comparisons and logic.
 #include <array>
+#include <cmath>
 
+#include "core/onnx/narrow.h"
 #include "core/onnx/node.h"
 
 namespace oj {
@@ -42,20 +44,87 @@ Results variadic(OnnxNode& node) {
   return result;
 }
 
+Results average(OnnxNode& node) {
+  Array sum = widen(node.input(0));
+  for (size_t i = 1; i < node.input_count(); ++i) sum = sum + widen(node.input(i));
+  return cast(sum / node.input_count(), node.input(0).dtype());
+}
+
+/// `result`, which fails the run if it came from an integer `divisor` of zero.
+Expr checked(OnnxNode& node, const Expr& result, const Expr& divisor) {
+  if (is_float(divisor.dtype())) return result;
+  return node.builder().require(~equal(divisor, 0), result, "division by zero");
+}
+
 Results divide(OnnxNode& node) {
+  return map([&](const Expr& a, const Expr& b) { return checked(node, a / b, b); }, node.input(0),
+             right_operand(node));
+}
+
+/// The remainder that has the sign of the divisor.
+Expr floored_remainder(const Expr& a, const Expr& b) {
+  const Expr truncated = a % b;
+  const Expr differs = ((truncated < 0) & (b > 0)) | ((truncated > 0) & (b < 0));
+  const Expr remainder = select(differs, truncated + b, truncated);
+  return is_float(a.dtype()) ? select(b < 0, -abs(remainder), abs(remainder)) : remainder;
+}
+
+Results modulo(OnnxNode& node) {
+  const bool truncates = node.flag("fmod") || is_unsigned_integer(node.input(0).dtype());
   const auto formula = [&](const Expr& a, const Expr& b) {
-    return is_float(b.dtype()) ? a / b
-                               : node.builder().require(~equal(b, 0), a / b, "division by zero");
+    return checked(node, truncates ? a % b : floored_remainder(a, b), b);
   };
-  return map(formula, node.input(0), right_operand(node));
+  return map(formula, node.input(0), node.input(1));
+}
+
+/// By squaring, so that it is exact. A negative exponent gives the reciprocal, truncated.
+Expr integer_power(const Expr& base, const Expr& exponent) {
+  Expr result = Expr::integer(base.dtype(), 1);
+  Expr square = base;
+  for (int bit = 0; bit < bit_width(exponent.dtype()); ++bit) {
+    result = select(equal((exponent >> bit) & 1, 0), result, result * square);
+    square = square * square;
+  }
+  return select((exponent < 0) & ~equal(abs(base), 1), 0, result);
 }
 
 Results power(OnnxNode& node) {
   const auto formula = [](const Expr& base, const Expr& exponent) {
+    if (!is_float(base.dtype()) && !is_float(exponent.dtype()))
+      return integer_power(base, exponent);
     const DType real = is_float(base.dtype()) ? base.dtype() : DType::F64;
     return cast(pow(cast(base, real), cast(exponent, real)), base.dtype());
   };
   return map(formula, node.input(0), right_operand(node));
+}
+
+Results shift(OnnxNode& node) {
+  if (!node.has("direction")) invalid_model("attribute 'direction' is missing");
+  const bool is_left = node.choice("direction", {"LEFT", "RIGHT"}) == 0;
+  return combine(is_left ? Op::ShiftLeft : Op::ShiftRight, node.input(0), node.input(1));
+}
+
+Results sign(OnnxNode& node) {
+  return map([](const Expr& x) { return select(x > 0, 1, select(x < 0, -1, x)); }, node.input(0));
+}
+
+/// Opset 9 allows integers too.
+Results error_function(OnnxNode& node) {
+  const Array x = node.input(0);
+  return cast(apply(Op::Erf, is_float(x.dtype()) ? x : cast(x, DType::F64)), x.dtype());
+}
+
+/// A test of each element, which may be of a narrow type.
+Results classify(OnnxNode& node, FunctionRef<Expr(const Expr&)> test) {
+  const Array x = node.input(0);
+  return map([&](const Expr& element) { return test(decode(element, x.dtype())); }, x);
+}
+
+Results is_infinite(OnnxNode& node) {
+  return classify(node, [&](const Expr& x) {
+    return (equal(x, INFINITY) & node.flag("detect_positive")) |
+           (equal(x, -INFINITY) & node.flag("detect_negative"));
+  });
 }
 
 Results where(OnnxNode& node) {
@@ -65,35 +134,58 @@ Results where(OnnxNode& node) {
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"Abs", unary<Op::Abs>},
+    {"Acos", unary<Op::Acos>},
+    {"Acosh", unary<Op::Acosh>},
     {"Add", binary<Op::Add>},
     {"And", binary<Op::And>},
+    {"Asin", unary<Op::Asin>},
+    {"Asinh", unary<Op::Asinh>},
+    {"Atan", unary<Op::Atan>},
+    {"Atanh", unary<Op::Atanh>},
+    {"BitShift", shift},
+    {"BitwiseAnd", binary<Op::And>},
+    {"BitwiseNot", unary<Op::Not>},
+    {"BitwiseOr", binary<Op::Or>},
+    {"BitwiseXor", binary<Op::Xor>},
     {"Ceil", unary<Op::Ceil>},
     {"Cos", unary<Op::Cos>},
+    {"Cosh", unary<Op::Cosh>},
     {"Div", divide},
     {"Equal", binary<Op::Equal>},
-    {"Erf", unary<Op::Erf>},
+    {"Erf", error_function},
     {"Exp", unary<Op::Exp>},
+    {"Expm1", unary<Op::Expm1>},
     {"Floor", unary<Op::Floor>},
     {"Greater", swapped<Op::Less>},
     {"GreaterOrEqual", swapped<Op::LessEqual>},
-    {"IsNaN", [](OnnxNode& node) -> Results { return map(is_nan, node.input(0)); }},
+    {"IsInf", is_infinite},
+    {"IsNaN",
+     [](OnnxNode& node) { return classify(node, [](const Expr& x) { return is_nan(x); }); }},
     {"Less", binary<Op::Less>},
     {"LessOrEqual", binary<Op::LessEqual>},
     {"Log", unary<Op::Log>},
+    {"Log1p", unary<Op::Log1p>},
     {"Max", variadic<Op::Max>},
+    {"Mean", average},
     {"Min", variadic<Op::Min>},
+    {"Mod", modulo},
     {"Mul", binary<Op::Mul>},
     {"Neg", unary<Op::Neg>},
     {"Not", unary<Op::Not>},
     {"Or", binary<Op::Or>},
     {"Pow", power},
     {"Reciprocal", [](OnnxNode& node) -> Results { return 1 / node.input(0); }},
+    {"Round", unary<Op::Round>},
+    {"Sign", sign},
     {"Sin", unary<Op::Sin>},
+    {"Sinh", unary<Op::Sinh>},
     {"Sqrt", unary<Op::Sqrt>},
     {"Sub", binary<Op::Sub>},
     {"Sum", variadic<Op::Add>},
+    {"Tan", unary<Op::Tan>},
     {"Tanh", unary<Op::Tanh>},
     {"Where", where},
+    {"Xor", binary<Op::Xor>},
 });
 
 }  // namespace
