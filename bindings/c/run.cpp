@@ -31,12 +31,14 @@ const Datum& input_at(Inputs inputs, size_t index) {
   return *unwrap(required(inputs[index], "inputs[i]"));
 }
 
-std::vector<Datum> inputs_by_position(const Description& model, Inputs inputs) {
+/// A lone input is a list as it stands; more are gathered in `data`.
+std::span<const Datum> inputs_by_position(const Description& model, Inputs inputs,
+                                          std::vector<Datum>& data) {
   if (inputs.size() != model.inputs.size()) {
     invalid_input("wrong number of inputs: expected {} ({}), but got {}", model.inputs.size(),
                   model.inputs.quoted_names(), inputs.size());
   }
-  std::vector<Datum> data;
+  if (inputs.size() == 1) return {&input_at(inputs, 0), 1};
   data.reserve(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) data.push_back(input_at(inputs, i));
   return data;
@@ -162,9 +164,10 @@ void report(const StepRecord& record, const oj_run_options& options) {
 void run(const oj_session& session, Inputs inputs, std::span<oj_value*> outputs,
          const oj_run_options& options) {
   const Description& model = session.description;
-  const std::vector<Datum> data = options.input_names
-                                      ? inputs_by_name(model, inputs, options.input_names)
-                                      : inputs_by_position(model, inputs);
+  std::vector<Datum> gathered;
+  if (options.input_names) gathered = inputs_by_name(model, inputs, options.input_names);
+  const std::span<const Datum> data =
+      options.input_names ? gathered : inputs_by_position(model, inputs, gathered);
   const OutputChoice choice(model.outputs, options.output_names, outputs.size());
 
   RunOptions run_options = cancellable_by(options);

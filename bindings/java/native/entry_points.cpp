@@ -1,5 +1,6 @@
 #include <exception>
 #include <new>
+#include <type_traits>
 
 #include "bindings/java/native/message.h"
 #include "bindings/java/native/run.h"
@@ -20,9 +21,11 @@ void throw_in_java(JNIEnv* env, jclass native_class, oj_error_kind kind, const c
 
 /// Runs the body of a native method, so that its exceptions leave it as Java's.
 template <class Body>
-auto guarded(JNIEnv* env, jclass native_class, const Body& body) noexcept -> decltype(body()) {
+auto guarded(JNIEnv* env, jclass native_class, const Body& body) noexcept
+    -> std::invoke_result_t<Body, Scratch&> {
   try {
-    return body();
+    Scratch scratch;
+    return body(scratch);
   } catch (const JavaException&) {
     return {};
   } catch (const Error& error) {
@@ -55,11 +58,12 @@ extern "C" {
 
 JNIEXPORT jlong Java_org_onnxjit_Native_load(JNIEnv* env, jclass native_class, jbyteArray model,
                                              jboolean is_path, jbyteArray settings) {
-  return guarded(env, native_class, [&] {
-    const Options options = read_options({env, settings});
-    const std::string bytes = to_bytes(env, model);
-    return reinterpret_cast<jlong>(new ExecutionSession(
-        is_path ? ExecutionSession(bytes, options) : ExecutionSession::from_bytes(bytes, options)));
+  return guarded(env, native_class, [&](Scratch& scratch) {
+    const Options options = read_options({env, scratch, settings});
+    const std::string_view bytes = to_bytes(env, model, scratch);
+    return reinterpret_cast<jlong>(
+        new ExecutionSession(is_path ? ExecutionSession(std::string(bytes), options)
+                                     : ExecutionSession::from_bytes(bytes, options)));
   });
 }
 
@@ -69,9 +73,9 @@ JNIEXPORT void Java_org_onnxjit_Native_free(JNIEnv*, jclass, jlong address) {
 
 JNIEXPORT jobjectArray Java_org_onnxjit_Native_describe(JNIEnv* env, jclass native_class,
                                                         jlong address) {
-  return guarded(env, native_class, [&] {
+  return guarded(env, native_class, [&](Scratch& scratch) {
     const ExecutionSession& session = session_at(address);
-    Writer reply;
+    Writer reply(scratch);
     reply.put_all(session.inputs(), session.outputs(), session.overridable(), session.metadata(),
                   session.backend(), session.threads());
     return reply.finish(env);
@@ -80,8 +84,8 @@ JNIEXPORT jobjectArray Java_org_onnxjit_Native_describe(JNIEnv* env, jclass nati
 
 JNIEXPORT jobjectArray Java_org_onnxjit_Native_stats(JNIEnv* env, jclass native_class,
                                                      jlong address) {
-  return guarded(env, native_class, [&] {
-    Writer reply;
+  return guarded(env, native_class, [&](Scratch& scratch) {
+    Writer reply(scratch);
     reply.put(*session_at(address).stats());
     return reply.finish(env);
   });
@@ -90,8 +94,8 @@ JNIEXPORT jobjectArray Java_org_onnxjit_Native_stats(JNIEnv* env, jclass native_
 JNIEXPORT jobjectArray Java_org_onnxjit_Native_run(JNIEnv* env, jclass native_class, jlong address,
                                                    jbyteArray request, jobjectArray attachments,
                                                    jobject cancel_token) {
-  return guarded(env, native_class, [&] {
-    Reader message(env, request, attachments);
+  return guarded(env, native_class, [&](Scratch& scratch) {
+    Reader message(env, scratch, request, attachments);
     return run(session_at(address), message, {env, native_class, cancel_token});
   });
 }

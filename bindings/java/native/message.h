@@ -3,8 +3,10 @@
 #include <jni.h>
 #include <onnxjit.hpp>
 
+#include <array>
 #include <concepts>
 #include <cstring>
+#include <memory_resource>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,13 +30,27 @@ T* checked(T* reference) {
   return reference;
 }
 
-std::string to_bytes(JNIEnv* env, jbyteArray array);
+/// The memory of one call. It starts on the stack, so that a small call stays away from malloc.
+class Scratch : public std::pmr::monotonic_buffer_resource {
+ public:
+  Scratch() : monotonic_buffer_resource(&stack_, sizeof stack_) {}
+
+ private:
+  std::array<std::byte, 2048> stack_;
+};
+
+std::string_view to_bytes(JNIEnv* env, jbyteArray array, Scratch& scratch);
 jbyteArray to_java(JNIEnv* env, std::string_view bytes);
 
 class Reader {
  public:
-  Reader(JNIEnv* env, jbyteArray bytes, jobjectArray attachments = nullptr)
-      : env_(env), bytes_(to_bytes(env, bytes)), attachments_(attachments) {}
+  Reader(JNIEnv* env, Scratch& scratch, jbyteArray bytes, jobjectArray attachments = nullptr)
+      : env_(env),
+        scratch_(scratch),
+        unread_(to_bytes(env, bytes, scratch)),
+        attachments_(attachments) {}
+
+  Scratch& scratch() const { return scratch_; }
 
   int64_t integer() { return number<int64_t>(); }
   double real() { return number<double>(); }
@@ -42,7 +58,7 @@ class Reader {
   std::string text();
   std::vector<std::string> texts();
 
-  /// The value borrows the direct buffers that are attached, and copies the arrays.
+  /// The value borrows the direct buffers that are attached, and copies of the arrays in `scratch`.
   Value value();
 
  private:
@@ -57,15 +73,17 @@ class Reader {
   Value tensor();
 
   JNIEnv* env_;
-  std::string bytes_;
-  size_t position_ = 0;
+  Scratch& scratch_;
+  std::string_view unread_;
   jobjectArray attachments_;
   jsize next_attachment_ = 0;
 };
 
 class Writer {
  public:
-  Writer() { bytes_.reserve(kUsualSize); }
+  explicit Writer(Scratch& scratch) : bytes_(&scratch), attachments_(&scratch) {
+    bytes_.reserve(kUsualSize);
+  }
 
   void put(std::integral auto number) { append(static_cast<int64_t>(number)); }
   void put(double number) { append(number); }
@@ -103,8 +121,8 @@ class Writer {
   void append(auto number) { bytes_.append(reinterpret_cast<const char*>(&number), sizeof number); }
   void put_tensor(const oj_value* tensor);
 
-  std::string bytes_;
-  std::vector<const oj_value*> attachments_;
+  std::pmr::string bytes_;
+  std::pmr::vector<const oj_value*> attachments_;
 };
 
 }  // namespace onnxjit::java

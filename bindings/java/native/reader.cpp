@@ -2,19 +2,25 @@
 #include "bindings/java/native/message.h"
 
 namespace onnxjit::java {
+namespace {
 
-std::string to_bytes(JNIEnv* env, jbyteArray array) {
+// What the runtime gives its own tensors, and kernels are fastest on.
+constexpr size_t kTensorAlignment = 64;
+
+}  // namespace
+
+std::string_view to_bytes(JNIEnv* env, jbyteArray array, Scratch& scratch) {
   const jsize length = env->GetArrayLength(array);
-  std::string bytes(length, '\0');
-  env->GetByteArrayRegion(array, 0, length, reinterpret_cast<jbyte*>(bytes.data()));
-  return bytes;
+  void* bytes = scratch.allocate(length);
+  env->GetByteArrayRegion(array, 0, length, static_cast<jbyte*>(bytes));
+  return {static_cast<const char*>(bytes), static_cast<size_t>(length)};
 }
 
 const char* Reader::take(size_t count) {
-  if (count > bytes_.size() - position_) {
+  if (count > unread_.size()) {
     throw Error(OJ_INTERNAL_ERROR, "internal error: a message from Java ends too soon");
   }
-  return bytes_.data() + std::exchange(position_, position_ + count);
+  return std::exchange(unread_, unread_.substr(count)).begin();
 }
 
 std::string Reader::text() {
@@ -30,15 +36,16 @@ std::vector<std::string> Reader::texts() {
 
 Value Reader::tensor() {
   const auto dtype = static_cast<oj_dtype>(integer());
-  Shape shape(integer());
+  std::pmr::vector<int64_t> shape(integer(), &scratch_);
   for (int64_t& size : shape) size = integer();
-  if (dtype == OJ_STRING) return Value::tensor(texts(), shape);
+  if (dtype == OJ_STRING) return Value::tensor(texts(), {shape.begin(), shape.end()});
 
+  const size_t bytes = integer();
   const bool is_direct = flag();
   jobject storage = checked(env_->GetObjectArrayElement(attachments_, next_attachment_++));
-  Value result = is_direct ? Value::borrow(dtype, env_->GetDirectBufferAddress(storage),
-                                           env_->GetDirectBufferCapacity(storage), shape)
-                           : Value::tensor(dtype, shape);
+  void* data = is_direct ? env_->GetDirectBufferAddress(storage)
+                         : scratch_.allocate(bytes, kTensorAlignment);
+  Value result = Value::make(oj_tensor_borrow, dtype, shape.data(), shape.size(), data, bytes);
   if (!is_direct) fill_from_array(env_, storage, result);
   env_->DeleteLocalRef(storage);
   return result;

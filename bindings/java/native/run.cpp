@@ -23,7 +23,8 @@ class Names {
 };
 
 struct Request {
-  Request(Reader& in, const ExecutionSession& session) {
+  Request(Reader& in, const ExecutionSession& session)
+      : values(&in.scratch()), inputs(&in.scratch()), destinations(&in.scratch()) {
     const bool by_name = in.flag();
     std::vector<std::string> names;
     for (int64_t left = in.integer(); left > 0; --left) {
@@ -43,9 +44,9 @@ struct Request {
     profile = in.flag();
   }
 
-  std::vector<Value> values;  ///< Owns the inputs and the destinations.
-  std::vector<const oj_value*> inputs;
-  std::vector<const oj_value*> destinations;
+  std::pmr::vector<Value> values;  ///< Owns the inputs and the destinations.
+  std::pmr::vector<const oj_value*> inputs;
+  std::pmr::vector<const oj_value*> destinations;
   Names input_names;
   Names output_names;
   size_t output_count;
@@ -84,7 +85,7 @@ void record_step(void* context, const oj_step* step) {
 jobjectArray run(const ExecutionSession& session, Reader& message, const Caller& caller) {
   const Request request(message, session);
   const bool has_destinations = !request.destinations.empty();
-  RunContext context{caller};
+  RunContext context{caller, Writer(message.scratch())};
   const oj_run_options options{
       .struct_size = sizeof options,
       .input_names = request.input_names.data(),
@@ -95,11 +96,13 @@ jobjectArray run(const ExecutionSession& session, Reader& message, const Caller&
       .interrupted = should_stop,
       .on_step = request.profile ? record_step : nullptr};
 
-  std::vector<oj_value*> handles(request.output_count);
+  std::pmr::vector<oj_value*> handles(request.output_count, &message.scratch());
+  std::pmr::vector<Value> outputs(&message.scratch());
+  outputs.reserve(handles.size());
   detail::Owned<oj_status> status(oj_session_run(session.get(), request.inputs.data(),
                                                  request.inputs.size(), handles.data(),
                                                  handles.size(), &options));
-  const std::vector<Value> outputs = detail::collect(handles, Value::adopt);
+  for (oj_value* handle : handles) outputs.push_back(Value::adopt(handle));
   if (context.error) std::rethrow_exception(context.error);
   check(status.release());
 

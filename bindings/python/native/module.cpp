@@ -21,10 +21,9 @@ const char* error_class(oj_error_kind kind) {
   }
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature.
 void translate(std::exception_ptr thrown) {
   try {
-    std::rethrow_exception(thrown);
+    std::rethrow_exception(std::move(thrown));
   } catch (const Error& error) {
     // Unlike a name, a message has to be printable.
     const auto message = py::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");

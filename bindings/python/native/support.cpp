@@ -9,7 +9,8 @@ py::object package_attribute(const char* module, const char* name) {
 }
 
 py::str decode(std::string_view text) {
-  PyObject* result = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape");
+  const auto size = static_cast<Py_ssize_t>(text.size());
+  PyObject* result = PyUnicode_DecodeUTF8(std::data(text), size, "surrogateescape");
   if (result == nullptr) throw py::error_already_set();
   return py::reinterpret_steal<py::str>(result);
 }

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple, Protocol, TypeAlias
 
 from . import _native
@@ -28,7 +27,10 @@ class Source(NamedTuple):
     @classmethod
     def of(cls, model: Model) -> "Source":
         if isinstance(model, (str, os.PathLike)):
-            return cls(os.fsencode(Path(model).absolute()), is_path=True)
+            path = os.fsencode(model)
+            if path and not os.path.isabs(path):
+                path = os.path.join(os.getcwdb(), path)
+            return cls(path, is_path=True)
         if isinstance(model, (bytes, bytearray, memoryview)):
             return cls(bytes(model), is_path=False)
         if hasattr(model, "SerializeToString"):

@@ -1,6 +1,6 @@
 """Signatures and entry points as onnx-mlir's PyRuntime writes them."""
 
-from pathlib import Path
+import os
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,10 @@ def signature(ports: list[Port], opening: str) -> str:
 
 
 def entry_points(path: str | None) -> list[str]:
-    tagged = [] if path is None else [f"run_main_graph_{Path(path).stem.lower()}"]
-    return ["run_main_graph", *tagged]
+    if path is None:
+        return ["run_main_graph"]
+    tag, _ = os.path.splitext(os.path.basename(path))
+    return ["run_main_graph", f"run_main_graph_{tag.lower()}"]
 
 
 def _entry(port: Port) -> str:

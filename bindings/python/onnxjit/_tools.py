@@ -1,6 +1,6 @@
 """Functions that need no session."""
 
-from pathlib import Path
+import os
 from typing import Literal, get_args
 
 from . import _native
@@ -39,6 +39,6 @@ def set_log_level(level: LogLevel) -> None:
     _native.set_log_level(levels.index(level))
 
 
-def get_prefix() -> Path:
+def get_prefix() -> str:
     """The folder with `include/` and `lib/` for C and C++ programs: their CMAKE_PREFIX_PATH."""
-    return Path(__file__).parent
+    return os.path.dirname(__file__)

@@ -201,6 +201,7 @@ public final class Tensor extends Value {
     if (type == DataType.STRING) {
       out.texts(Arrays.asList((String[]) storage));
     } else {
+      out.integer(size * type.byteSize());
       out.flag(storage instanceof ByteBuffer);
       out.attach(storage);
     }
