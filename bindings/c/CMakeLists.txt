@@ -31,3 +31,11 @@ install(EXPORT onnxjit NAMESPACE onnxjit:: FILE onnxjit-config.cmake DESTINATION
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/onnxjit-config-version.cmake DESTINATION lib/cmake/onnxjit)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/onnxjit.pc DESTINATION lib/pkgconfig)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/onnxjit)
+
+# The notices of what the library carries, where the system keeps them. ONNX's licence is ours.
+string(REGEX MATCH "^[0-9]+" llvm_major ${llvm_version})
+foreach(package llvm-${llvm_major}-dev libcereal-dev libfmt-dev libprotobuf-dev libre2-dev
+                libxxhash-dev libzstd-dev)
+  install(FILES /usr/share/doc/${package}/copyright RENAME ${package}.txt OPTIONAL
+          DESTINATION share/doc/onnxjit/third-party)
+endforeach()

@@ -18,7 +18,6 @@
     <maven.compiler.release>11</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <checkout>${project.basedir}/../..</checkout>
-    <output>${checkout}/build/java</output>
   </properties>
 
   <dependencies>
@@ -31,17 +30,14 @@
   </dependencies>
 
   <build>
-    <directory>${output}</directory>
+    <directory>${checkout}/build/java</directory>
     <testSourceDirectory>${checkout}/tests/bindings/java</testSourceDirectory>
     <resources>
       <resource>
         <directory>${checkout}/build/java/resources</directory>
       </resource>
       <resource>
-        <directory>${checkout}</directory>
-        <includes>
-          <include>LICENSE</include>
-        </includes>
+        <directory>${checkout}/build/java/prefix/share/doc/onnxjit</directory>
         <targetPath>META-INF</targetPath>
       </resource>
     </resources>

@@ -1,7 +1,4 @@
-"""Each package, installed outside the checkout, runs its sample and gives the same bytes.
-
-All that uses Maven is in this one file, so that it runs in turn.
-"""
+"""Each package, installed outside the checkout, runs its sample and gives the same bytes."""
 
 import os
 import shutil
@@ -21,6 +18,9 @@ MAVEN = ("mvn", "--batch-mode", "--quiet")
 WITHOUT_BUILD = {"PYTHONPATH": ""}
 LARGEST_WHEEL = 30_000_000
 
+# These tests share the build folder, so they take turns.
+pytestmark = pytest.mark.xdist_group("packages")
+
 
 @pytest.fixture(scope="module")
 def expected() -> str:
@@ -37,13 +37,11 @@ def make_package(kind: str, folder: Path, pattern: str) -> Path:
     return package
 
 
-def install(requirement: str | Path, folder: Path) -> Path:
-    """The folder of programs of a new environment that has only `requirement`."""
+def install(folder: Path, *arguments: str | Path, env: dict[str, str | Path] | None = None) -> Path:
+    """The folder of programs of a new environment, after one `pip install`."""
     output_of(sys.executable, "-m", "venv", folder / "venv", env=WITHOUT_BUILD)
     programs = folder / "venv" / "bin"
-    # pip's own choice of compiler, with none of the development build's settings.
-    plain = ("env", "--unset=CC", "--unset=CXX", "--unset=CMAKE_CXX_COMPILER_LAUNCHER")
-    output_of(*plain, programs / "pip", "install", requirement, env=WITHOUT_BUILD)
+    output_of(programs / "pip", "install", *arguments, env=WITHOUT_BUILD | (env or {}))
     return programs
 
 
@@ -51,7 +49,7 @@ def run_python_sample(programs: Path) -> str:
     return output_of(programs / "python", PYTHON_SAMPLE, DIGITS, env=WITHOUT_BUILD)
 
 
-def build_sample(source: str, prefix: Path, folder: Path) -> Path:
+def build_sample(source: str, prefix: str | Path, folder: Path) -> Path:
     compiler = ("cc", "-std=c99") if source.endswith(".c") else ("c++", "-std=c++17")
     flags = (f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lonnxjit")
     output_of(*compiler, *STRICT, SAMPLES / source, *flags, "-o", folder / "sample")
@@ -68,7 +66,7 @@ def test_wheel(expected, tmp_path):
     assert wheel.stat().st_size <= LARGEST_WHEEL
     assert {"onnxjit/py.typed", "onnxjit/_native.pyi"} <= set(zipfile.ZipFile(wheel).namelist())
 
-    programs = install(wheel, tmp_path)
+    programs = install(tmp_path, wheel)
     assert run_python_sample(programs) == expected
     assert "float32[1, 10]" in output_of(programs / "onnxjit", "run", DIGITS, env=WITHOUT_BUILD)
 
@@ -150,9 +148,14 @@ def test_archive(expected, tmp_path):
 @pytest.mark.full
 def test_sdist(expected, tmp_path):
     sdist = make_package("sdist", tmp_path, "*.tar.gz")
-    assert run_python_sample(install(sdist, tmp_path)) == expected
+    # Laid out like the checkout, so that the compiler's cache serves it.
+    cached = {"TMPDIR": tmp_path, "CCACHE_BASEDIR": tmp_path}
+    programs = install(tmp_path, sdist, "--config-settings=build-dir=build", env=cached)
+    assert run_python_sample(programs) == expected
 
 
 @pytest.mark.full
-def test_install_from_git(expected, tmp_path):
-    assert run_python_sample(install(f"git+{ROOT.as_uri()}", tmp_path)) == expected
+def test_install_from_git_with_the_systems_compiler(expected, tmp_path, monkeypatch):
+    for setting in ("CC", "CXX", "CMAKE_CXX_COMPILER_LAUNCHER"):
+        monkeypatch.delenv(setting, raising=False)
+    assert run_python_sample(install(tmp_path, f"git+{ROOT.as_uri()}")) == expected
