@@ -1,0 +1,134 @@
+// ONNX Runtime's operators on linearly quantised tensors. Those that are not products dequantise,
+// compute in f32, and quantise again.
+#include <array>
+
+#include "core/onnx/operands.h"
+#include "core/onnx/quantization.h"
+
+namespace oj {
+namespace {
+
+/// A right operand, which may have a scale and zero point for each column.
+Quantized by_column(OnnxNode& node, const Array& values, size_t scale, size_t zero_point) {
+  return {values, scale_input(node, scale, values, 1),
+          parameter_input(node, zero_point, values, 1)};
+}
+
+Results dynamic_quantize_matmul(OnnxNode& node) {
+  const Quantized a = quantize_dynamically(node.input(0));
+  return plus_optional(quantized_matmul(a, by_column(node, node.input(1), 2, 3)),
+                       node.optional_input(4));
+}
+
+Results matmul_integer_to_float(OnnxNode& node) {
+  const Array a = node.input(0);
+  const Array product =
+      quantized_matmul({a, scale_input(node, 2, a, 2), parameter_input(node, 4, a, 2)},
+                       by_column(node, node.input(1), 3, 5));
+  return cast(plus_optional(product, node.optional_input(6)), node.input(2).dtype());
+}
+
+Results quantized_gemm(OnnxNode& node) {
+  const auto matrix = [&](size_t input, const char* is_transposed) {
+    const Array x = ranked_input(node, input, 2);
+    return node.flag(is_transposed) ? transpose(x, {1, 0}) : x;
+  };
+  Quantized a = quantized_input(node, 0);
+  a.values = matrix(0, "transA");
+  const Quantized b = by_column(node, matrix(3, "transB"), 4, 5);
+  const Array sums = cast(plus_optional(integer_matmul(a, b), node.optional_input(6)), DType::F32);
+  const Array scale = node.real("alpha", 1) * a.scale * b.scale;
+  if (!node.has_input(7)) return sums * scale;
+  return quantize(sums * (scale / scalar_input(node, 7)), scalar_input(node, 8), a.values.dtype());
+}
+
+Array real_input(OnnxNode& node, size_t first) { return dequantize(quantized_input(node, first)); }
+
+/// `y` by the scale at input `scale` and the zero point after it, or else in the type of input 0.
+Array quantized_output(OnnxNode& node, const Array& y, size_t scale) {
+  return quantize(y / reshape(node.input(scale), {}), scalar_input(node, scale + 1),
+                  node.input(0).dtype());
+}
+
+template <Op kOperation>
+Results qlinear_binary(OnnxNode& node) {
+  return quantized_output(node, combine(kOperation, real_input(node, 0), real_input(node, 3)), 6);
+}
+
+template <Array (*kFunction)(OnnxNode&, const Array&)>
+Results qlinear_unary(OnnxNode& node) {
+  return quantized_output(node, kFunction(node, real_input(node, 0)), 3);
+}
+
+/// The same for a function of an image that may have its channels last.
+template <Array (*kFunction)(OnnxNode&, const Array&)>
+Results qlinear_pool(OnnxNode& node) {
+  const Array x = real_input(node, 0);
+  const size_t channels = node.flag("channels_last") ? x.axis(-1) : 1;
+  return quantized_output(node, move_axis(kFunction(node, move_axis(x, channels, 1)), 1, channels),
+                          3);
+}
+
+Array leaky_relu(OnnxNode& node, const Array& x) {
+  return apply_operator("LeakyRelu", {x}, {{"alpha", Tensor::scalar(node.real("alpha", 0.01))}});
+}
+
+Array sigmoid(OnnxNode& /*node*/, const Array& x) { return apply_operator("Sigmoid", {x}, {}); }
+
+Array softmax_of_opset(OnnxNode& node, const Array& x) {
+  const size_t axis = x.axis(node.integer("axis", -1));
+  return softmax(x, axis_range(axis, node.integer("opset") < 13 ? x.rank() : axis + 1));
+}
+
+Array reduce_mean(OnnxNode& node, const Array& x) {
+  const Axes axes = normalize_axes(node.integers("axes"), x.rank());
+  return mean(x, axes.empty() ? axis_range(0, x.rank()) : axes, node.integer("keepdims", 1) != 0);
+}
+
+Array average_pool(OnnxNode& node, const Array& x) {
+  return apply_operator("AveragePool", {x},
+                        copy_attributes(node, {"auto_pad", "ceil_mode", "count_include_pad",
+                                               "kernel_shape", "pads", "strides"}));
+}
+
+Array global_average_pool(OnnxNode& /*node*/, const Array& x) {
+  return mean(x, axis_range(2, x.rank()));
+}
+
+Results qlinear_concat(OnnxNode& node) {
+  std::vector<Array> parts{real_input(node, 2)};
+  for (size_t first = 5; first < node.input_count(); first += 3)
+    parts.push_back(real_input(node, first));
+  for (Array& part : parts) part = quantized_output(node, part, 0);
+  return concat(parts, parts.front().axis(node.integer("axis")));
+}
+
+Results qlinear_where(OnnxNode& node) {
+  const auto pick = [](const Expr& condition, const Expr& x, const Expr& y) {
+    return select(condition, x, y);
+  };
+  return quantized_output(node, map(pick, node.input(0), real_input(node, 1), real_input(node, 4)),
+                          7);
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul},
+    {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
+    {"com.microsoft.QGemm", quantized_gemm},
+    {"com.microsoft.QLinearAdd", qlinear_binary<Op::Add>},
+    {"com.microsoft.QLinearAveragePool", qlinear_pool<average_pool>},
+    {"com.microsoft.QLinearConcat", qlinear_concat},
+    {"com.microsoft.QLinearGlobalAveragePool", qlinear_pool<global_average_pool>},
+    {"com.microsoft.QLinearLeakyRelu", qlinear_unary<leaky_relu>},
+    {"com.microsoft.QLinearMul", qlinear_binary<Op::Mul>},
+    {"com.microsoft.QLinearReduceMean", qlinear_unary<reduce_mean>},
+    {"com.microsoft.QLinearSigmoid", qlinear_unary<sigmoid>},
+    {"com.microsoft.QLinearSoftmax", qlinear_unary<softmax_of_opset>},
+    {"com.microsoft.QLinearWhere", qlinear_where},
+});
+
+}  // namespace
+
+std::span<const Operator> microsoft_quantized_operators() { return kOperators; }
+
+}  // namespace oj
