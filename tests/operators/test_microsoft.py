@@ -95,7 +95,7 @@ ATTENTION = [
     case("GroupQueryAttention", *TOKEN, *CACHE, int32(6, 6), np.int32(7), *ROTATIONS,
          np.array([[9], [2]]), do_rotary=1, **GROUPS),
     case("GroupQueryAttention", *TOKENS, *CACHE, int32(2, 1), np.int32(3), *ROTATIONS,
-         np.array([[4, 5, 6], [4, 5, 6]]), do_rotary=1, **GROUPS),
+         np.array([[4, 5, 6], [1, 7, 2]]), do_rotary=1, **GROUPS),
     case("GroupQueryAttention", *TOKENS, None, None, int32(2, 2), np.int32(3), causal=0, **GROUPS),
 ]
 

@@ -60,9 +60,10 @@ std::array<Array, 3> read_new_tokens(OnnxNode& node) {
           require_shape(split_heads(node.input(2), key_heads), shape, "the values")};
 }
 
-/// Where the new tokens go in the cache. All but its capacity are [batch].
+/// Where the new tokens go in the cache. The lengths are [batch].
 struct CacheLayout {
   Dim capacity;
+  Dim is_prompt;  ///< Whether the new tokens are the first.
   Array past_length;
   Array total_length;  ///< Less than the number of new tokens for a prompt that is padded.
 };
@@ -71,14 +72,15 @@ CacheLayout read_cache_layout(OnnxNode& node, const Array& query) {
   Builder& builder = node.builder();
   const Dim tokens = query.dim(2);
   const Dim stored = node.has_input(3) ? node.input(3).dim(2) : 0;
-  const Dim capacity = max(builder.read(reshape(node.input(6), {})).front(), stored);
+  const Dim longest = builder.read(reshape(node.input(6), {})).front();
+  const Dim capacity = max(longest, stored);
   const Array total = cast(reshape(node.input(5), {query.dim(0)}), DType::I64) + 1;
   const auto past_length = [&](const Expr& length) {
     const Expr past = max(length - tokens, 0);
     return builder.require((length > 0) & (past <= stored) & (past + tokens <= capacity), past,
                            "a sequence length does not fit the cache");
   };
-  return {capacity, map(past_length, total), total};
+  return {capacity, is_equal(longest, tokens), map(past_length, total), total};
 }
 
 /// What the cache holds of `past`, then `x`, then zeros.
@@ -94,6 +96,16 @@ Array update_cache(const Array& past, const Array& x, const CacheLayout& cache) 
   });
 }
 
+/// Of the positions that are given for a prompt, only the very first counts.
+Array positions_of(OnnxNode& node, const Array& x, const CacheLayout& cache) {
+  if (!node.has_input(9)) return count_from(cache.past_length, x.dim(2));
+  const Array given = node.input(9);
+  return node.builder().compute(DType::I64, {x.dim(0), x.dim(2)}, [&](const Coordinates& i) {
+    const Dim is_later = 1 - cache.is_prompt;
+    return given.gather({i[0] * is_later, i[1] * is_later}) + i[1] * cache.is_prompt;
+  });
+}
+
 /// Normalises queries or keys by the weights at `input`, if any, and then rotates them.
 Array prepare_heads(OnnxNode& node, Array x, const CacheLayout& cache, size_t input,
                     std::string_view own_epsilon) {
@@ -103,9 +115,7 @@ Array prepare_heads(OnnxNode& node, Array x, const CacheLayout& cache, size_t in
   }
   const bool interleaved = node.flag("rotary_interleaved");
   if (!node.flag("do_rotary")) return x;
-  const Array positions =
-      node.has_input(9) ? ranked_input(node, 9, 2) : count_from(cache.past_length, x.dim(2));
-  return rotate_at(node, x, positions, 7, interleaved);
+  return rotate_at(node, x, positions_of(node, x, cache), 7, interleaved);
 }
 
 Array mask_scores(OnnxNode& node, const Array& scores, const CacheLayout& cache) {
