@@ -49,7 +49,7 @@ Expr scale_or_default(std::optional<double> scale, const Dim& channels, DType dt
 }
 
 Array attention_scores(const Array& query, const Array& key, std::optional<double> scale) {
-  const Dim channels = query.dim(3);
+  const Dim& channels = query.dim(3);
   require_shape(key, {query.dim(0), key.dim(1), key.dim(2), channels}, "the keys");
   const Dim group = group_size(query.dim(1), key);
   const DType wide = arithmetic_type(query.dtype());
@@ -118,7 +118,7 @@ Array rows_at(const Array& table, const Array& positions) {
 
 Array rotate_pairs(const Array& x, const Array& cosines, const Array& sines, bool interleaved) {
   Builder& builder = x.builder();
-  const Dim pairs = cosines.dim(2);
+  const Dim& pairs = cosines.dim(2);
   builder.check(is_less_equal(2 * pairs, x.dim(3)), "cannot rotate {} channels of {}",
                 {2 * pairs, x.dim(3)});
   const Array cosine = expand(cosines, {x.dim(0), x.dim(2), pairs});

@@ -79,7 +79,7 @@ void update_state(Strip& strip, const Operands& x, const Coordinates& loops, con
     return x.decay ? before * x.decay.at({batch, head, token, i[0]}) : before;
   });
   const Value change = add_local_stage(strip, kStateType, {matrix[1]}, [&](const Coordinates& i) {
-    const Expr value = x.value.at({batch, head, token, i[0]});
+    Expr value = x.value.at({batch, head, token, i[0]});
     if (!x.rate) return value;
     const auto column = [&](const Dim& k) { return load_at(decayed, {k, i[0]}); };
     return x.rate.at({batch, token, head}) * (value - column_product(matrix[0], key, column));

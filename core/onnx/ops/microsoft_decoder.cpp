@@ -70,7 +70,7 @@ struct CacheLayout {
 
 CacheLayout read_cache_layout(OnnxNode& node, const Array& query) {
   Builder& builder = node.builder();
-  const Dim tokens = query.dim(2);
+  const Dim& tokens = query.dim(2);
   const Dim stored = node.has_input(3) ? node.input(3).dim(2) : 0;
   const Dim longest = builder.read(reshape(node.input(6), {})).front();
   const Dim capacity = max(longest, stored);
@@ -89,7 +89,7 @@ Array update_cache(const Array& past, const Array& x, const CacheLayout& cache) 
   const Shape shape{x.dim(0), x.dim(1), cache.capacity, x.dim(3)};
   return x.builder().compute(x.dtype(), shape, [&](const Coordinates& i) {
     const Expr token = i[2] - cache.past_length.at({i[0]});
-    const Expr fresh = load(x.value(), {i[0], i[1], token, i[3]}, in_range(token, x.dim(2)));
+    Expr fresh = load(x.value(), {i[0], i[1], token, i[3]}, in_range(token, x.dim(2)));
     if (!past) return fresh;
     const Expr is_past = (token < 0) & (Expr(i[2]) < past.dim(2));
     return select(is_past, past.at(i, is_past), fresh);
