@@ -95,6 +95,15 @@ Expr encode_float(const Expr& number, DType stored, bool saturate) {
   return cast(select(is_negative, code | sign_bit, code), DType::U8);
 }
 
+/// An integer wraps. A float that is out of range, which ONNX leaves open, is zero as in ml_dtypes.
+Expr encode_integer(const Expr& value, DType stored) {
+  const int count = 1 << bit_width(stored);
+  const Expr bits = cast(value, DType::U8) & (count - 1);
+  if (!is_float(value.dtype())) return bits;
+  const int lowest = is_signed_integer(stored) ? -count / 2 : 0;
+  return select((value > lowest - 1) & (value < lowest + count), bits, 0);
+}
+
 /// An f64 as an f32 whose last bit is set if anything was lost, so that it can be rounded again.
 Expr round_to_odd(const Expr& value) {
   const Expr nearest = cast(value, DType::F32);
@@ -120,7 +129,7 @@ Expr encode(const Expr& value, DType stored, bool saturate) {
     return cast(round_to_odd(value), stored);
   }
   if (has_arithmetic(stored)) return cast(value, stored);
-  if (is_integer(stored)) return cast(value, DType::U8) & ((1 << bit_width(stored)) - 1);
+  if (is_integer(stored)) return encode_integer(value, stored);
   if (stored == DType::F8E8M0) return encode_power_of_two(value, Rounding::Up, saturate);
   return encode_float(value, stored, saturate);
 }

@@ -18,6 +18,10 @@ Array pool(OnnxNode& node, DType dtype, FunctionRef<Expr(const Patch&)> formula)
   const Array x = node.input(0);
   const Window window = read_window(node, x, to_shape(node.integers("kernel_shape")));
   const Shape shape = concatenated(subrange(x.shape(), 0, 2), output_sizes(window));
+  // With ceil_mode a window may hang over the padding's end. Exporters do not count that part. They
+  // have no dilated averages, for which ONNX's reference is the only authority, and it does.
+  const bool overhang_is_padding =
+      std::ranges::any_of(window, [](const WindowAxis& axis) { return axis.dilation > 1; });
   return node.builder().compute(dtype, shape, [&](const Coordinates& i) {
     Patch patch{.source = subrange(i, 0, 2)};
     for (const WindowAxis& axis : window) {
@@ -28,7 +32,7 @@ Array pool(OnnxNode& node, DType dtype, FunctionRef<Expr(const Patch&)> formula)
       patch.taps.push_back(inside);
       patch.source.push_back(axis.position(place, tap));
       patch.size *= inside.end - inside.begin;
-      patch.padded_size *= padded.end - padded.begin;
+      patch.padded_size *= overhang_is_padding ? axis.kernel : padded.end - padded.begin;
     }
     return formula(patch);
   });
