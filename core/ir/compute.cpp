@@ -9,6 +9,8 @@ constexpr int64_t kLibraryFunctionCost = 12;
 /// Evaluates a producer's body at a load's coordinates and under its mask.
 class Inliner : public Rewriter {
  public:
+  Inliner(DimMap<Dim> indices, Expr mask) : mask_(std::move(mask)), indices_(std::move(indices)) {}
+
   Inliner(const Store& store, const Expr& load) : mask_(mask_of(load)) {
     for (size_t axis = 0; axis < store.coordinates.size(); ++axis) {
       const Dim& variable = store.coordinates[axis];
@@ -59,6 +61,11 @@ class Inliner : public Rewriter {
 };
 
 }  // namespace
+
+int64_t operation_cost(const Expr& expr) {
+  if (expr.op() == Op::Constant || expr.op() == Op::Index) return 0;
+  return expr.op() >= Op::Exp || expr.op() == Op::Pow ? kLibraryFunctionCost : 1;
+}
 
 Coordinates make_coordinates(const Shape& shape) {
   return map_to_vector(shape, [](const Dim& dim) { return dim == 1 ? 0 : Dim::variable(dim); });
@@ -122,10 +129,7 @@ std::optional<Expr> Compute::dot() const {
 
 int64_t Compute::cost() const {
   int64_t total = 0;
-  visit(expressions(), [&](const Expr& expr) {
-    if (expr.op() == Op::Constant || expr.op() == Op::Index) return;
-    total += expr.op() >= Op::Exp || expr.op() == Op::Pow ? kLibraryFunctionCost : 1;
-  });
+  visit(expressions(), [&](const Expr& expr) { total += operation_cost(expr); });
   return total;
 }
 
@@ -142,6 +146,10 @@ std::optional<Expr> inline_load(const Compute& producer, const Expr& load) {
   const Expr body = inliner(producer.body());
   if (!inliner.succeeded()) return std::nullopt;
   return select(mask_of(load), body, Expr::integer(body.dtype(), 0));
+}
+
+Expr substitute_where(const Expr& expr, DimMap<Dim> replacements, const Expr& mask) {
+  return Inliner(std::move(replacements), mask)(expr);
 }
 
 std::optional<Value> reshape_source(const Compute& compute) {

@@ -8,6 +8,9 @@
 
 namespace oj {
 
+/// About how many instructions `expr` takes, apart from its operands.
+int64_t operation_cost(const Expr& expr);
+
 using Coordinates = std::vector<Dim>;
 
 /// A loop variable over each axis of `shape`, or just 0 where the axis has one element.
@@ -58,7 +61,7 @@ struct Compute {
   /// Its matrix product, if it has one. There is never more than one.
   std::optional<Expr> dot() const;
 
-  /// The number of operations in one iteration, with a library function counted as several.
+  /// About how many instructions one iteration takes.
   int64_t cost() const;
 
   /// The same loops around rewritten stores.
@@ -69,6 +72,10 @@ struct Compute {
 /// The formula by which the simple Compute `producer` gives the element that `load` reads. There is
 /// none if a coordinate depends on data and the producer does more than scale and shift it.
 std::optional<Expr> inline_load(const Compute& producer, const Expr& load);
+
+/// `expr` with variables replaced, and safe to evaluate where `mask` is false: there it neither
+/// touches memory nor fails, and its value is unspecified.
+Expr substitute_where(const Expr& expr, DimMap<Dim> replacements, const Expr& mask);
 
 /// The value that `compute` copies unchanged and in order, if that is all it does.
 std::optional<Value> reshape_source(const Compute& compute);

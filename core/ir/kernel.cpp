@@ -169,12 +169,12 @@ Dim Kernel::local_offset(size_t local) const {
   return bytes;
 }
 
-std::string kernel_kind(const Kernel& kernel) {
-  return join(kernel.body.stages, "_", [](const Compute& stage) {
-    if (const auto dot = stage.dot()) return (*dot)->ranges.size() > 1 ? "conv" : "matmul";
-    if (stage.body()->has_reduction) return "reduce";
-    return stage.body().op() == Op::Load ? "copy" : "map";
-  });
+std::string kernel_symbol(const Kernel& kernel, size_t number) {
+  return format("oj{}_", number) + join(kernel.body.stages, "_", [](const Compute& stage) {
+           if (const auto dot = stage.dot()) return (*dot)->ranges.size() > 1 ? "conv" : "matmul";
+           if (stage.body()->has_reduction) return "reduce";
+           return stage.body().op() == Op::Load ? "copy" : "map";
+         });
 }
 
 }  // namespace oj

@@ -36,7 +36,7 @@ struct Launch {
   Dim scratch_bytes;  ///< For each thread.
 };
 
-/// A short name for what the kernel mostly does: "matmul", "reduce", "copy".
-std::string kernel_kind(const Kernel& kernel);
+/// The name of a program's kernel number `number`, which says what it does: "oj3_matmul".
+std::string kernel_symbol(const Kernel& kernel, size_t number);
 
 }  // namespace oj

@@ -113,7 +113,7 @@ class Planner {
     const auto [entry, is_new] = kernel_numbers_.emplace(call.kernel.text, plan_.kernels.size());
     const uint32_t number = entry->second;
     if (is_new) {
-      program_.kernels.push_back(format("oj{}_{}", number, kernel_kind(call.kernel)));
+      program_.kernels.push_back(kernel_symbol(call.kernel, number));
       launches_.push_back(launch_(call.kernel));
       plan_.kernels.push_back(std::move(call.kernel));
     }

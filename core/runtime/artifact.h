@@ -12,7 +12,8 @@ namespace oj {
 struct Artifact {
   Program program;
   std::vector<Bytes> objects;  ///< Relocatable object files that define the program's kernels.
-  Bytes weights;               ///< Packed as the kernels read them, and aligned to kAlignment.
+  std::vector<std::string> features;  ///< What the objects need of a CPU, by LLVM's names.
+  Bytes weights;  ///< Packed as the kernels read them, and aligned to kAlignment.
 };
 
 }  // namespace oj

@@ -1,0 +1,34 @@
+#include "core/ir/product.h"
+
+namespace oj {
+
+bool Product::left_is_direct() const {
+  return left.op() == Op::Load && left->source.dtype() == left.dtype() &&
+         offset_of(left).stride(depth) == 1 && !mask_of(left).depends_on(depth);
+}
+
+std::optional<Product> find_product(const Compute& compute) {
+  const std::optional<Expr> sum = compute.dot();
+  if (!sum || compute.axes.empty() || !std::ranges::all_of((*sum)->ranges, &Range::is_whole))
+    return std::nullopt;
+  Product product{
+      .sum = *sum, .left = (*sum)[0][0], .right = (*sum)[0][1], .column = compute.axes.back()};
+  if (product.left.depends_on(product.column)) std::swap(product.left, product.right);
+  if (product.left.depends_on(product.column) || !product.right.depends_on(product.column))
+    return std::nullopt;
+  for (const Dim& axis : subrange(compute.axes, 0, compute.axes.size() - 1)) {
+    (product.right.depends_on(axis) ? product.batch : product.rows).push_back(axis);
+  }
+  for (const Range& range : (*sum)->ranges) product.taps.push_back(range.variable);
+  product.depth = product.taps.back();
+  product.taps.pop_back();
+  return product;
+}
+
+Compute replace_dot(const Compute& compute, const Expr& replacement) {
+  return compute.rewritten(Replacement(Op::Reduce, [&](const Expr& reduction) {
+    return reduction->reduction == Reduction::Dot ? replacement : reduction;
+  }));
+}
+
+}  // namespace oj

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/ir/compute.h"
+
+namespace oj {
+
+/// A Compute's Dot, with each loop in its role. A convolution is a matrix product with taps:
+///
+///     sum[batch, rows, column] = Σ left[batch, rows, taps, depth] * right[batch, taps, depth,
+///     column]
+struct Product {
+  Expr sum;
+  Expr left;
+  Expr right;
+  std::vector<Dim> batch;
+  std::vector<Dim> rows;
+  Dim column;  ///< The last axis.
+  std::vector<Dim> taps;
+  Dim depth;  ///< The last range.
+
+  /// Whether the left operand is a run of memory for each row and tap, which a tile reads in place.
+  bool left_is_direct() const;
+};
+
+/// Absent if there is no Dot, or if its last axis is not the right operand's alone.
+std::optional<Product> find_product(const Compute& compute);
+
+/// `compute` with `replacement` in place of its Dot.
+Compute replace_dot(const Compute& compute, const Expr& replacement);
+
+}  // namespace oj

@@ -1,0 +1,136 @@
+#include "core/passes/panels.h"
+#include "core/passes/pass_list.h"
+#include "core/passes/winograd.h"
+
+namespace oj {
+namespace {
+
+/// Those of `variables` that `expr` depends on.
+std::vector<Dim> used_by(const Expr& expr, std::vector<Dim> variables) {
+  std::erase_if(variables, [&](const Dim& variable) { return !expr.depends_on(variable); });
+  return variables;
+}
+
+/// A Compute that stores `expr` for all values of `variables`.
+Compute tabulate(const Expr& expr, const std::vector<Dim>& variables) {
+  return {variables, {{Value(expr.dtype(), extents_of(variables)), variables, expr}}};
+}
+
+/// The Dot as a plain sum. Constants that it reads across the last axis, such as the weights of a
+/// depthwise convolution, are turned so that it reads along them.
+Compute as_plain_sum(const Compute& stage, const Expr& dot) {
+  std::vector<Dim> variables =
+      map_to_vector(dot->ranges, [](const Range& range) { return range.variable; });
+  append(variables, stage.axes);
+  Replacement turn(Op::Load, [&](const Expr& load) {
+    if (stage.axes.empty() || !load.depends_on(stage.axes.back()) ||
+        offset_of(load).stride(stage.axes.back()) == 1)
+      return load;
+    const std::vector<Dim> own = used_by(load, variables);
+    const bool grows = estimate(product(extents_of(own))) > estimate(product(load->source.shape()));
+    const auto turned = own.size() != load->variables.size() || grows
+                            ? std::nullopt
+                            : as_constant(tabulate(load, own));
+    return turned ? load_at(*turned, own) : load;
+  });
+  return replace_dot(stage, reduce(Reduction::Sum, dot->ranges, turn(dot[0])));
+}
+
+class Chooser {
+ public:
+  explicit Chooser(const PassOptions& options) : options_(options) {}
+
+  std::vector<Node> take() { return std::move(nodes_); }
+
+  void add(Node node) {
+    const auto* compute = node.as<Compute>();
+    std::optional<Product> product = compute == nullptr ? std::nullopt : find_product(*compute);
+    if (product && options_.winograd) {
+      if (auto operations = winograd(*compute, *product, options_.target)) {
+        for (Operation& operation : *operations) {
+          Node& part =
+              nodes_.emplace_back(Node{.operation = std::move(operation), .origins = node.origins});
+          if (std::ranges::any_of(part.stages(),
+                                  [](const Compute& stage) { return stage.dot().has_value(); }))
+            part.flops = node.flops;
+        }
+        return;
+      }
+    }
+    for (Compute& stage : node.stages()) {
+      const std::optional<Expr> dot = stage.dot();
+      product = find_product(stage);
+      if (dot)
+        stage = product && suits_tiles(*product, node) ? with_tiles(stage, *product, node)
+                                                       : as_plain_sum(stage, *dot);
+    }
+    nodes_.push_back(std::move(node));
+  }
+
+ private:
+  static bool suits_tiles(const Product& product, const Node& node) {
+    const DType dtype = product.sum.dtype();
+    if (byte_size(dtype) < 4 || product.column.extent() == 0) return false;
+    // Packing costs as much as one row of the product, which a single row cannot repay.
+    const auto loads = find_all({product.right}, Op::Load);
+    if (product.rows.empty() &&
+        !std::ranges::all_of(loads, [](const Expr& load) { return load->source.is_constant(); }))
+      return false;
+    if (node.as<Strip>() == nullptr) return true;
+    // What is packed for a strip is packed before it runs.
+    const std::vector<Value> available = node.reads();
+    const bool is_ready = std::ranges::all_of(
+        loads, [&](const Expr& load) { return contains(available, load->source); });
+    const auto is_fixed = [](const Dim& variable) { return variable.extent().variables().empty(); };
+    return is_ready && product.left_is_direct() &&
+           std::ranges::all_of(concatenated(product.batch, {product.depth, product.column}),
+                               is_fixed);
+  }
+
+  void add_before(const Compute& compute, const Node& node) {
+    nodes_.push_back({.operation = compute, .origins = node.origins});
+  }
+
+  Compute with_tiles(const Compute& stage, Product product, const Node& node) {
+    const std::vector<Dim> summed = concatenated(product.taps, {product.depth});
+    if (!product.left_is_direct()) product.left = widened_source(product.left, node);
+    if (!product.left_is_direct()) {
+      const std::vector<Dim> variables = concatenated(
+          used_by(product.left, concatenated(stage.axes, product.taps)), {product.depth});
+      const Compute copy = tabulate(product.left, variables);
+      add_before(copy, node);
+      product.left = load_at(copy.output(), variables);
+    }
+    const auto* strip = node.as<Strip>();
+    const std::vector<Dim> around =
+        strip == nullptr ? std::vector<Dim>() : used_by(product.right, strip->loops());
+    const Panels panels({product.right}, concatenated(around, product.batch), summed,
+                        product.column, options_.target);
+    if (panels.packing()) add_before(*panels.packing(), node);
+    return replace_dot(
+        stage, reduce(Reduction::Dot, product.sum->ranges, product.left * panels.element(0)));
+  }
+
+  /// A left operand that only needs converting is converted once, rather than for every tap.
+  Expr widened_source(const Expr& left, const Node& node) {
+    const Expr& element = left.op() == Op::Cast ? left[0] : left;
+    if (element.op() != Op::Load || element->source.dtype() == left.dtype()) return left;
+    const Value wide(left.dtype(), element->source.shape());
+    add_before(Compute::of(wide, [&](const Coordinates& i) { return load_at(element->source, i); }),
+               node);
+    return load(wide, coordinates_of(element), mask_of(element));
+  }
+
+  const PassOptions& options_;
+  std::vector<Node> nodes_;
+};
+
+}  // namespace
+
+void choose_algorithms(Graph& graph, const PassOptions& options) {
+  Chooser chooser(options);
+  for (Node& node : graph.nodes) chooser.add(std::move(node));
+  graph.nodes = chooser.take();
+}
+
+}  // namespace oj

@@ -1,0 +1,118 @@
+#include <map>
+
+#include "core/passes/pass_list.h"
+
+namespace oj {
+namespace {
+
+// Keeps kernels quick to compile, and recursion over expressions shallow.
+constexpr int64_t kLargestKernel = 192;
+
+// A trip through memory costs about this many instructions for each element.
+constexpr double kRoundTripCost = 16;
+
+// A reduction over everything puts its reader on one thread, which only a small one can afford.
+constexpr int64_t kLargestSerialKernel = 8192;
+
+/// How many of `compute`'s axes are around `expr` once it is hoisted.
+size_t level_of(const Compute& compute, const Expr& expr) {
+  size_t level = compute.axes.size();
+  while (level > 0 && !expr.depends_on(compute.axes[level - 1])) --level;
+  return level;
+}
+
+struct Site {
+  double evaluations = 1;
+  size_t level = 0;
+  Dim innermost;  ///< The loop that it varies fastest with.
+};
+
+Site locate(const Compute& consumer, const std::vector<Expr>& reductions, const Expr& load) {
+  Site site{.level = level_of(consumer, load)};
+  for (const Expr& reduction : reductions) {
+    const auto is_used = [&](const Range& range) { return load.depends_on(range.variable); };
+    if (std::ranges::none_of(reduction->ranges, is_used)) continue;
+    site.level = std::max(site.level, level_of(consumer, reduction));
+    for (const Range& range : reduction->ranges)
+      site.evaluations *= static_cast<double>(estimate(range.variable.extent()));
+    if (site.level < consumer.axes.size()) site.innermost = reduction->ranges.back().variable;
+  }
+  site.evaluations *=
+      static_cast<double>(estimate(product(extents_of(subrange(consumer.axes, 0, site.level)))));
+  if (site.level == consumer.axes.size() && site.level > 0) site.innermost = consumer.axes.back();
+  return site;
+}
+
+int count_gathers(const Expr& expr, const Dim& variable) {
+  return static_cast<int>(std::ranges::count_if(find_all({expr}, Op::Load), [&](const Expr& load) {
+    const std::optional<Dim> stride = offset_of(load).stride(variable);
+    return !stride || stride->range().low < 0 || stride->range().high > 1;
+  }));
+}
+
+/// `consumer` with `producer` written into it, if that is worth it.
+std::optional<Compute> try_inline(const Compute& producer, const Compute& consumer) {
+  if (!producer.is_simple() || producer.dot()) return std::nullopt;
+  const bool reduces = producer.body()->has_reduction;
+  const std::vector<Expr> reductions = find_all(consumer.expressions(), Op::Reduce);
+  double evaluations = 0;
+  bool is_possible = true;
+  const Compute fused = consumer.rewritten(Replacement(Op::Load, [&](const Expr& load) {
+    if (load->source != producer.output()) return load;
+    const std::optional<Expr> inlined = inline_load(producer, load);
+    const Site site = locate(consumer, reductions, load);
+    evaluations += site.evaluations;
+    is_possible &=
+        inlined && count_gathers(*inlined, site.innermost) <= count_gathers(load, site.innermost);
+    if (reduces && site.level == 0)
+      is_possible &= estimate(product(extents_of(consumer.axes))) <= kLargestSerialKernel;
+    return inlined.value_or(load);
+  }));
+  const double repeats = evaluations / static_cast<double>(std::max<int64_t>(
+                                           estimate(product(producer.output().shape())), 1));
+  const bool is_cheap =
+      reduces ? repeats <= 1
+              : (repeats - 1) * static_cast<double>(producer.cost()) <= kRoundTripCost;
+  return is_possible && is_cheap && fused.cost() <= kLargestKernel ? std::optional(fused)
+                                                                   : std::nullopt;
+}
+
+}  // namespace
+
+// Backwards, so that the readers of a value have merged with each other before it is their turn.
+void inline_producers(Graph& graph, const PassOptions&) {
+  ValueMap<int> readers = graph.count_readers();
+  ValueMap<size_t> writers;
+  for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    if (const auto* compute = graph.nodes[index].as<Compute>())
+      writers.emplace(compute->output(), index);
+  }
+  std::vector<bool> is_inlined(graph.nodes.size());
+  for (size_t index = graph.nodes.size(); index-- > 0;) {
+    Node& node = graph.nodes[index];
+    auto* consumer = node.as<Compute>();
+    if (is_inlined[index] || consumer == nullptr || consumer->dot() || reshape_source(*consumer))
+      continue;
+    ValueSet sources;
+    std::map<size_t, Value, std::greater<>> candidates;
+    const auto note_source = [&](const Value& value) {
+      if (!sources.insert(value).second) --readers[value];
+      if (const auto writer = writers.find(value); writer != writers.end())
+        candidates.emplace(writer->second, value);
+    };
+    for (const Value& value : node.reads()) note_source(value);
+    while (!candidates.empty()) {
+      const auto candidate = candidates.extract(candidates.begin());
+      const Node& producer = graph.nodes[candidate.key()];
+      if (readers[candidate.mapped()] != 1) continue;
+      std::optional<Compute> fused = try_inline(*producer.as<Compute>(), *consumer);
+      if (!fused) continue;
+      *consumer = std::move(*fused);
+      node.absorb(producer);
+      is_inlined[candidate.key()] = true;
+      for (const Value& value : producer.reads()) note_source(value);
+    }
+  }
+}
+
+}  // namespace oj

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "core/ir/product.h"
+#include "core/target/target.h"
+
+namespace oj {
+
+/// The right operand of a product as register tiles read it: cut into panels of a few vectors'
+/// worth of columns, each contiguous along the summed loops, and padded with zeros.
+class Panels {
+ public:
+  /// Packs each of `matrices`, which are formulas of the variables `outer`, `summed` and `column`.
+  Panels(const std::vector<Expr>& matrices, std::vector<Dim> outer, std::vector<Dim> summed,
+         const Dim& column, const Target& target);
+
+  /// What fills the panels at run time, unless they are constant.
+  const std::optional<Compute>& packing() const { return packing_; }
+
+  /// The element of matrix number `matrix` at the variables' values.
+  Expr element(const Dim& matrix) const;
+
+ private:
+  Coordinates place(const Dim& matrix, const Dim& panel, const Dim& lane) const;
+
+  std::vector<Dim> outer_;
+  std::vector<Dim> summed_;
+  Dim column_;
+  int64_t width_;
+  Value packed_;
+  std::optional<Compute> packing_;
+};
+
+/// The value that `compute` writes as a deferred constant, if it reads only constants.
+std::optional<Value> as_constant(const Compute& compute);
+
+}  // namespace oj

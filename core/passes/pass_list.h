@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/passes/passes.h"
+
+// The passes. Each works on one graph, and leaves nested graphs and dead nodes to its caller.
+
+namespace oj {
+
+/// Makes transposes, slices, pads and reshapes cost nothing by writing them into their readers'
+/// loads. Element-wise work then takes on the layout of its input, which carries a convolution's
+/// channels-last layout to the next one, where the two transposes cancel.
+void inline_views(Graph& graph, const PassOptions& options);
+
+/// Moves element-wise work into the matrix product or convolution whose result it reads, so that it
+/// is done while that result is in cache.
+void fuse_epilogues(Graph& graph, const PassOptions& options);
+
+/// Chooses how each product is computed, and packs its operands for that. Afterwards a Dot is
+/// always ready for register tiles, and those that would gain nothing from them are plain sums.
+void choose_algorithms(Graph& graph, const PassOptions& options);
+
+/// Writes Computes into their only reader, where that repeats little work. Reductions over a row go
+/// along, so a softmax or a normalisation becomes one kernel however it was spelled.
+void inline_producers(Graph& graph, const PassOptions& options);
+
+/// Runs chains of kernels that work row by row on a block of rows at a time, so that what passes
+/// between them never leaves the cache. Attention's scores, for one, then never exist whole.
+void form_strips(Graph& graph, const PassOptions& options);
+
+}  // namespace oj

@@ -1,0 +1,43 @@
+#pragma once
+
+// What the opaque handles of this layer hold, and the differences between LLVM's versions.
+
+#include <llvm/Config/llvm-config.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+#include <llvm/TargetParser/Triple.h>
+
+#include "jit/emit/function.h"
+#include "jit/emit/module.h"
+
+namespace llvm {
+class TargetMachine;
+}
+
+namespace oj::emit {
+
+struct Module::State {
+  llvm::LLVMContext context;
+  llvm::Module module{"onnxjit", context};
+  std::shared_ptr<llvm::TargetMachine> machine;
+};
+
+struct Function::State {
+  llvm::IRBuilder<> builder;
+  llvm::Function* function;
+
+  /// For each open construct, the block before it, which is left open for hoisted code.
+  std::vector<llvm::BasicBlock*> forecourts;
+};
+
+llvm::Type* to_llvm(llvm::LLVMContext& context, Type type);
+
+inline llvm::IRBuilder<>& builder_of(const Val& value) { return value.function().state().builder; }
+
+#if LLVM_VERSION_MAJOR >= 21
+inline llvm::Triple triple_argument(const std::string& triple) { return llvm::Triple(triple); }
+#else
+inline std::string triple_argument(const std::string& triple) { return triple; }
+#endif
+
+}  // namespace oj::emit

@@ -1,0 +1,188 @@
+#include "jit/emit/math.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace oj::emit {
+namespace {
+
+using std::numbers::ln2;
+
+// ln 2 in two parts, the first with few enough bits that its multiples are exact.
+constexpr double kLn2High = 0.693359375;
+constexpr double kLn2Low = ln2 - kLn2High;
+
+constexpr int kMantissaBits = 23;
+constexpr int kExponentBias = 127;
+
+/// Coefficients from the constant term up.
+Val polynomial(const Val& x, std::initializer_list<double> coefficients) {
+  auto coefficient = std::rbegin(coefficients);
+  Val sum = operand(*coefficient, x);
+  while (++coefficient != std::rend(coefficients))
+    sum = multiply_add(sum, x, operand(*coefficient, x));
+  return sum;
+}
+
+Val clamp(const Val& x, double limit) { return min(max(x, -limit), limit); }
+
+/// e^r - 1 for |r| <= ln(2) / 2. The coefficients are a minimax fit.
+Val small_expm1(const Val& r) {
+  return multiply_add(
+      r * r, polynomial(r, {0.499999934, 0.166665206, 0.0416683879, 0.00836871561, 0.00138146016}),
+      r);
+}
+
+Val power_of_two(const Val& exponent) {
+  return bitcast((exponent + kExponentBias) << kMantissaBits, DType::F32);
+}
+
+// e^x is 2^n e^r. The power is applied in two halves, so that results can be subnormal or infinite.
+Val exp(const Val& x) {
+  constexpr double kUnderflow = 104;
+  constexpr double kShifter =
+      0x1.8p23;  // Adding it rounds to an integer, which lands in the low bits.
+  const Val clamped = clamp(x, kUnderflow);
+  const Val shifted = multiply_add(clamped, operand(1 / ln2, x), operand(kShifter, x));
+  const Val n = shifted - kShifter;
+  const Val r =
+      multiply_add(n, operand(-kLn2Low, x), multiply_add(n, operand(-kLn2High, x), clamped));
+  const Val exponent = bitcast(shifted, DType::I32) - bitcast(operand(kShifter, x), DType::I32);
+  const Val first = power_of_two(exponent >> 1);
+  // Masked attention scores come here in droves, and a product that underflows is slow on some
+  // CPUs.
+  const Val second =
+      select(x <= -kUnderflow, operand(0.0, x), power_of_two(exponent - (exponent >> 1)));
+  return multiply_add(small_expm1(r), first, first) * second;
+}
+
+Val expm1(const Val& x) { return select(abs(x) < ln2 / 2, small_expm1(x), exp(x) - 1); }
+
+// x is 2^n m with m near 1, and log m is 2 atanh s for s = (m - 1) / (m + 1).
+Val log(const Val& x) {
+  const Val is_subnormal = x < 0x1p-126;
+  const Val bits = bitcast(select(is_subnormal, x * 0x1p23, x), DType::I32);
+  const Val exponent =
+      (bits - bitcast(operand(std::numbers::sqrt2 / 2, x), DType::I32)) >> kMantissaBits;
+  const Val m = bitcast(bits - (exponent << kMantissaBits), DType::F32);
+  const Val n =
+      cast(exponent, DType::F32) - select(is_subnormal, operand(23.0, x), operand(0.0, x));
+  const Val s = (m - 1) / (m + 1);
+  const Val series = s * polynomial(s * s, {2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9});
+  const Val result =
+      multiply_add(n, operand(kLn2High, x), multiply_add(n, operand(kLn2Low, x), series));
+  const Val special = select(x < 0, operand(NAN, x), select(equal(x, 0), operand(-INFINITY, x), x));
+  return select((x > 0) & (x < INFINITY), result, special);
+}
+
+// The second term makes up for what rounding 1 + x lost.
+Val log1p(const Val& x) {
+  const Val sum = x + 1;
+  return log(sum) + select((sum > 0) & (sum < INFINITY), (x - (sum - 1)) / sum, operand(0.0, x));
+}
+
+/// An odd function that rises to 1 by `limit`, as x P(x²) / Q(x²).
+Val saturating(const Val& x, double limit, std::initializer_list<double> above,
+               std::initializer_list<double> below) {
+  const Val clamped = clamp(x, limit);
+  const Val square = clamped * clamped;
+  return clamp(clamped * polynomial(square, above) / polynomial(square, below), 1);
+}
+
+// Both are minimax fits of the relative error. The limits are a little past where they reach 1.
+Val tanh(const Val& x) {
+  return saturating(x, 9.6, {1, 0.13379717, 0.00349403351, 2.05834654e-05, 1.33190524e-08},
+                    {1, 0.467130323, 0.0258710691, 0.000328309119, 7.76201096e-07});
+}
+
+Val erf(const Val& x) {
+  return saturating(
+      x, 4.1,
+      {1.12837915, 0.190407392, 0.0527488503, 0.00376565817, 0.000284883915, 2.05008345e-06},
+      {1, 0.502076898, 0.114109499, 0.0149692986, 0.00116254601, 3.80917379e-05});
+}
+
+/// Calls the C library on each lane in turn.
+Val call_library(Op op, const std::vector<Val>& operands) {
+  Function& f = operands.front().function();
+  const DType dtype = operands.front().dtype();
+  const std::string name =
+      (op == Op::Rem ? "fmod" : to_string(op)) + (dtype == DType::F32 ? "f" : "");
+  const int lanes = std::max(operands.front().lanes(), operands.back().lanes());
+  if (lanes == 1) return f.call_library(name, operands);
+  const std::vector<Pointer> arrays = map_to_vector(operands, [&](const Val& value) {
+    const Pointer array = f.local_array(dtype, lanes);
+    array.store(splat(value, lanes));
+    return array;
+  });
+  f.loop(f.index(0), f.index(lanes), 1, [&](const Val& lane) {
+    const auto arguments =
+        map_to_vector(arrays, [&](const Pointer& array) { return (array + lane).load(); });
+    (arrays.front() + lane).store(f.call_library(name, arguments));
+  });
+  return arrays.front().load(lanes);
+}
+
+bool has_native_f16(const Val& value) {
+  const Target& target = value.function().target();
+  return target.has("f16c") || target.triple.starts_with("aarch64");
+}
+
+Val f16_to_f32(const Val& bits) {
+  if (has_native_f16(bits)) return native_f16_to_f32(bits);
+  const Val wide = cast(bits, DType::U32);
+  const Val magnitude = (wide & 0x7fff) << 13;
+  const Val finite = bitcast(bitcast(magnitude, DType::F32) * 0x1p112, DType::U32);
+  return bitcast(select(magnitude < 0x0f800000, finite, magnitude | 0x7f800000) | (wide & 0x8000)
+                                                                                      << 16,
+                 DType::F32);
+}
+
+Val f32_to_f16(const Val& value) {
+  if (has_native_f16(value)) return native_f32_to_f16(value);
+  const Val size = abs(value);
+  const Val rebiased = bitcast(size, DType::U32) - (112 << kMantissaBits);
+  const Val normal = (rebiased + 0xfff + ((rebiased >> 13) & 1)) >> 13;
+  // Next to one half, a float's last place is the spacing of f16's subnormals.
+  const Val subnormal = bitcast(size + 0.5, DType::U32) - bitcast(operand(0.5, size), DType::U32);
+  const Val beyond = select(equal(value, value), operand(0x7c00, normal), operand(0x7e00, normal));
+  const Val magnitude = select(size < 65520.0, select(size < 0x1p-14, subnormal, normal), beyond);
+  return cast(magnitude | ((bitcast(value, DType::U32) >> 16) & 0x8000), DType::U16);
+}
+
+Val f32_to_bf16(const Val& value) {
+  const Val bits = bitcast(value, DType::U32);
+  return cast(
+      select(equal(value, value), bits + 0x7fff + ((bits >> 16) & 1), bits | 0x400000) >> 16,
+      DType::U16);
+}
+
+}  // namespace
+
+Val apply(Op op, const std::vector<Val>& operands) {
+  const Val& x = operands.front();
+  const bool is_function = op >= Op::Exp || op == Op::Pow || (op == Op::Rem && is_float(x.dtype()));
+  if (!is_function) return operands.size() == 2 ? binary(op, x, operands[1]) : unary(op, x);
+  if (x.dtype() != DType::F32) return call_library(op, operands);
+  switch (op) {
+    case Op::Exp: return exp(x);
+    case Op::Log: return log(x);
+    case Op::Tanh: return tanh(x);
+    case Op::Erf: return erf(x);
+    case Op::Expm1: return expm1(x);
+    case Op::Log1p: return log1p(x);
+    default: return call_library(op, operands);
+  }
+}
+
+Val from_storage(const Val& element, DType stored) {
+  if (stored == DType::BF16) return bitcast(cast(element, DType::U32) << 16, DType::F32);
+  return stored == DType::F16 ? f16_to_f32(element) : element;
+}
+
+Val to_storage(const Val& value, DType stored) {
+  if (stored == DType::BF16) return f32_to_bf16(value);
+  return stored == DType::F16 ? f32_to_f16(value) : value;
+}
+
+}  // namespace oj::emit

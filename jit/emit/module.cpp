@@ -1,0 +1,147 @@
+#include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/Transforms/Scalar.h>
+
+#include <mutex>
+
+#include "jit/emit/llvm_state.h"
+
+namespace oj::emit {
+namespace {
+
+void initialize_llvm() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+#define ONNXJIT_INITIALIZE(Architecture)      \
+  LLVMInitialize##Architecture##TargetInfo(); \
+  LLVMInitialize##Architecture##Target();     \
+  LLVMInitialize##Architecture##TargetMC();   \
+  LLVMInitialize##Architecture##AsmPrinter();
+    ONNXJIT_INITIALIZE(X86)
+    ONNXJIT_INITIALIZE(AArch64)
+    ONNXJIT_INITIALIZE(SystemZ)
+#undef ONNXJIT_INITIALIZE
+  });
+}
+
+const llvm::Target& llvm_target(const std::string& triple) {
+  initialize_llvm();
+  std::string problem;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple_argument(triple), problem);
+  if (target == nullptr) unsupported("cannot generate code for {}: {}", triple, problem);
+  return *target;
+}
+
+std::vector<std::string> features_of(const std::string& triple, const std::string& cpu) {
+  const auto describe = [&](const std::string& name) {
+    return std::unique_ptr<llvm::MCSubtargetInfo>(
+        llvm_target(triple).createMCSubtargetInfo(triple_argument(triple), name, ""));
+  };
+  if (!describe("")->isCPUStringValid(cpu))
+    invalid_input("there is no CPU '{}' for {}", cpu, triple);
+  const auto subtarget = describe(cpu);
+  // Only what a machine can be asked about: the rest of LLVM's features are about tuning.
+  const auto host = llvm::sys::getHostCPUFeatures();
+  std::vector<std::string> features;
+  for (const llvm::SubtargetFeatureKV& feature : subtarget->getAllProcessorFeatures()) {
+    if (subtarget->getFeatureBits()[feature.Value] && host.contains(feature.Key))
+      features.emplace_back(feature.Key);
+  }
+  if (triple.starts_with("x86_64") && !contains(features, "64bit"))
+    invalid_input("the CPU '{}' has no 64-bit mode", cpu);
+  return features;
+}
+
+/// Every feature that is not listed is switched off, since a hypervisor may hide some of a CPU's.
+std::string feature_string(const Target& target) {
+  std::vector<std::string> switches;
+  if (llvm::sys::getProcessTriple() == target.triple) {
+    for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+      if (!target.has(feature.first())) switches.push_back("-" + feature.first().str());
+    }
+  }
+  for (const std::string& feature : target.features) switches.push_back("+" + feature);
+  return join(switches, ",");
+}
+
+/// Generators have done the vectorising and the hoisting, so little is left to do.
+void add_optimizations(llvm::legacy::PassManager& passes, llvm::TargetMachine& machine) {
+  passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
+  passes.add(llvm::createSROAPass());
+  passes.add(llvm::createCFGSimplificationPass());
+  passes.add(llvm::createEarlyCSEPass());
+  passes.add(llvm::createDeadCodeEliminationPass());
+}
+
+void verify(const llvm::Module& module) {
+  std::string problem;
+  llvm::raw_string_ostream stream(problem);
+  if (llvm::verifyModule(module, &stream))
+    internal_error("the generated code is invalid: {}", problem);
+}
+
+std::string generate(Module::State& state, llvm::CodeGenFileType type) {
+  verify(state.module);
+  llvm::SmallString<0> output;
+  llvm::raw_svector_ostream stream(output);
+  llvm::legacy::PassManager passes;
+  add_optimizations(passes, *state.machine);
+  if (state.machine->addPassesToEmitFile(passes, stream, nullptr, type))
+    internal_error("LLVM cannot write code for this target");
+  passes.run(state.module);
+  return std::string(output);
+}
+
+}  // namespace
+
+Target find_target(const std::string& cpu) {
+  const std::string triple = llvm::sys::getProcessTriple();
+  if (!cpu.empty()) return Target::describe(triple, cpu, features_of(triple, cpu));
+  std::vector<std::string> features;
+  for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+    if (feature.second) features.push_back(feature.first().str());
+  }
+  return Target::describe(triple, llvm::sys::getHostCPUName().str(), std::move(features));
+}
+
+Module::Module(const Target& target) : target_(target), state_(std::make_unique<State>()) {
+  state_->context.setDiscardValueNames(true);
+  state_->machine.reset(llvm_target(target.triple)
+                            .createTargetMachine(triple_argument(target.triple), target.cpu,
+                                                 feature_string(target), llvm::TargetOptions(),
+                                                 llvm::Reloc::PIC_, llvm::CodeModel::Small,
+                                                 llvm::CodeGenOptLevel::Default));
+  state_->module.setTargetTriple(triple_argument(target.triple));
+  state_->module.setDataLayout(state_->machine->createDataLayout());
+}
+
+Module::~Module() = default;
+
+bool Module::has_function(const std::string& name) const {
+  return state_->module.getFunction(name) != nullptr;
+}
+
+Bytes Module::compile() {
+  return Bytes::copy_of(generate(*state_, llvm::CodeGenFileType::ObjectFile));
+}
+
+std::string Module::assembly() { return generate(*state_, llvm::CodeGenFileType::AssemblyFile); }
+
+std::string Module::llvm_text() {
+  verify(state_->module);
+  llvm::legacy::PassManager passes;
+  add_optimizations(passes, *state_->machine);
+  passes.run(state_->module);
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  state_->module.print(stream, nullptr);
+  return text;
+}
+
+}  // namespace oj::emit

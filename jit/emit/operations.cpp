@@ -1,0 +1,218 @@
+#include "jit/emit/operations.h"
+
+#include <numeric>
+
+#include "core/ir/scalar.h"
+#include "jit/emit/llvm_state.h"
+
+namespace oj::emit {
+namespace {
+
+using llvm::Intrinsic::ID;
+
+Val like(const Val& model, llvm::Value* value, DType dtype) {
+  return {model.function(), value, {dtype, model.lanes()}};
+}
+Val like(const Val& model, llvm::Value* value) { return like(model, value, model.dtype()); }
+
+llvm::Type* type_like(const Val& model, DType dtype) {
+  return to_llvm(builder_of(model).getContext(), {dtype, model.lanes()});
+}
+
+Val intrinsic(ID id, const Val& a) {
+  return like(a, builder_of(a).CreateUnaryIntrinsic(id, a.raw()));
+}
+
+// One instruction on x86 passes on a NaN in `a`; the second operand needs a test of its own.
+Val float_extreme(Op op, const Val& a, const Val& b) {
+  if (a.is_constant() && !b.is_constant()) return float_extreme(op, b, a);
+  return select(equal(b, b), select(op == Op::Min ? b < a : b > a, b, a), b);
+}
+
+Val float_binary(Op op, const Val& a, const Val& b) {
+  llvm::IRBuilder<>& builder = builder_of(a);
+  switch (op) {
+    case Op::Add: return like(a, builder.CreateFAdd(a.raw(), b.raw()));
+    case Op::Sub: return like(a, builder.CreateFSub(a.raw(), b.raw()));
+    case Op::Mul: return like(a, builder.CreateFMul(a.raw(), b.raw()));
+    case Op::Div: return like(a, builder.CreateFDiv(a.raw(), b.raw()));
+    case Op::Min:
+    case Op::Max: return float_extreme(op, a, b);
+    case Op::Equal: return like(a, builder.CreateFCmpOEQ(a.raw(), b.raw()), DType::Bool);
+    case Op::Less: return like(a, builder.CreateFCmpOLT(a.raw(), b.raw()), DType::Bool);
+    case Op::LessEqual: return like(a, builder.CreateFCmpOLE(a.raw(), b.raw()), DType::Bool);
+    default: internal_error("{} on floats is not an instruction", op);
+  }
+}
+
+// The divisors that would trap are replaced, and their results put right afterwards.
+Val integer_divide(Op op, const Val& a, const Val& b) {
+  llvm::IRBuilder<>& builder = builder_of(a);
+  const bool is_signed = is_signed_integer(a.dtype());
+  const Val by_zero = equal(b, 0);
+  const Val by_minus_one = is_signed ? equal(b, -1) : a.function().integer(DType::Bool, 0);
+  llvm::Value* divisor = select(by_zero | by_minus_one, operand(1, a), b).raw();
+  if (op == Op::Rem)
+    return like(
+        a, is_signed ? builder.CreateSRem(a.raw(), divisor) : builder.CreateURem(a.raw(), divisor));
+  const Val quotient = like(
+      a, is_signed ? builder.CreateSDiv(a.raw(), divisor) : builder.CreateUDiv(a.raw(), divisor));
+  return select(by_zero, operand(0, a), select(by_minus_one, -a, quotient));
+}
+
+Val shift(Op op, const Val& a, const Val& b) {
+  llvm::IRBuilder<>& builder = builder_of(a);
+  const Val widest = splat(operand(bit_width(a.dtype()) - 1, a), a.lanes());
+  const Val is_within = like(a, builder.CreateICmpULE(b.raw(), widest.raw()), DType::Bool);
+  llvm::Value* bits = select(is_within, b, widest).raw();
+  if (op == Op::ShiftRight && is_signed_integer(a.dtype()))
+    return like(a, builder.CreateAShr(a.raw(), bits));
+  llvm::Value* shifted =
+      op == Op::ShiftLeft ? builder.CreateShl(a.raw(), bits) : builder.CreateLShr(a.raw(), bits);
+  return select(is_within, like(a, shifted), operand(0, a));
+}
+
+Val integer_binary(Op op, const Val& a, const Val& b) {
+  llvm::IRBuilder<>& builder = builder_of(a);
+  const bool is_signed = is_signed_integer(a.dtype());
+  const auto compare = [&](llvm::CmpInst::Predicate predicate) {
+    if (is_signed && predicate != llvm::CmpInst::ICMP_EQ)
+      predicate = llvm::ICmpInst::getSignedPredicate(predicate);
+    return like(a, builder.CreateICmp(predicate, a.raw(), b.raw()), DType::Bool);
+  };
+  const bool is_bool = a.dtype() == DType::Bool;
+  switch (op) {
+    case Op::Add: return is_bool ? a | b : like(a, builder.CreateAdd(a.raw(), b.raw()));
+    case Op::Sub: return like(a, builder.CreateSub(a.raw(), b.raw()));
+    case Op::Mul: return like(a, builder.CreateMul(a.raw(), b.raw()));
+    case Op::Div:
+    case Op::Rem: return integer_divide(op, a, b);
+    case Op::Min: return select(a < b, a, b);
+    case Op::Max: return select(a < b, b, a);
+    case Op::And: return like(a, builder.CreateAnd(a.raw(), b.raw()));
+    case Op::Or: return like(a, builder.CreateOr(a.raw(), b.raw()));
+    case Op::Xor: return like(a, builder.CreateXor(a.raw(), b.raw()));
+    case Op::ShiftLeft:
+    case Op::ShiftRight: return shift(op, a, b);
+    case Op::Equal: return compare(llvm::CmpInst::ICMP_EQ);
+    case Op::Less: return compare(llvm::CmpInst::ICMP_ULT);
+    case Op::LessEqual: return compare(llvm::CmpInst::ICMP_ULE);
+    default: internal_error("{} on integers is not an instruction", op);
+  }
+}
+
+// LLVM's saturating conversion works lane by lane on x86, so the limits are put in by hand.
+Val float_to_integer(const Val& value, DType dtype) {
+  llvm::IRBuilder<>& builder = builder_of(value);
+  const DType wide = saturation_type(dtype);
+  const bool is_signed = is_signed_integer(wide);
+  const double limit = std::ldexp(1.0, bit_width(wide) - (is_signed ? 1 : 0));
+  const Val too_large = value >= limit;
+  const Val safe = select(value < limit, max(value, is_signed ? -limit : 0.0), operand(0.0, value));
+  llvm::Value* converted = is_signed ? builder.CreateFPToSI(safe.raw(), type_like(value, wide))
+                                     : builder.CreateFPToUI(safe.raw(), type_like(value, wide));
+  const Val largest = value.function().integer(wide, identity(Reduction::Min, wide)->integer);
+  return cast(select(too_large, largest, like(value, converted, wide)), dtype);
+}
+
+}  // namespace
+
+Val splat(const Val& value, int lanes) {
+  if (value.lanes() == lanes) return value;
+  if (value.lanes() != 1) internal_error("{} lanes meet {}", value.lanes(), lanes);
+  return {value.function(),
+          builder_of(value).CreateVectorSplat(lanes, value.raw()),
+          {value.dtype(), lanes}};
+}
+
+Val binary(Op op, const Val& a, const Val& b) {
+  if (a.dtype() != b.dtype()) internal_error("{} of {} and {}", op, a.dtype(), b.dtype());
+  if ((op == Op::Add && b.constant() == 0) || (op == Op::Mul && b.constant() == 1)) return a;
+  const int lanes = std::max(a.lanes(), b.lanes());
+  return (is_float(a.dtype()) ? float_binary : integer_binary)(op, splat(a, lanes),
+                                                               splat(b, lanes));
+}
+
+Val unary(Op op, const Val& a) {
+  llvm::IRBuilder<>& builder = builder_of(a);
+  const bool is_real = is_float(a.dtype());
+  switch (op) {
+    case Op::Neg:
+      return like(a, is_real ? builder.CreateFNeg(a.raw()) : builder.CreateNeg(a.raw()));
+    case Op::Abs: return is_real ? intrinsic(llvm::Intrinsic::fabs, a) : select(a < 0, -a, a);
+    case Op::Not: return like(a, builder.CreateNot(a.raw()));
+    case Op::Floor: return intrinsic(llvm::Intrinsic::floor, a);
+    case Op::Ceil: return intrinsic(llvm::Intrinsic::ceil, a);
+    case Op::Round: return intrinsic(llvm::Intrinsic::nearbyint, a);
+    case Op::Sqrt: return intrinsic(llvm::Intrinsic::sqrt, a);
+    default: internal_error("{} is not an instruction", op);
+  }
+}
+
+Val select(const Val& condition, const Val& if_true, const Val& if_false) {
+  const int lanes = std::max({condition.lanes(), if_true.lanes(), if_false.lanes()});
+  const Val a = splat(if_true, lanes);
+  const Val b = splat(if_false, lanes);
+  if (const auto* known = llvm::dyn_cast<llvm::Constant>(condition.raw())) {
+    if (known->isAllOnesValue() || known->isNullValue()) return known->isNullValue() ? b : a;
+  }
+  return like(a, builder_of(a).CreateSelect(condition.raw(), a.raw(), b.raw()));
+}
+
+Val cast(const Val& value, DType dtype) {
+  if (value.dtype() == dtype) return value;
+  if (dtype == DType::Bool) return ~equal(value, 0);
+  if (is_float(value.dtype()) && !is_float(dtype)) return float_to_integer(value, dtype);
+  llvm::Type* type = type_like(value, dtype);
+  const auto opcode = llvm::CastInst::getCastOpcode(value.raw(), is_signed_integer(value.dtype()),
+                                                    type, is_signed_integer(dtype));
+  return like(value, builder_of(value).CreateCast(opcode, value.raw(), type), dtype);
+}
+
+Val bitcast(const Val& value, DType dtype) {
+  return like(value, builder_of(value).CreateBitCast(value.raw(), type_like(value, dtype)), dtype);
+}
+
+Val native_f16_to_f32(const Val& bits) { return cast(bitcast(bits, DType::F16), DType::F32); }
+Val native_f32_to_f16(const Val& value) { return bitcast(cast(value, DType::F16), DType::U16); }
+
+Val multiply_add(const Val& a, const Val& b, const Val& c) {
+  if (!is_float(a.dtype())) return a * b + c;
+  const int lanes = std::max({a.lanes(), b.lanes(), c.lanes()});
+  const Val first = splat(a, lanes);
+  return like(first, builder_of(a).CreateIntrinsic(
+                         llvm::Intrinsic::fmuladd, {first.raw()->getType()},
+                         {first.raw(), splat(b, lanes).raw(), splat(c, lanes).raw()}));
+}
+
+Val divide_indices(const Val& a, const Val& b) {
+  const int lanes = std::max(a.lanes(), b.lanes());
+  const Val first = splat(a, lanes);
+  return like(first, builder_of(a).CreateUDiv(first.raw(), splat(b, lanes).raw()));
+}
+
+Val pick_lanes(const Val& a, const Val& b, const std::vector<int>& picks) {
+  return {a.function(),
+          builder_of(a).CreateShuffleVector(a.raw(), b.raw(), picks),
+          {a.dtype(), static_cast<int>(picks.size())}};
+}
+
+Val slice(const Val& vector, int first, int count) {
+  if (count == vector.lanes()) return vector;
+  if (count == 1)
+    return {vector.function(),
+            builder_of(vector).CreateExtractElement(vector.raw(), first),
+            {vector.dtype()}};
+  std::vector<int> picks(count);
+  std::iota(picks.begin(), picks.end(), first);
+  return pick_lanes(vector, vector, picks);
+}
+
+Val fold_lanes(Op op, const Val& vector) {
+  const int half = vector.lanes() / 2;
+  if (half == 0) return vector;
+  const Val folded = fold_lanes(op, binary(op, slice(vector, 0, half), slice(vector, half, half)));
+  return vector.lanes() % 2 == 0 ? folded : binary(op, folded, slice(vector, 2 * half, 1));
+}
+
+}  // namespace oj::emit

@@ -1,0 +1,54 @@
+#include "jit/engine/host_functions.h"
+
+#include <cmath>
+#include <cstring>
+
+namespace oj {
+namespace {
+
+template <class Function>
+HostFunction entry(const char* name, Function* function) {
+  return {name, reinterpret_cast<const void*>(function)};
+}
+
+}  // namespace
+
+std::vector<HostFunction> host_functions() {
+#define ONNXJIT_UNARY(name) \
+  entry<double(double)>(#name, std::name), entry<float(float)>(#name "f", name##f)
+#define ONNXJIT_BINARY(name) \
+  entry<double(double, double)>(#name, std::name), entry<float(float, float)>(#name "f", name##f)
+  return {
+      ONNXJIT_UNARY(exp),
+      ONNXJIT_UNARY(log),
+      ONNXJIT_UNARY(tanh),
+      ONNXJIT_UNARY(erf),
+      ONNXJIT_UNARY(expm1),
+      ONNXJIT_UNARY(log1p),
+      ONNXJIT_UNARY(sin),
+      ONNXJIT_UNARY(cos),
+      ONNXJIT_UNARY(tan),
+      ONNXJIT_UNARY(asin),
+      ONNXJIT_UNARY(acos),
+      ONNXJIT_UNARY(atan),
+      ONNXJIT_UNARY(sinh),
+      ONNXJIT_UNARY(cosh),
+      ONNXJIT_UNARY(asinh),
+      ONNXJIT_UNARY(acosh),
+      ONNXJIT_UNARY(atanh),
+      ONNXJIT_BINARY(pow),
+      ONNXJIT_BINARY(fmod),
+      // LLVM calls these where the CPU has no instruction.
+      ONNXJIT_UNARY(floor),
+      ONNXJIT_UNARY(ceil),
+      ONNXJIT_UNARY(nearbyint),
+      ONNXJIT_UNARY(trunc),
+      entry("memcpy", std::memcpy),
+      entry("memmove", std::memmove),
+      entry("memset", std::memset),
+  };
+#undef ONNXJIT_UNARY
+#undef ONNXJIT_BINARY
+}
+
+}  // namespace oj

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "core/ir/kernel.h"
+#include "jit/emit/module.h"
+
+namespace oj {
+
+Launch plan_launch(const Kernel& kernel, const Target& target);
+
+/// Adds `kernel` to `module` as a KernelFunction called `name`.
+void generate_kernel(emit::Module& module, const Kernel& kernel, const std::string& name);
+
+/// Adds a KernelFunction that does nothing but multiply-adds, and returns the FLOPs of each task.
+/// It needs a vector's worth of scratch memory.
+int64_t generate_peak_kernel(emit::Module& module, const std::string& name);
+
+}  // namespace oj

@@ -1,0 +1,256 @@
+// Matrix products and convolutions. A task is a block of rows times one panel of columns. For each
+// block, a table holds where every row starts for every tap, so that strides, dilations, padding
+// and any number of spatial axes cost nothing in the inner loop.
+#include "core/ir/product.h"
+
+#include <set>
+
+#include "jit/kernels/schedule.h"
+#include "jit/kernels/tile.h"
+
+namespace oj {
+namespace {
+
+int64_t tunable(const char* name, int64_t fallback) {
+  const char* v = getenv(name);
+  return v ? atoll(v) : fallback;
+}
+
+// Rows in a block: many where the panels come from far away, and few where they all stay in the
+// second-level cache, so that the rows stay in the first.
+const int64_t kTallBlock = tunable("T_TALL", 256);
+const int64_t kShortBlock = tunable("T_SHORT", 48);
+
+// Cutting the depth finer than this costs more in stored sums than it saves.
+constexpr int64_t kLeastDepth = 64;
+
+int64_t largest_divisor(int64_t number, int64_t limit) {
+  int64_t divisor = std::clamp<int64_t>(limit, 1, std::max<int64_t>(number, 1));
+  while (number % divisor != 0) --divisor;
+  return divisor;
+}
+
+class ProductGenerator {
+ public:
+  ProductGenerator(const Compute& stage, const Product& product, const Target& target)
+      : dtype_(product.sum.dtype()),
+        width_(offset_of(product.right).stride(product.depth).value_or(0).value()),
+        tile_(register_tile(target, static_cast<int>(width_) / target.lanes(dtype_))),
+        column_(product.column),
+        row_(Dim::variable(oj::product(extents_of(product.rows)))),
+        taps_(product.taps),
+        depth_(product.depth.extent()),
+        left_(product.left),
+        panel_start_(product.right),
+        sum_(product.sum) {
+    const Dim panel_bytes = oj::product(extents_of(taps_)) * depth_ * width_ * byte_size(dtype_);
+    const Dim panels = ceil_div(column_.extent(), width_);
+    const bool panels_stay = estimate(panel_bytes * panels) <= target.l2_bytes / 2;
+    const int64_t most_tiles = (panels_stay ? kShortBlock : kTallBlock) / tile_.rows;
+    tiles_ = ceil_div(row_.extent(), tile_.rows);
+    block_ = Dim::variable(ceil_div(tiles_, most_tiles));
+    most_tiles_ = std::min(most_tiles, tiles_.range().high);
+    panel_ = Dim::variable(panels);
+    tasks_ = concatenated(product.batch, {block_, panel_});
+
+    // Every row is one position, which dense tensors turn back into a plain stride.
+    Substitution by_row(split_position(row_, product.rows));
+    stores_ = stage.rewritten(by_row).stores;
+    sum_ = by_row(product.sum);
+    left_ = substitute(by_row(product.left),
+                       {{product.depth, cut_depth(tunable("T_PASS", target.l2_bytes / 4))}});
+    DimMap<Dim> corner{{column_, panel_ * width_}, {product.depth, 0}};
+    for (const Dim& tap : product.taps) corner.emplace(tap, 0);
+    panel_start_ = substitute(product.right, corner);
+  }
+
+  Dim tasks() const { return product(extents_of(tasks_)); }
+  Dim scratch_bytes() const { return zeros_offset() + depth_ * byte_size(dtype_) + kAlignment; }
+
+  void emit(Translator& code, const Val& begin, const Val& end, const Val& scratch) const {
+    emit::Function& f = code.function();
+    const Pointer bytes{scratch, DType::U8};
+    const Memory memory{{scratch, dtype_},
+                        {(bytes + sums_bytes()).address, DType::Undefined},
+                        {(bytes + code(zeros_offset())).address, dtype_}};
+    if (!mask_of(left_).is(1)) {
+      const int lanes = f.target().lanes(dtype_);
+      f.loop(f.index(0), code(depth_), lanes,
+             [&](const Val& k) { (memory.zeros + k).store(splat(f.integer(dtype_, 0), lanes)); });
+    }
+    f.loop(begin, end, 1, [&](const Val& task) {
+      code.bind_all(tasks_, task, [&] {
+        f.when(equal(task, begin) | equal(code(panel_), 0), [&] { fill_table(code, memory); });
+        f.loop(f.index(0), f.index(passes_), 1,
+               [&](const Val& pass) { multiply_block(code, memory, pass); });
+      });
+    });
+  }
+
+ private:
+  struct Memory {
+    Pointer sums;
+    Pointer table;
+    Pointer zeros;
+  };
+
+  /// One tile of the current block.
+  struct Tile {
+    Val index;
+    Val first_row;
+    Val rows;
+  };
+
+  /// Arranges for a pass over a block to use at most `budget` bytes of a panel, where sizes allow:
+  /// a long depth becomes further taps, and the taps are taken a few at a time. Returns where the
+  /// depth starts for a tap.
+  Dim cut_depth(int64_t budget) {
+    const int64_t most_steps = budget / (width_ * byte_size(dtype_));
+    Dim start = 0;
+    if (!depth_.is_constant() || !product(extents_of(taps_)).is_constant()) return start;
+    if (const int64_t part = largest_divisor(depth_.value(), most_steps);
+        part < depth_.value() && part >= kLeastDepth) {
+      start = taps_.emplace_back(Dim::variable(depth_.value() / part)) * part;
+      depth_ = part;
+    }
+    const int64_t taps = product(extents_of(taps_)).value();
+    passes_ = taps / largest_divisor(taps, most_steps / depth_.value());
+    return start;
+  }
+
+  Dim tap_count() const { return product(extents_of(taps_)); }
+  int64_t sums_bytes() const {
+    return (passes_ > 1 ? most_tiles_ : 1) * tile_.rows * width_ * byte_size(dtype_);
+  }
+  Dim zeros_offset() const {
+    return sums_bytes() +
+           tap_count() * round_up(most_tiles_ * tile_.rows * int64_t{sizeof(void*)}, kAlignment);
+  }
+
+  // Blocks differ by at most a tile and tiles by at most a row, so there is no thin tail.
+  Dim first_tile(const Dim& block) const { return floor_div(block * tiles_, block_.extent()); }
+
+  void for_each_tile(Translator& code, FunctionRef<void(const Tile&)> body) const {
+    const Val first = code(first_tile(block_));
+    const Val height = code(floor_div(row_.extent(), tiles_));
+    const Val taller = code(mod(row_.extent(), tiles_));
+    code.function().loop(first, code(first_tile(block_ + 1)), 1, [&](const Val& tile) {
+      body({tile - first, tile * height + min(tile, taller),
+            height + cast(tile < taller, DType::I64)});
+    });
+  }
+
+  void for_each_row(Translator& code, const Tile& tile, FunctionRef<void(const Val&)> body) const {
+    code.function().loop(code(Dim(0)), tile.rows, 1, [&](const Val& row) {
+      code.bind(row_, tile.first_row + row, [&] { body(row); });
+    });
+  }
+
+  void fill_table(Translator& code, const Memory& memory) const {
+    for_each_tile(code, [&](const Tile& tile) {
+      const Pointer entries = memory.table + tile.index * code(tap_count() * tile_.rows);
+      for_each_row(code, tile, [&](const Val& row) {
+        code.loops(taps_, [&] {
+          const Pointer entry =
+              entries + row + code(flatten(taps_, extents_of(taps_)) * tile_.rows);
+          entry.store(
+              select(code(mask_of(left_)), code.address(left_).address, memory.zeros.address));
+        });
+      });
+    });
+  }
+
+  /// The function for a tile of `rows` rows, among those that can occur.
+  Val choose_function(emit::Function& f, const Val& rows) const {
+    std::set<int64_t> heights;
+    if (const std::optional<int64_t> count = row_.extent().constant()) {
+      heights = {*count / tiles_.value(), ceil_div(*count, tiles_.value())};
+    } else {
+      for (int height = 1; height <= tile_.rows; ++height) heights.insert(height);
+    }
+    std::optional<Val> chosen;
+    for (const int64_t height : heights) {
+      const Val address = f.address_of(
+          tile_function(f.module(), {dtype_, static_cast<int>(height), tile_.vectors, tile_.rows}));
+      chosen = chosen ? select(equal(rows, height), address, *chosen) : address;
+    }
+    return chosen.value();
+  }
+
+  void multiply_block(Translator& code, const Memory& memory, const Val& pass) const {
+    emit::Function& f = code.function();
+    const Dim taps = floor_div(tap_count(), passes_);
+    const Pointer panel = code.address(panel_start_) + pass * code(taps * depth_ * width_);
+    // Between them, the tiles fetch the part of the weights that comes next.
+    const Pointer next{(panel + code(taps * depth_ * width_)).address, DType::U8};
+    const Val tiles = code(first_tile(block_ + 1) - first_tile(block_));
+    const Val step = min(divide_indices(tiles + (width_ * byte_size(dtype_) - 1), tiles),
+                         tunable("T_STEP", 256));
+    for_each_tile(code, [&](const Tile& tile) {
+      const Pointer sums =
+          passes_ > 1 ? memory.sums + tile.index * (tile_.rows * width_) : memory.sums;
+      const TileArguments arguments{
+          .table =
+              (memory.table + (tile.index * code(tap_count()) + pass * code(taps)) * tile_.rows)
+                  .address,
+          .taps = code(taps),
+          .depth = code(depth_),
+          .panel = panel.address,
+          .sums = sums.address,
+          .sums_stride = f.index(width_),
+          .accumulates = pass,
+          .upcoming = (next + tile.index * step * code(taps * depth_)).address,
+          .upcoming_step = step};
+      f.call(choose_function(f, tile.rows), arguments.list());
+      f.when(equal(pass, passes_ - 1), [&] { finish_tile(code, tile, sums); });
+    });
+  }
+
+  /// Applies the epilogue to a tile's sums while they are in the first-level cache, and stores it.
+  void finish_tile(Translator& code, const Tile& tile, const Pointer& sums) const {
+    const Val first = code(panel_ * width_);
+    const Val end = code(column_.extent());
+    const auto finish = [&](const std::optional<Val>& limit) {
+      for_each_row(code, tile, [&](const Val& row) {
+        code.bind_lanes(column_, first, static_cast<int>(width_), limit, [&] {
+          code.provide(sum_, (sums + row * width_).load(static_cast<int>(width_)));
+          code.store(stores_);
+        });
+      });
+    };
+    if (exact_div(column_.extent(), width_)) return finish(std::nullopt);
+    if (column_.extent().range().high < width_) return finish(end);
+    code.function().branch(
+        first + width_ <= end, [&] { finish(std::nullopt); }, [&] { finish(end); });
+  }
+
+  DType dtype_;
+  int64_t width_;  // Of a panel.
+  RegisterTile tile_;
+  Dim column_;
+  Dim row_;
+  std::vector<Dim> taps_;
+  Dim depth_;  // Of one tap.
+  Expr left_;  // Its first element for a row and a tap.
+  Expr panel_start_;
+  Expr sum_;
+  std::vector<Store> stores_;
+  Dim tiles_;
+  int64_t most_tiles_ = 1;  // In a block.
+  int64_t passes_ = 1;
+  Dim block_;
+  Dim panel_;
+  std::vector<Dim> tasks_;
+};
+
+}  // namespace
+
+Schedule schedule_product(const Compute& stage, const Target& target) {
+  const std::optional<Product> product = find_product(stage);
+  if (!product || !product->left_is_direct()) internal_error("a matrix product was not packed");
+  const ProductGenerator generator(stage, *product, target);
+  return {generator.tasks(), generator.scratch_bytes(),
+          std::bind_front(&ProductGenerator::emit, generator)};
+}
+
+}  // namespace oj

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "jit/kernels/translator.h"
+
+namespace oj {
+
+/// How one Compute is carried out. A generator can emit any run of its tasks, so stages compose
+/// into strips.
+struct Schedule {
+  Dim tasks;
+  Dim scratch_bytes;  ///< Does not depend on the variables of a strip.
+  std::function<void(Translator& code, const Val& begin, const Val& end, const Val& scratch)> emit;
+};
+
+/// Register tiles over packed panels, for a Compute with a matrix product.
+Schedule schedule_product(const Compute& stage, const Target& target);
+
+/// A row of outputs at a time that share their loads, for a depthwise convolution. Declines
+/// anything else.
+std::optional<Schedule> schedule_depthwise(const Compute& stage, const Target& target);
+
+/// Plain loops with the innermost in lanes, for any Compute.
+Schedule schedule_loops(const Compute& stage);
+
+}  // namespace oj

@@ -1,0 +1,114 @@
+#include "jit/kernels/tile.h"
+
+namespace oj {
+namespace {
+
+using emit::kAddress;
+using emit::kIndex;
+using emit::Pointer;
+using emit::Val;
+using emit::Variable;
+
+// Two multiply-add units with a latency of four cycles.
+constexpr int kSumsInFlight = 8;
+
+// With fewer multiply-adds than this in an iteration, the loop's own instructions start to count.
+constexpr int kLeastLoopBody = 24;
+
+class TileGenerator {
+ public:
+  TileGenerator(emit::Function& function, const TileShape& shape)
+      : f_(function),
+        shape_(shape),
+        in_{f_.parameter(0), f_.parameter(1), f_.parameter(2), f_.parameter(3), f_.parameter(4),
+            f_.parameter(5), f_.parameter(6), f_.parameter(7), f_.parameter(8)},
+        lanes_(function.target().lanes(shape.dtype)),
+        size_(shape.rows * shape.vectors),
+        // A thin tile keeps several sets of sums, for consecutive k, so that none waits for
+        // another.
+        sets_(std::min<int>(ceil_div(kSumsInFlight, size_), 4)),
+        panel_(in_.panel),
+        upcoming_(in_.upcoming) {}
+
+  void generate() {
+    sums_.reserve(static_cast<size_t>(sets_) * size_);
+    for (int i = 0; i < sets_ * size_; ++i)
+      sums_.emplace_back(splat(f_.integer(shape_.dtype, 0), lanes_));
+    f_.when(in_.accumulates > 0, [&] {
+      for (int i = 0; i < size_; ++i) sums_[i].set(place_of(i).load(lanes_));
+    });
+    f_.loop(f_.index(0), in_.taps, 1, [&](const Val& tap) { add_tap(tap); });
+    for (int i = 0; i < size_; ++i) {
+      Val total = sums_[i].get();
+      for (int set = 1; set < sets_; ++set) total = total + sums_[set * size_ + i].get();
+      place_of(i).store(total);
+    }
+    f_.finish(f_.index(0));
+  }
+
+ private:
+  Pointer place_of(int sum) const {
+    return Pointer{in_.sums, shape_.dtype} + in_.sums_stride * (sum / shape_.vectors) +
+           int64_t{sum % shape_.vectors} * lanes_;
+  }
+
+  void add_tap(const Val& tap) {
+    const Pointer entries = Pointer{in_.table, DType::Undefined} + tap * shape_.table_rows;
+    std::vector<Pointer> rows;
+    rows.reserve(shape_.rows);
+    for (int row = 0; row < shape_.rows; ++row)
+      rows.push_back({(entries + row).load(), shape_.dtype});
+    const bool is_common = shape_.rows + 1 >= shape_.table_rows;
+    const int unroll = std::max(sets_, is_common && size_ < kLeastLoopBody && lanes_ < 16 ? 4 : 1);
+    const Val middle = divide_indices(in_.depth, f_.index(unroll)) * unroll;
+    f_.loop(f_.index(0), middle, unroll, [&](const Val& k) { add_steps(rows, k, unroll); });
+    if (unroll > 1) f_.loop(middle, in_.depth, 1, [&](const Val& k) { add_steps(rows, k, 1); });
+  }
+
+  void add_steps(const std::vector<Pointer>& rows, const Val& k, int steps) {
+    Pointer panel{panel_.get(), shape_.dtype};
+    for (int step = 0; step < steps; ++step) {
+      const Pointer upcoming{upcoming_.get(), DType::U8};
+      upcoming.prefetch();
+      upcoming_.set((upcoming + in_.upcoming_step).address);
+      std::vector<Val> right;
+      for (int vector = 0; vector < shape_.vectors; ++vector, panel = panel + lanes_)
+        right.push_back(panel.load(lanes_));
+      const Variable* sum = &sums_[static_cast<size_t>(step % sets_) * size_];
+      for (const Pointer& row : rows) {
+        const Val left = splat((row + k + step).load(), lanes_);
+        for (const Val& column : right) {
+          sum->set(multiply_add(left, column, sum->get()));
+          ++sum;
+        }
+      }
+    }
+    panel_.set(panel.address);
+  }
+
+  emit::Function& f_;
+  const TileShape& shape_;
+  TileArguments in_;
+  int lanes_;
+  int size_;
+  int sets_;
+  Variable panel_;
+  Variable upcoming_;
+  std::vector<Variable> sums_;
+};
+
+}  // namespace
+
+std::string tile_function(emit::Module& module, const TileShape& shape) {
+  std::string name = format("tile_{}_{}x{}", shape.dtype, shape.rows, shape.vectors);
+  if (!module.has_function(name)) {
+    emit::Function function(
+        module, name,
+        {kAddress, kIndex, kIndex, kAddress, kAddress, kIndex, kIndex, kAddress, kIndex},
+        /*is_exported=*/false);
+    TileGenerator(function, shape).generate();
+  }
+  return name;
+}
+
+}  // namespace oj

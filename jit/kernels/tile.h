@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+
+#include "jit/emit/module.h"
+#include "jit/emit/operations.h"
+
+namespace oj {
+
+/// The innermost part of every matrix product and convolution: a block of sums that stays in
+/// registers. Kernels call it, so that each shape of block is compiled once for a module.
+struct TileShape {
+  DType dtype;
+  int rows;
+  int vectors;     ///< In each row.
+  int table_rows;  ///< The stride of the table, which is the most rows that a caller may use.
+};
+
+/// For each row r and column c: sums[r][c] += table[tap][r][k] * panel[tap][k][c], over all tap and
+/// k.
+struct TileArguments {
+  emit::Val table;  ///< The address of each row's elements for each tap, so that nothing is copied.
+  emit::Val taps;
+  emit::Val depth;
+  emit::Val panel;
+  emit::Val sums;
+  emit::Val sums_stride;  ///< From row to row, in elements.
+  emit::Val accumulates;  ///< Zero to start the sums afresh.
+
+  /// Memory that will be needed soon, and how many bytes of it to fetch for each k.
+  emit::Val upcoming;
+  emit::Val upcoming_step;
+
+  std::vector<emit::Val> list() const {
+    return {table, taps, depth, panel, sums, sums_stride, accumulates, upcoming, upcoming_step};
+  }
+};
+
+/// The name of the module's function for `shape`, which is generated if it is not there yet.
+std::string tile_function(emit::Module& module, const TileShape& shape);
+
+}  // namespace oj

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "core/ir/compute.h"
+#include "jit/emit/operations.h"
+
+namespace oj {
+
+using emit::Mask;
+using emit::Pointer;
+using emit::Val;
+
+/// Emits the IR's Dims, expressions and stores within the loops that a generator opens.
+///
+/// Whatever depends on a variable that is bound to lanes comes out as a vector. Everything is
+/// emitted once, and outside all the loops that it does not depend on; so a reduction over a row is
+/// computed before the loop that uses it, with no scheduling on the generator's part.
+class Translator {
+ public:
+  using Body = FunctionRef<void()>;
+
+  explicit Translator(emit::Function& function);
+
+  emit::Function& function() const { return function_; }
+  const Target& target() const { return function_.target(); }
+
+  void define(const Value& buffer, const Val& address) {
+    buffers_.emplace(buffer, Pointer{address, buffer.dtype()});
+  }
+  void define(const Dim& symbol, const Val& value) {
+    outermost_.values.emplace(symbol.hash(), value);
+  }
+
+  Val operator()(const Dim& dim);
+  Val operator()(const Expr& expr);
+
+  /// The address of the element that a load reads, or of its first lane.
+  Pointer address(const Expr& load);
+
+  void store(const std::vector<Store>& stores);
+
+  /// The number of the last requirement that failed, or zero.
+  Val fault() const { return fault_.get(); }
+
+  void bind(const Dim& variable, const Val& value, Body body);
+
+  /// Binds `variables` to their values at the row-major position `position`.
+  void bind_all(const std::vector<Dim>& variables, const Val& position, Body body);
+
+  /// Binds `variable` to `lanes` consecutive values, of which those below `end` count.
+  void bind_lanes(const Dim& variable, const Val& first, int lanes, const std::optional<Val>& end,
+                  Body body);
+
+  /// Gives `expr` a value that the generator has computed itself, for the current scope.
+  void provide(const Expr& expr, const Val& value);
+
+  void loop(const Dim& variable, const Dim& begin, const Dim& end, Body body);
+  void loop(const Dim& variable, Body body) { loop(variable, 0, variable.extent(), body); }
+
+  /// Nested loops over the whole of each variable.
+  void loops(const std::vector<Dim>& variables, Body body);
+
+  /// Covers `begin` to `end` - 1 with up to `lanes` values at a time, and the rest with fewer.
+  void vector_loop(const Dim& variable, const Dim& begin, const Dim& end, int lanes, Body body);
+
+  /// How many lanes the innermost scope has.
+  int lanes() const { return scopes_.back()->lanes; }
+
+  /// How many lanes suit a loop over `variable` that evaluates `roots`.
+  int lanes_for(const Dim& variable, const std::vector<Expr>& roots) const;
+
+  /// Runs `body` if `condition` holds, and hoists nothing out of it: for code that reads what was
+  /// just written, or that is safe only under the condition.
+  void guarded(const Val& condition, Body body);
+
+ private:
+  struct Scope {
+    size_t depth = 0;  ///< The function's, inside this scope.
+    VariableSet variables;
+    Dim lane_variable;
+    int lanes = 1;
+    Mask mask;
+    bool is_barrier = false;
+    std::unordered_map<uint64_t, Val> values;
+  };
+
+  void enter(Scope scope, Body body);
+  size_t level_of(const VariableSet& variables) const;
+  const Scope* lanes_of(const VariableSet& variables) const;
+  Val remembered(uint64_t key, const VariableSet& variables, FunctionRef<Val()> make);
+
+  Val first_lane(const Dim& dim);
+  Val polynomial(const Dim& dim, bool in_lanes);
+  Val atom(const AtomRef& atom, bool in_lanes);
+  Val translate(const Expr& expr);
+  Val load(const Expr& expr);
+  Val reduce(const Expr& expr);
+  Mask active_lanes(const Expr& mask, const Scope* lanes);
+
+  emit::Function& function_;
+  ValueMap<Pointer> buffers_;
+  std::vector<Scope*> scopes_;  // Each lives in the call that opened it.
+  Scope outermost_;
+  emit::Variable fault_;
+};
+
+/// Whether every load under `roots` that moves with `variable` moves by one element, and some does.
+bool is_contiguous(const std::vector<Expr>& roots, const Dim& variable);
+
+/// Whether `variable` can be bound to lanes in `roots`: no loop's bounds depend on it.
+bool can_vectorize(const std::vector<Expr>& roots, const Dim& variable);
+
+}  // namespace oj

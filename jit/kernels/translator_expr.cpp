@@ -1,0 +1,157 @@
+// Expressions: loads, stores, reductions and arithmetic.
+#include <map>
+
+#include "core/ir/scalar.h"
+#include "jit/emit/math.h"
+#include "jit/kernels/translator.h"
+
+namespace oj {
+namespace {
+
+/// The lanes' offsets from the first. A gather by 32-bit offsets covers twice the lanes.
+Val lane_offsets(Translator& code, const Dim& stride, int lanes) {
+  const bool is_narrow = stride.is_constant() && std::abs(stride.value()) < INT32_MAX / lanes;
+  return is_narrow ? code.function().ramp(DType::I32, lanes, stride.value())
+                   : code.function().ramp(DType::I64, lanes) * code(stride);
+}
+
+}  // namespace
+
+Val Translator::operator()(const Expr& expr) {
+  if (expr.op() == Op::Index) return (*this)(expr->index);
+  if (expr.op() == Op::Constant) {
+    return is_float(expr.dtype()) ? function_.real(expr.dtype(), expr->real)
+                                  : function_.integer(expr.dtype(), expr->integer);
+  }
+  return remembered(expr->hash, expr->variables, [&] { return translate(expr); });
+}
+
+Val Translator::translate(const Expr& expr) {
+  if (expr.op() == Op::Load) return load(expr);
+  if (expr.op() == Op::Reduce) return reduce(expr);
+  const std::vector<Val> x =
+      map_to_vector(expr->operands, [&](const Expr& part) { return (*this)(part); });
+  switch (expr.op()) {
+    case Op::Require: {
+      const Mask fails = active_lanes(~expr[0], lanes_of(expr[0]->variables));
+      const Val number = function_.index(expr->integer);
+      fault_.set(fails ? select(fold_lanes(Op::Or, *fails), number, fault_.get()) : number);
+      return x[1];
+    }
+    case Op::Select: return select(x[0], x[1], x[2]);
+    case Op::Cast: return cast(x[0], expr.dtype());
+    case Op::Bitcast: return bitcast(x[0], expr.dtype());
+    case Op::RoundToF16: return from_storage(to_storage(x[0], DType::F16), DType::F16);
+    case Op::RoundToBF16: return from_storage(to_storage(x[0], DType::BF16), DType::BF16);
+    default: return apply(expr.op(), x);
+  }
+}
+
+Mask Translator::active_lanes(const Expr& mask, const Scope* lanes) {
+  const Mask within = lanes == nullptr ? Mask() : lanes->mask;
+  if (mask.is(1)) return within;
+  return within ? *within & (*this)(mask) : (*this)(mask);
+}
+
+Pointer Translator::address(const Expr& load) {
+  const Offset offset = offset_of(load);
+  // Constant parts are kept apart, so that neighbouring loads share a register.
+  const int64_t displacement = offset.fixed.constant_term();
+  const Pointer base = buffers_.at(load->source);
+  return (offset.dynamic ? base + (*this)(*offset.dynamic) : base) +
+         first_lane(offset.fixed - displacement) + displacement;
+}
+
+Val Translator::load(const Expr& expr) {
+  const DType stored = expr->source.dtype();
+  const Scope* scope = lanes_of(expr->variables);
+  const Mask mask = active_lanes(mask_of(expr), scope);
+  if (scope == nullptr) return from_storage(address(expr).load(1, mask), stored);
+
+  const int lanes = scope->lanes;
+  const std::optional<Dim> stride = offset_of(expr).stride(scope->lane_variable);
+  if (!stride)
+    return from_storage((buffers_.at(expr->source) + (*this)(expr[0])).load(lanes, mask), stored);
+  const Pointer first = address(expr);
+  const auto load_at_stride = [&](const Dim& step) {
+    if (step == 1) return first.load(lanes, mask);
+    if (step != 0) return (first + lane_offsets(*this, step, lanes)).load(lanes, mask);
+    if (!mask) return splat(first.load(), lanes);
+    const Val only = first.load(1, fold_lanes(Op::Or, *mask));
+    return splat(select(*mask, only, operand(0, only)), lanes);
+  };
+  if (stride->is_constant()) return from_storage(load_at_stride(*stride), stored);
+
+  // A stride that only the run knows is mostly that of a broadcast: one or zero.
+  const Val step = (*this)(*stride);
+  const emit::Variable result(splat(function_.integer(first.loaded_type(), 0), lanes));
+  function_.branch(
+      equal(step, 1), [&] { result.set(load_at_stride(1)); },
+      [&] {
+        result.set(
+            load_at_stride(stride->range().high <= 1 && stride->range().low >= 0 ? 0 : *stride));
+      });
+  return from_storage(result.get(), stored);
+}
+
+void Translator::store(const std::vector<Store>& stores) {
+  for (const Store& store : stores) {
+    const Val value = to_storage((*this)(store.value), store.target.dtype());
+    const Dim offset = store.offset();
+    const Scope* scope = lanes_of(offset.variables());
+    const Mask mask = active_lanes(store.mask, scope);
+    const Pointer buffer = buffers_.at(store.target);
+    if (scope != nullptr && coefficient_of(offset, scope->lane_variable) != 1) {
+      (buffer + (*this)(offset)).store(value, mask);
+      continue;
+    }
+    const Pointer first =
+        buffer + first_lane(offset - offset.constant_term()) + offset.constant_term();
+    first.store(splat(value, scope == nullptr ? 1 : scope->lanes), mask);
+  }
+}
+
+// Within lanes, each lane has its own total. Outside them, the innermost range supplies lanes.
+Val Translator::reduce(const Expr& expr) {
+  const Expr& body = expr[0];
+  const Op op = combiner(expr->reduction);
+  const Val start = (*this)(identity(expr->reduction, expr.dtype()));
+  const Scope* outer = lanes_of(expr->variables);
+  const Range& last = expr->ranges.back();
+  const bool has_lanes = outer == nullptr && can_vectorize({body}, last.variable) &&
+                         is_contiguous({body}, last.variable) &&
+                         last.variable.extent().range().high > 3;
+  const int lanes = has_lanes ? lanes_for(last.variable, {body}) : 1;
+
+  // One total for each width that the loop runs at.
+  std::map<int, emit::Variable> totals;
+  for (const int width :
+       {outer != nullptr ? outer->lanes : lanes, std::min(lanes, target().lanes(DType::F32))}) {
+    if (totals.empty() || has_lanes) totals.try_emplace(width, splat(start, width));
+  }
+  const auto accumulate = [&] {
+    const Scope& innermost = *scopes_.back();
+    const emit::Variable& total = has_lanes ? totals.at(innermost.lanes) : totals.begin()->second;
+    const Val term = (*this)(body);
+    total.set(
+        binary(op, total.get(), innermost.mask ? select(*innermost.mask, term, start) : term));
+  };
+  const std::function<void(size_t)> nest = [&](size_t depth) {
+    const Range& range = expr->ranges[depth];
+    if (&range == &last)
+      return vector_loop(range.variable, range.begin, range.end, lanes, accumulate);
+    loop(range.variable, range.begin, range.end, [&] { nest(depth + 1); });
+  };
+  nest(0);
+
+  Val result = totals.begin()->second.get();
+  if (!has_lanes) return result;
+  if (totals.size() > 1) {
+    const Val wide = totals.rbegin()->second.get();
+    for (int first = 0; first < wide.lanes(); first += result.lanes())
+      result = binary(op, result, slice(wide, first, result.lanes()));
+  }
+  return fold_lanes(op, result);
+}
+
+}  // namespace oj
