@@ -2,7 +2,7 @@
 #include <array>
 #include <cmath>
 
-#include "core/onnx/node.h"
+#include "core/onnx/operands.h"
 #include "core/onnx/statistics.h"
 
 namespace oj {
@@ -77,11 +77,8 @@ Results instance_normalization(OnnxNode& node) {
 
 Results group_normalization(OnnxNode& node) {
   const Array x = stashed_input(node);
-  const int64_t groups = node.integer("num_groups");
-  if (groups < 1) invalid_model("the number of groups must be positive, but is {}", groups);
-  const Dim group_size = floor_div(x.dim(1), groups);
-  node.builder().check(is_equal(group_size * groups, x.dim(1)),
-                       "{} channels do not divide into {} groups", {x.dim(1), groups});
+  const int64_t groups = count_attribute(node, "num_groups");
+  const Dim group_size = divide_evenly(node.builder(), x.dim(1), groups, "the number of channels");
   const Array grouped =
       reshape(x, concatenated({x.dim(0), groups, group_size}, subrange(x.shape(), 2)));
   // Scale and bias were one for each group until opset 21 made them one for each channel.
@@ -141,8 +138,7 @@ Results lp_normalization(OnnxNode& node) {
 Results local_response_normalization(OnnxNode& node) {
   const Array x = node.input(0);
   const Dim& channels = x.dim(1);
-  const int64_t size = node.integer("size");
-  if (size < 1 || size > INT32_MAX) invalid_model("the size must be positive, but is {}", size);
+  const int64_t size = count_attribute(node, "size");
   const Array squares =
       node.builder().compute(arithmetic_type(x.dtype()), x.shape(), [&](Coordinates i) {
         const Coordinates window = make_coordinates({size});

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "core/onnx/control_flow.h"
+#include "core/onnx/operands.h"
 
 namespace oj {
 namespace {
@@ -15,6 +16,12 @@ Array element_at(const Array& x, const Expr& position) {
     append(source, i);
     return load(x.value(), source);
   });
+}
+
+/// `x`, whose sizes are known to equal those of `shape`, with them spelled that way.
+Array with_shape(const Array& x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  return x.builder().compute(x.dtype(), shape, [&](const Coordinates& i) { return x.at(i); });
 }
 
 Array reversed(const Array& x) { return slice(x, 0, x.dim(0) - 1, x.dim(0), -1); }
@@ -37,7 +44,12 @@ Arrays scan(const Arrays& states, const Arrays& sequences, const Subgraph& body)
     Arrays inputs = subrange(arguments, 2);
     for (const Array& x : sequences)
       inputs.push_back(element_at(inner.refine(x.value()), arguments[0].item()));
-    return concatenated({arguments[1]}, body.lower(inner, inputs));
+    Arrays results = body.lower(inner, inputs);
+    for (size_t i = 0; i < std::min(states.size(), results.size()); ++i) {
+      const Shape& shape = states[i].shape();
+      results[i] = with_shape(require_shape(with_rank(results[i]), shape, "a state"), shape);
+    }
+    return concatenated({arguments[1]}, results);
   };
   Arrays results =
       build_loop(builder, builder.from_elements(DType::I64, {}, {length}), {}, states, step);
