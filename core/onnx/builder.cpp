@@ -13,6 +13,28 @@ bool is_capped(const Dim& part, const Dim& whole) {
          atom->b.range().low > 1;
 }
 
+/// Whether `value` only passes on numbers that the 16-bit float type `dtype` holds exactly.
+bool is_exact_in(const Expr& value, DType dtype) {
+  const auto is_exact = [&](size_t operand) { return is_exact_in(value[operand], dtype); };
+  switch (value.op()) {
+    case Op::Constant: return value.is(0);
+    case Op::Load: return value->source.dtype() == dtype;
+    case Op::RoundToF16: return dtype == DType::F16;
+    case Op::RoundToBF16: return dtype == DType::BF16;
+    case Op::Require: return is_exact(1);
+    case Op::Select: return is_exact(1) && is_exact(2);
+    case Op::Min:
+    case Op::Max: return is_exact(0) && is_exact(1);
+    default: return false;
+  }
+}
+
+/// Spells out the rounding that storing does, so that fusing the store away changes no result.
+Expr rounded_for(const Expr& value, DType dtype) {
+  const bool rounds = dtype == DType::F16 || dtype == DType::BF16;
+  return rounds && !is_exact_in(value, dtype) ? cast(value, dtype) : value;
+}
+
 Dim count_flops(const Compute& compute) {
   const std::optional<Expr> dot = compute.dot();
   if (!dot) return 0;
@@ -48,6 +70,7 @@ Array Builder::compute(DType dtype, const Shape& shape,
 }
 
 Array Builder::add(Compute compute) {
+  for (Store& store : compute.stores) store.value = rounded_for(store.value, store.target.dtype());
   if (auto folded = fold_formulas(compute)) return *folded;
   if (auto folded = fold_constant(compute)) return *folded;
   return add(Node{.operation = std::move(compute)}).front();
