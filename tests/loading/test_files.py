@@ -20,7 +20,8 @@ def test_unsorted_nodes():
 
 def test_a_branch_that_reads_what_a_later_node_gives():
     model = text_model("""g (float[2, 3] x, bool c) => (y) {
-        y = If(c) <then_branch = a () => (p) { p = Neg(t) }, else_branch = b () => (q) { q = Abs(t) }>
+        y = If(c) <then_branch = a () => (p) { p = Neg(t) },
+                   else_branch = b () => (q) { q = Abs(t) }>
         t = Relu(x) }""")
     check(model, {"x": X, "c": np.True_}, EXPECTED)
 

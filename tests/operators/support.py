@@ -118,7 +118,7 @@ def check_fails(
     model: onnx.ModelProto,
     feed: Feed,
     message: str,
-    error: Any = (onnxjit.InvalidModel, onnxjit.RunError),
+    error: Any = (onnxjit.InvalidModel, onnxjit.InvalidInput, onnxjit.RunError),
     *,
     forms: Sequence[str] = FORMS,
 ) -> None:

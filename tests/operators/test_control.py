@@ -33,7 +33,8 @@ def test_scan_along_other_axes_and_backwards(opset, length):
 def test_scan_8_has_a_batch_with_lengths():
     model = text_model(
         f"""g (int64[3] lengths, float[3, 2] start, float[3, 4, 2] xs) => (last, ys) {{
-            last, ys = Scan <num_scan_inputs = 1, directions = [1], {SUM}> (lengths, start, xs) }}""",
+            last, ys = Scan <num_scan_inputs = 1, directions = [1], {SUM}> (
+                lengths, start, xs) }}""",
         opset=8,
     )
     feed = {"lengths": np.array([4, 1, 2]), "start": random(3, 2), "xs": random(3, 4, 2)}
@@ -47,7 +48,7 @@ def test_scan_8_has_a_batch_with_lengths():
 def test_scanned_inputs_must_have_one_length():
     model = text_model("""g (float[2] a, float[3] b) => (c) {
         c = Scan <num_scan_inputs = 2, body = b (x, y) => (z) { z = Add(x, y) }> (a, b) }""")
-    check_fails(model, {"a": random(2), "b": random(3)}, "the length of every", error=Exception)
+    check_fails(model, {"a": random(2), "b": random(3)}, "the length of every")
 
 
 @pytest.mark.parametrize("trips", [0, 3])
@@ -86,7 +87,8 @@ def test_branches_that_differ_in_rank(condition):
 @pytest.mark.parametrize("count", [0, 3])
 def test_sequence_map_over_tensors_of_many_sizes(backend, count):
     model = text_model("""g (seq(float[n]) xs, float k) => (seq(float[n]) ys) {
-        ys = SequenceMap(xs, k) <body = b (float[n] x, float f) => (float[n] y) { y = Mul(x, f) }> }""")
+        ys = SequenceMap(xs, k) <body = b (float[n] x, float f) => (float[n] y) {
+            y = Mul(x, f) }> }""")
     xs = [random(size) for size in range(count)]
     assert_same(run(model, {"xs": xs, "k": np.float32(2)}, backend), [[2 * x for x in xs]], 0, 0)
 

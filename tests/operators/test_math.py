@@ -86,6 +86,19 @@ def test_mish_in_other_types(dtype):
     )
 
 
+def test_gelu_is_precise_in_its_tail():
+    x = np.linspace(-6, 6, 4001, dtype=np.float32)
+    expected = (x * np.vectorize(math.erfc)(x.astype(np.float64) / -(2**0.5)) / 2).astype(x.dtype)
+    check(*node_model("Gelu", x), expected, forms=["inputs"], rtol=1e-4, atol=0)
+    check(*node_model("Gelu", x), expected, forms=["inputs"], rtol=4e-7, atol=3e-7)
+
+
+def test_each_operator_rounds_to_f16_although_they_fuse():
+    model = text_model("g (float16[19] x, float16 k) => (y) { t = Add(x, k)  y = Sub(t, k) }")
+    x, k = random(19, dtype=np.float16), np.float16(1024)
+    check(model, {"x": x, "k": k}, x + k - k, rtol=0, atol=0)
+
+
 @pytest.mark.parametrize("dtype", INTEGERS)
 @pytest.mark.parametrize("fmod", [0, 1])
 def test_integer_mod(dtype, fmod):
@@ -141,7 +154,7 @@ def test_sizes_broadcast_when_only_the_run_knows_that_one_is_1():
 
 
 def test_shapes_that_do_not_broadcast_are_refused():
-    check_fails(*node_model("Add", random(2), random(3)), "do not broadcast", error=Exception)
+    check_fails(*node_model("Add", random(2), random(3)), "do not broadcast")
 
 
 @pytest.mark.parametrize(

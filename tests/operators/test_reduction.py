@@ -50,7 +50,7 @@ def test_position_with_ties_and_nan(operator, function):
     check(*node_model(operator, x, opset=1, axis=1, keepdims=0), function(x, 1))
     last = 5 - function(x[::-1], 0, keepdims=True)
     check(*node_model(operator, x, select_last_index=1), last)
-    check_fails(*node_model(operator, x[:0]), "no elements", error=Exception)
+    check_fails(*node_model(operator, x[:0]), "no elements")
 
 
 @pytest.mark.parametrize("operator", ["CumSum", "CumProd"])
@@ -143,7 +143,7 @@ def test_normalizations_survive_a_large_mean():
 
 def test_a_scale_of_the_wrong_size_is_refused():
     model = node_model("InstanceNormalization", X, random(5), random(6))
-    check_fails(*model, "the size of input 1", error=Exception)
+    check_fails(*model, "the size of input 1")
 
 
 def test_lp_normalization_of_extremes():
@@ -192,7 +192,7 @@ def test_einsum(equation, shapes):
 )
 def test_bad_einsum(equation, message):
     model = node_model("Einsum", random(2, 3), random(2, 3), equation=equation)
-    check_fails(*model, message, error=Exception)
+    check_fails(*model, message)
 
 
 @pytest.mark.parametrize("shape", [(4, 7, 7), (0, 0), (0, 2, 2), (1, 1)])

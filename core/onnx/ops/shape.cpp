@@ -163,9 +163,9 @@ Results split(OnnxNode& node) {
   const size_t axis = x.axis(node.integer("axis", 0));
   const Dim& extent = x.shape()[axis];
   const auto count = static_cast<int64_t>(node.output_count());
-  if (node.has_input(1) && is_float(node.input(1).dtype()))
-    unsupported("the lengths must be integers");
-  Shape lengths = node.size_list("split", 1).value_or(Shape{});
+  // Opset 1 gives the lengths the type of the data.
+  Shape lengths = node.has_input(1) ? builder.read(cast(node.input(1), DType::I64))
+                                    : node.size_list("split", 1).value_or(Shape{});
   if (lengths.empty()) {
     // With num_outputs the last part may be shorter; without it, all are equal.
     const Dim each = node.has("num_outputs") ? ceil_div(extent, count) : floor_div(extent, count);
