@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.zoo.cases import CASES, GROUPS, Case, select
-from bench.zoo.exporters import interpreter
+from bench.zoo.environments import PYTORCH
 from bench.zoo.folders import MODELS
 from bench.zoo.reference import Reference, depends_on_input
 
@@ -51,7 +51,7 @@ def main() -> None:
         case "inputs":
             save_inputs(CASES[arguments.case], arguments.file)
         case "exporters":
-            print(interpreter())
+            print(PYTORCH.interpreter())
 
 
 if __name__ == "__main__":

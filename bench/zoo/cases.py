@@ -14,13 +14,14 @@ from bench.zoo.inputs import (
     TREE_FEATURES,
     Feed,
     bert_tokens,
+    channels_last_images,
     decoder_step,
     images,
     normal,
 )
 from bench.zoo.minilm import sentences
 from bench.zoo.models import model_file
-from bench.zoo.tolerance import DEEP, F32, QUANTISED, Tolerance
+from bench.zoo.tolerance import DEEP, F16, F32, QUANTISED, Tolerance
 
 Draw: TypeAlias = Callable[[Generator], Feed]
 
@@ -43,6 +44,10 @@ class Case:
 
 def _images(height: int, width: int | None = None, batch: int = 1) -> Draw:
     return partial(images, height=height, width=width, batch=batch)
+
+
+def _channels_last(size: int) -> Draw:
+    return partial(channels_last_images, size=size)
 
 
 def _normal(name: str, *shape: int) -> Draw:
@@ -68,6 +73,22 @@ GROUPS: dict[str, list[Case]] = {
         Case("efficientnet_b0", "efficientnet_b0", _images(224)),
         Case("yolov4", "yolov4", _images(416), DEEP),
         Case("yolov4_backbone", "yolov4_backbone", _images(416), DEEP),
+    ],
+    "more_vision": [
+        Case("keras_resnet50v2", "keras_resnet50v2", _channels_last(224)),
+        Case("keras_densenet121", "keras_densenet121", _channels_last(224), DEEP),
+        Case("keras_inceptionv3", "keras_inceptionv3", _channels_last(299), DEEP),
+        Case("keras_xception", "keras_xception", _channels_last(299), DEEP),
+        Case("resnet50_trained", "resnet50_trained", _images(224)),
+        Case("resnet101", "resnet101", _images(224), DEEP),
+        Case("resnet152", "resnet152", _images(224), DEEP),
+        Case("resnet50v2", "resnet50v2", _images(224)),
+        Case("resnet101v2", "resnet101v2", _images(224), DEEP),
+        Case("resnet152v2", "resnet152v2", _images(224), DEEP),
+        Case("vgg19", "vgg19", _images(224)),
+        Case("densenet169", "densenet169", _images(224), DEEP),
+        Case("densenet201", "densenet201", _images(224), DEEP),
+        Case("inception_resnetv2", "inception_resnetv2", _images(299), DEEP),
     ],
     "transformers": [
         Case("bert_base", "bert_base", _BERT_128),
@@ -101,6 +122,7 @@ GROUPS: dict[str, list[Case]] = {
         Case("bert_base_dynamo", "bert_base_dynamo", _BERT_128),
         Case("resnet50_any_size", "resnet50_any_size", _images(224)),
         Case("resnet50_193x311", "resnet50_any_size", _images(193, 311)),
+        Case("minilm_f16_16", "minilm_f16", _SENTENCE_16, F16),
         Case("llama_prompt", "llama", _LLAMA_PROMPT),
         Case("llama_decode", "llama", _LLAMA_DECODE),
     ],

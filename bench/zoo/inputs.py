@@ -12,6 +12,7 @@ Feed: TypeAlias = dict[str, Array]
 
 BERT_VOCABULARY = 30522
 TREE_FEATURES = 32
+CALIBRATION_IMAGES = 6  # for the batch norms of a network with random weights
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ def images(rng: Generator, height: int, width: int | None = None, batch: int = 1
         noise = rng.standard_normal(shape, dtype=np.float32)
         pixels += noise.repeat(grain, axis=2).repeat(grain, axis=3)[..., :height, :width]
     return {"pixels": pixels / len(grains) ** 0.5}
+
+
+def channels_last_images(rng: Generator, size: int, batch: int = 1) -> Feed:
+    pixels = images(rng, size, batch=batch)["pixels"]
+    return {"pixels": np.ascontiguousarray(pixels.transpose(0, 2, 3, 1))}
 
 
 def bert_tokens(rng: Generator, length: int, batch: int = 1) -> Feed:

@@ -4,6 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from bench.zoo.environments import PYTORCH, TENSORFLOW
 from bench.zoo.folders import MODELS
 
 
@@ -22,13 +23,15 @@ def model_file(name: str) -> Path:
 
 def _make(name: str, path: Path) -> None:
     # The converters take seconds to import, which a run on existing files should not pay.
-    from bench.zoo import exporters, minilm, quantise, trees
+    from bench.zoo import minilm, quantise, trees
 
     match name:
         case "minilm":
             minilm.download("onnx/model.onnx", path)
         case "minilm_int8":
             minilm.download("onnx/model_quantized.onnx", path)
+        case "minilm_f16":
+            quantise.half_precision(model_file("minilm"), path)
         case "resnet50_int8":
             quantise.static_int8(model_file("resnet50"), path)
         case "llama_int4":
@@ -37,5 +40,7 @@ def _make(name: str, path: Path) -> None:
             trees.lightgbm(path)
         case "random_forest":
             trees.random_forest(path)
+        case _ if name.startswith("keras_"):
+            TENSORFLOW.run_module("bench.zoo.tensorflow", name, path)
         case _:
-            exporters.export(name, path)
+            PYTORCH.run_module("bench.zoo.pytorch", name, path)

@@ -1,4 +1,4 @@
-"""Quantised models, made from f32 ones with ONNX Runtime's tools."""
+"""Quantised and f16 models, made from f32 ones with ONNX Runtime's tools."""
 
 from pathlib import Path
 
@@ -6,6 +6,8 @@ import onnx
 from numpy.random import default_rng
 from onnxruntime import quantization
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+from onnxruntime.transformers.float16 import convert_float_to_float16
+from onnxruntime.transformers.onnx_model import OnnxModel
 
 from bench.zoo.inputs import Feed, images
 
@@ -39,3 +41,10 @@ def weights_int4(source: Path, path: Path) -> None:
     quantiser = MatMulNBitsQuantizer(onnx.load(source), bits=4, block_size=32, is_symmetric=True)
     quantiser.process()
     onnx.save(quantiser.model.model, path)
+
+
+def half_precision(source: Path, path: Path) -> None:
+    """Weights and activations in f16, between inputs and outputs that keep their types."""
+    model = OnnxModel(convert_float_to_float16(onnx.load(source), keep_io_types=True))
+    model.topological_sort()  # The converter appends its Casts.
+    onnx.save(model.model, path)

@@ -50,5 +50,8 @@ class Tolerance:
 F32 = Tolerance(relative_error, 1e-4)
 # Random weights amplify rounding with depth.
 DEEP = Tolerance(relative_error, 2e-4)
+F16 = Tolerance(relative_error, 1e-2)
+# A whole application runs several models, or one many times over.
+APPLICATION = Tolerance(relative_error, 1e-3)
 # One flipped rounding spreads through all that follows it.
 QUANTISED = Tolerance(cosine_distance, 0.02)

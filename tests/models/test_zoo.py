@@ -7,6 +7,7 @@ from numpy.random import default_rng
 from bench.zoo.cases import CASES
 from bench.zoo.inputs import images
 from bench.zoo.minilm import sentences
+from bench.zoo.photographs import photographs
 from bench.zoo.reference import Reference, depends_on_input
 
 # (batch, length): the extremes, and sizes on either side of a vector's or a tile's width.
@@ -68,3 +69,15 @@ def test_one_minilm_session_serves_every_batch_size_and_length():
     rng = default_rng(1)
     feeds = (sentences(rng, length, batch) for batch, length in MINILM_SHAPES)
     assert_one_compile_serves(CASES["minilm_16"], feeds)
+
+
+def test_trained_resnet50_names_the_same_five_classes_for_photographs():
+    case = CASES["resnet50_trained"]
+    feed = photographs(224)
+    with load(case) as session:
+        (actual,) = session.run(feed)
+    (expected,) = Reference(case.model_file()).run(feed)
+
+    assert case.tolerance.mismatch([actual], [expected]) is None
+    assert (-actual).argsort()[:, :5].tolist() == (-expected).argsort()[:, :5].tolist()
+    assert len(set(actual.argmax(axis=1))) == len(actual)

@@ -8,12 +8,11 @@ import torchvision
 from numpy.random import default_rng
 from torch import nn
 
-from bench.zoo.inputs import images
+from bench.zoo.inputs import CALIBRATION_IMAGES, images
 from bench.zoo.pytorch import weights, yolo
 from bench.zoo.pytorch.export import BATCH, Export
 
 RELU_GAIN = 2.0  # a ReLU halves the variance
-CALIBRATION_IMAGES = 6
 
 
 def from_torchvision(name: str, gain: float = RELU_GAIN) -> Export:
@@ -30,6 +29,11 @@ def resnet50() -> Export:
 
 def from_timm(name: str, size: int) -> Export:
     return _prepare(timm.create_model(name), size, ["logits"])
+
+
+def trained_resnet50() -> Export:
+    model = timm.create_model("resnet50.a1_in1k", pretrained=True)
+    return Export(model, images(default_rng(0), 224, batch=2), {"pixels": BATCH}, {"logits": BATCH})
 
 
 def any_image_size(export: Export) -> Export:
