@@ -42,7 +42,7 @@ function(onnxjit_list_families target folder header)
   target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/generated)
 endfunction()
 
-onnxjit_layer(runtime FOLDERS core/base core/runtime)
+onnxjit_layer(runtime FOLDERS core/base core/runtime PRIVATE onnxjit_re2)
 onnxjit_list_families(onnxjit_runtime core/runtime/routines routine_families.inc)
 
 onnxjit_layer(core FOLDERS core/target core/ir core/interpreter core/onnx core/passes core/plan

@@ -23,6 +23,12 @@ onnxjit_header_library(onnxjit_fmt fmt/core.h libfmt-dev)
 onnxjit_header_library(onnxjit_cereal cereal/cereal.hpp libcereal-dev)
 onnxjit_header_library(onnxjit_xxhash xxhash.h libxxhash-dev XXH_INLINE_ALL)
 
+# Debian's static RE2 is not position-independent, so it cannot go into a shared library.
+onnxjit_header_library(onnxjit_re2 re2/re2.h libre2-dev)
+find_library(re2_library re2)
+onnxjit_require(re2_library RE2 libre2-dev)
+target_link_libraries(onnxjit_re2 INTERFACE ${re2_library})
+
 include(cmake/linker.cmake)
 include(cmake/onnx.cmake)
 include(cmake/llvm.cmake)
