@@ -1,4 +1,5 @@
-// The constructors of arithmetic expressions. They simplify only where no result changes.
+// The constructors of arithmetic expressions. They simplify only where results change by no more
+// than rounding.
 #include <bit>
 #include <cmath>
 
@@ -111,6 +112,21 @@ std::optional<Expr> fold_float(Op op, const Expr& a, const Expr& b) {
   return std::nullopt;
 }
 
+/// The x for which `expr` is max(x, 0) + log1p(exp(-|x|)).
+std::optional<Expr> softplus_argument(const Expr& expr) {
+  if (expr.op() != Op::Add || expr[0].op() != Op::Max) return std::nullopt;
+  const Expr& x = expr[0][0];
+  return expr.same_as(max(x, 0) + unary(Op::Log1p, exp(-abs(x)))) ? std::optional(x) : std::nullopt;
+}
+
+/// tanh(softplus(x)), the gate of Mish, with one exponential in place of three functions.
+Expr mish_gate(const Expr& x) {
+  constexpr double kSaturation = 20;
+  const Expr power = exp(min(x, kSaturation));
+  const Expr above = power * (power + 2);
+  return above / (above + 2);
+}
+
 void check_domain(Op op, DType dtype) {
   const bool bitwise = (op >= Op::And && op <= Op::ShiftRight) || op == Op::Not;
   const bool real = op == Op::Pow || op >= Op::Sqrt;
@@ -149,6 +165,7 @@ Expr unary(Op op, const Expr& a) {
   const DType dtype = a.dtype();
   check_domain(op, dtype);
   if (op == Op::Not && a.op() == Op::Not) return a[0];
+  if (const auto x = op == Op::Tanh ? softplus_argument(a) : std::nullopt) return mish_gate(*x);
   if (!is_float(dtype)) {
     if (op == Op::Floor || op == Op::Ceil || op == Op::Round) return a;
     if (is_constant(a)) return Expr::integer(dtype, integer_unary(op, dtype, a->integer));

@@ -101,16 +101,14 @@ class ViewInliner {
     push({.operation = view, .origins = origin.origins});
   }
 
-  /// Joins in the layout of the first part that has one of its own.
+  /// Joins in the layout of the largest part.
   void add_concat(Node node) {
-    Permutation order;
-    for (const Value& part : node.inputs) {
-      const auto view = views_.find(part);
-      if (view == views_.end() || !order.empty()) continue;
-      order = preferred_order(view->second);
-      if (std::ranges::is_sorted(order)) order.clear();
-    }
-    if (order.empty()) return push(std::move(node));
+    const auto size_of = [](const Value& part) {
+      return part.is_constant() ? 0 : estimate(product(part.shape()));
+    };
+    const auto view = views_.find(std::ranges::max(node.inputs, {}, size_of));
+    const Permutation order = view == views_.end() ? Permutation() : preferred_order(view->second);
+    if (std::ranges::is_sorted(order)) return push(std::move(node));
 
     for (Value& part : node.inputs) {
       const Compute turned = without_views(Compute::of(

@@ -11,6 +11,10 @@ namespace oj {
 /// channels-last layout to the next one, where the two transposes cancel.
 void inline_views(Graph& graph, const PassOptions& options);
 
+/// Has a Concat that begins with all the parts of an earlier one take that one instead. Then the
+/// growing tensors of a DenseNet block lie one inside the other, and nothing is copied.
+void nest_concats(Graph& graph, const PassOptions& options);
+
 /// Moves element-wise work into the matrix product or convolution whose result it reads, so that it
 /// is done while that result is in cache.
 void fuse_epilogues(Graph& graph, const PassOptions& options);

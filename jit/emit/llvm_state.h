@@ -34,6 +34,14 @@ llvm::Type* to_llvm(llvm::LLVMContext& context, Type type);
 
 inline llvm::IRBuilder<>& builder_of(const Val& value) { return value.function().state().builder; }
 
+inline llvm::Intrinsic::ID intrinsic_named(const std::string& name) {
+#if LLVM_VERSION_MAJOR >= 20
+  return llvm::Intrinsic::lookupIntrinsicID(name);
+#else
+  return llvm::Function::lookupIntrinsicID(name);
+#endif
+}
+
 #if LLVM_VERSION_MAJOR >= 21
 inline llvm::Triple triple_argument(const std::string& triple) { return llvm::Triple(triple); }
 #else

@@ -26,37 +26,55 @@ Val polynomial(const Val& x, std::initializer_list<double> coefficients) {
 
 Val clamp(const Val& x, double limit) { return min(max(x, -limit), limit); }
 
-/// e^r - 1 for |r| <= ln(2) / 2. The coefficients are a minimax fit.
-Val small_expm1(const Val& r) {
-  return multiply_add(
-      r * r, polynomial(r, {0.499999934, 0.166665206, 0.0416683879, 0.00836871561, 0.00138146016}),
-      r);
+/// (e^r - 1) / r for |r| <= ln(2) / 2. The coefficients are a minimax fit.
+Val expm1_over_x(const Val& r) {
+  return polynomial(r, {1, 0.499999934, 0.166665206, 0.0416683879, 0.00836871561, 0.00138146016});
 }
 
 Val power_of_two(const Val& exponent) {
   return bitcast((exponent + kExponentBias) << kMantissaBits, DType::F32);
 }
 
-// e^x is 2^n e^r. The power is applied in two halves, so that results can be subnormal or infinite.
-Val exp(const Val& x) {
-  constexpr double kUnderflow = 104;
-  constexpr double kShifter =
-      0x1.8p23;  // Adding it rounds to an integer, which lands in the low bits.
-  const Val clamped = clamp(x, kUnderflow);
-  const Val shifted = multiply_add(clamped, operand(1 / ln2, x), operand(kShifter, x));
-  const Val n = shifted - kShifter;
-  const Val r =
-      multiply_add(n, operand(-kLn2Low, x), multiply_add(n, operand(-kLn2High, x), clamped));
-  const Val exponent = bitcast(shifted, DType::I32) - bitcast(operand(kShifter, x), DType::I32);
-  const Val first = power_of_two(exponent >> 1);
-  // Masked attention scores come here in droves, and a product that underflows is slow on some
-  // CPUs.
-  const Val second =
-      select(x <= -kUnderflow, operand(0.0, x), power_of_two(exponent - (exponent >> 1)));
-  return multiply_add(small_expm1(r), first, first) * second;
+// Adding this rounds to an integer, which lands in the low bits.
+constexpr double kShifter = 0x1.8p23;
+
+/// `value` times 2 to the power of `shifted - kShifter`. The result may be subnormal or infinite.
+Val scale(const Val& value, const Val& shifted) {
+  constexpr int kLanes = 16;
+  Function& f = value.function();
+  if (!f.target().has("avx512f") || value.lanes() % kLanes != 0) {
+    const Val exponent =
+        bitcast(shifted, DType::I32) - bitcast(operand(kShifter, value), DType::I32);
+    return value * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
+  }
+  const Val all_lanes = f.integer(DType::U16, -1);
+  const Val current_rounding = f.integer(DType::I32, 4);
+  std::vector<Val> parts;
+  for (int first = 0; first < value.lanes(); first += kLanes) {
+    const Val part = slice(value, first, kLanes);
+    parts.push_back(call_intrinsic(
+        "llvm.x86.avx512.mask.scalef.ps.512", part.type(),
+        {part, slice(shifted - kShifter, first, kLanes), part, all_lanes, current_rounding}));
+  }
+  return join_lanes(parts);
 }
 
-Val expm1(const Val& x) { return select(abs(x) < ln2 / 2, small_expm1(x), exp(x) - 1); }
+// e^x is 2^n e^r.
+Val exp(const Val& x) {
+  constexpr double kUnderflow = 104;
+  const Val capped = min(x, kUnderflow);
+  const Val shifted = multiply_add(capped, operand(1 / ln2, x), operand(kShifter, x));
+  const Val n = shifted - kShifter;
+  const Val r =
+      multiply_add(n, operand(-kLn2Low, x), multiply_add(n, operand(-kLn2High, x), capped));
+  // Masked attention scores come here in droves, and a product that underflows is slow on some
+  // CPUs.
+  const Val vanishes = x <= -kUnderflow;
+  return scale(select(vanishes, operand(0.0, x), multiply_add(expm1_over_x(r), r, operand(1.0, x))),
+               select(vanishes, operand(kShifter, x), shifted));
+}
+
+Val expm1(const Val& x) { return select(abs(x) < ln2 / 2, x * expm1_over_x(x), exp(x) - 1); }
 
 // x is 2^n m with m near 1, and log m is 2 atanh s for s = (m - 1) / (m + 1).
 Val log(const Val& x) {

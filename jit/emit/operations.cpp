@@ -1,5 +1,7 @@
 #include "jit/emit/operations.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <numeric>
 
 #include "core/ir/scalar.h"
@@ -206,6 +208,31 @@ Val slice(const Val& vector, int first, int count) {
   std::vector<int> picks(count);
   std::iota(picks.begin(), picks.end(), first);
   return pick_lanes(vector, vector, picks);
+}
+
+Val join_lanes(const std::vector<Val>& parts) {
+  if (parts.size() == 1) return parts.front();
+  int lanes = 0;
+  for (const Val& part : parts) lanes += part.lanes();
+  const Val& first = parts.front();
+  const auto vectors = map_to_vector(parts, [](const Val& part) { return part.raw(); });
+  return {first.function(),
+          llvm::concatenateVectors(builder_of(first), vectors),
+          {first.dtype(), lanes}};
+}
+
+Val call_intrinsic(const std::string& name, Type result, const std::vector<Val>& arguments) {
+  Function& function = arguments.front().function();
+  llvm::IRBuilder<>& builder = function.state().builder;
+  llvm::FunctionType* type = llvm::Intrinsic::getType(builder.getContext(), intrinsic_named(name));
+  // How a vector is cut into lanes differs from one version of LLVM to the next.
+  std::vector<llvm::Value*> values;
+  values.reserve(arguments.size());
+  for (const Val& argument : arguments)
+    values.push_back(builder.CreateBitCast(argument.raw(), type->getParamType(values.size())));
+  llvm::Value* value =
+      builder.CreateCall(function.module().state().module.getOrInsertFunction(name, type), values);
+  return {function, builder.CreateBitCast(value, to_llvm(builder.getContext(), result)), result};
 }
 
 Val fold_lanes(Op op, const Val& vector) {

@@ -31,6 +31,12 @@ Val slice(const Val& vector, int first, int count);
 /// The lanes of `a` and then `b`, picked by number.
 Val pick_lanes(const Val& a, const Val& b, const std::vector<int>& picks);
 
+/// The lanes of all `parts` in order. None may be longer than the first.
+Val join_lanes(const std::vector<Val>& parts);
+
+/// Calls one of LLVM's intrinsics for a particular target, which gives a value of type `result`.
+Val call_intrinsic(const std::string& name, Type result, const std::vector<Val>& arguments);
+
 /// Folds the lanes of a vector into a scalar.
 Val fold_lanes(Op op, const Val& vector);
 
