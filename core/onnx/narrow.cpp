@@ -98,7 +98,7 @@ Expr encode_float(const Expr& number, DType stored, bool saturate) {
 /// An integer wraps. A float that is out of range, which ONNX leaves open, is zero as in ml_dtypes.
 Expr encode_integer(const Expr& value, DType stored) {
   const int count = 1 << bit_width(stored);
-  const Expr bits = cast(value, DType::U8) & (count - 1);
+  Expr bits = cast(value, DType::U8) & (count - 1);
   if (!is_float(value.dtype())) return bits;
   const int lowest = is_signed_integer(stored) ? -count / 2 : 0;
   return select((value > lowest - 1) & (value < lowest + count), bits, 0);

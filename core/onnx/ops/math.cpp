@@ -15,7 +15,7 @@ Results unary(OnnxNode& node) {
 
 /// The second operand. Before opset 7 its axes line up from `axis`, not from the end.
 Array right_operand(OnnxNode& node) {
-  const Array right = node.input(1);
+  Array right = node.input(1);
   node.ignore("broadcast");
   if (!node.has("axis") || right.size() == 1) {
     node.ignore("axis");
