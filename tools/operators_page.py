@@ -1,0 +1,79 @@
+"""Writes docs/operators.md from the operator tables in core/onnx/ops and ONNX's schemas."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import onnx
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGE = ROOT / "docs" / "operators.md"
+DOMAINS = ("ai.onnx", "ai.onnx.ml", "ai.onnx.preview", "com.microsoft")
+
+INTRODUCTION = """\
+# Operators
+
+`python tools/operators_page.py` writes this page from the operator tables.
+
+An operator works at each opset listed, with that version's meaning, and for each element type that
+ONNX allows it. "Defined in" is the file under `core/onnx/ops/` that lowers it, or else ONNX's own
+function body, which is expanded. An attribute that is not honoured fails the load. The training
+domain is not supported.
+
+## Where ONNX leaves the result open
+
+| Case | Result |
+|---|---|
+| Integer Div or Mod by zero; an index out of range | The run fails, and names the node |
+| The lowest integer divided by -1 | Div gives the lowest integer, and Mod 0 |
+| Integer overflow | Wraps, also in Pow, which is exact |
+| An integer to a negative power | The reciprocal, truncated: 0 unless the base is 1 or -1 |
+| Cast of a float that an integer type cannot hold | NaN is 0. Others saturate at 32 bits, or at 64 \
+for uint32 and wider types, and then wrap. For 4- and 2-bit integers they are 0 |
+| Cast of a float to a string | The shortest plain decimal that reads back, `NaN`, `INF` or `-INF` |
+| Cast of a string that is no number | The run fails |
+| NaN in Min, Max, Relu, Clip and their reductions | Is passed on; ArgMax and ArgMin pick it |
+| AveragePool with `ceil_mode` and `count_include_pad` | What hangs over the padding is not counted, \
+as in PyTorch; with dilations it is, as ONNX's suite requires |
+| f16 and bf16 | An operator computes in f32, and rounds its result whether or not it is fused. \
+Softmax in f16 also rounds its powers and their sum, as ONNX's suite requires |
+| Dropout before opset 12 | Passes its input on |
+| Complex numbers | Move and interpolate. Scan, Unique, and scatters that multiply or compare refuse \
+them |
+"""
+
+
+def lowered() -> dict[tuple[str, str], str]:
+    """The file that lowers each operator, by domain and name."""
+    files = {}
+    for path in sorted((ROOT / "core" / "onnx" / "ops").glob("*.cpp")):
+        table = path.read_text().partition("<Operator>(")[2]
+        for row in re.findall(r'\{"((?:[a-z.]+)?[A-Z]\w*)",', table):
+            domain, _, name = row.rpartition(".")
+            files[domain or "ai.onnx", name] = path.name
+    return files
+
+
+def page() -> str:
+    sources = {key: f"[{name}](../core/onnx/ops/{name})" for key, name in lowered().items()}
+    opsets = defaultdict(list)
+    for schema in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda s: s.since_version):
+        key = schema.domain or "ai.onnx", schema.name
+        opsets[key].append(str(schema.since_version))
+        if schema.has_function or schema.has_context_dependent_function:
+            sources.setdefault(key, "function body")
+
+    lines = [INTRODUCTION.rstrip()]
+    for domain in DOMAINS:
+        lines += ["", f"## {domain}", "", "| Operator | Opsets | Defined in |", "|---|---|---|"]
+        lines += [
+            f"| {key[1]} | {', '.join(opsets.get(key, ['1']))} "
+            f"| {sources.get(key, '**not supported**')} |"
+            for key in sorted({*opsets, *sources})
+            if key[0] == domain
+        ]
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
