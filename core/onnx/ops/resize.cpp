@@ -1,4 +1,4 @@
-// Resize and Upsample: one axis after another, each through small tables of indices and weights.
+// Resize and Upsample, through small tables of indices and weights for each axis.
 #include <array>
 
 #include "core/onnx/indices.h"
@@ -103,19 +103,25 @@ bool repeats_elements(const Method& method) {
          (method.mapping == Mapping::Asymmetric || method.mapping == Mapping::HalfPixelForNearest);
 }
 
-Array nearest(const Array& x, const ResizedAxis& along, const Method& method) {
+/// All axes at once, since there is nothing to share between them.
+Array nearest(const Array& x, const std::vector<ResizedAxis>& axes, const Method& method) {
   Builder& builder = x.builder();
-  if (const auto factor = along.whole_scale(); factor && repeats_elements(method)) {
-    const Shape shape = replaced(x.shape(), along.axis, along.output);
-    return builder.compute(x.dtype(), shape, [&](const Coordinates& i) {
-      return x.at(replaced(i, along.axis, floor_div(i[along.axis], *factor)));
+  const auto source_of = [&](const ResizedAxis& along, const Dim& index) -> Expr {
+    const std::optional<int64_t> factor = along.whole_scale();
+    if (factor && repeats_elements(method)) return floor_div(index, *factor);
+    const Array table = builder.compute(DType::I64, {along.output}, [&](const Coordinates& i) {
+      const Expr position = along.position(method.mapping, i[0]);
+      return along.clamped(rounded(position, method.rounding, along.scale()));
     });
-  }
-  const Array indices = builder.compute(DType::I64, {along.output}, [&](const Coordinates& i) {
-    const Expr position = along.position(method.mapping, i[0]);
-    return along.clamped(rounded(position, method.rounding, along.scale()));
+    return table.at({index});
+  };
+  Shape shape = x.shape();
+  for (const ResizedAxis& along : axes) shape[along.axis] = along.output;
+  return builder.compute(x.dtype(), shape, [&](const Coordinates& i) {
+    std::vector<Expr> source(i.begin(), i.end());
+    for (const ResizedAxis& along : axes) source[along.axis] = source_of(along, i[along.axis]);
+    return load(x.value(), source);
   });
-  return take(x, along.axis, indices);
 }
 
 /// For each element of the output, the elements that it blends and their weights.
@@ -177,6 +183,14 @@ Array narrow(const Array& x, DType dtype) {
     return cast(clamp(round_even(value), limit(Reduction::Max), limit(Reduction::Min)), dtype);
   };
   return map(saturated, x);
+}
+
+Array interpolate(const Array& x, std::vector<ResizedAxis> axes, const Method& method) {
+  // The innermost axis goes first, so that enlarging gathers single elements as little as it can.
+  std::ranges::sort(axes, std::greater(), &ResizedAxis::axis);
+  Array y = cast(x, blending_type(x.dtype()));
+  for (const ResizedAxis& along : axes) y = blend(y, along, method);
+  return narrow(y, x.dtype());
 }
 
 Array extrapolate(const Array& x, const std::vector<ResizedAxis>& axes, double value) {
@@ -285,19 +299,16 @@ Results resize(OnnxNode& node) {
   std::vector<ResizedAxis> axes = read_axes(node, x, method);
   std::erase_if(axes, [](const ResizedAxis& along) { return along.is_unchanged(); });
   if (axes.empty()) return x;
-
-  // The innermost axis goes first, so that enlarging gathers single elements as little as it can.
-  std::ranges::sort(axes, std::greater(), &ResizedAxis::axis);
-  Array y = method.mode == Mode::Nearest ? x : cast(x, blending_type(x.dtype()));
   for (ResizedAxis& along : axes) {
+    if (along.whole_scale()) continue;
     builder.check(is_less_equal(0, along.output),
                   "scales must be positive, and sizes not negative");
     along.output = max(along.output, 0);
     builder.check(is_less_equal(min(along.output, 1), along.input),
                   "an empty axis cannot be resized to {}", {along.output});
-    y = method.mode == Mode::Nearest ? nearest(y, along, method) : blend(y, along, method);
   }
-  if (method.mode != Mode::Nearest) y = narrow(y, x.dtype());
+  const Array y =
+      method.mode == Mode::Nearest ? nearest(x, axes, method) : interpolate(x, axes, method);
   return method.mapping == Mapping::Crop ? extrapolate(y, axes, outside) : y;
 }
 
