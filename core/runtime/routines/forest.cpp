@@ -9,9 +9,11 @@ namespace {
 
 using namespace forest;
 
-// The rows of a block go through one tree after another. Their keys take at most this much of the
-// first-level cache, which leaves room for the tree.
-constexpr int64_t kBlockBytes = 16 << 10;
+// The rows of a block go through one tree after another. Their keys share the first-level cache
+// with a small tree. A large tree takes more rows to repay fetching it, and their keys stream.
+constexpr int64_t kSmallestBlockBytes = 16 << 10;
+constexpr int64_t kLargestBlockBytes = 128 << 10;
+constexpr int64_t kBlockBytesPerTreeByte = 4;
 
 // Walks take this many steps before they look whether all have arrived, and then fewer each time.
 constexpr int64_t kFirstSteps = 10;
@@ -50,7 +52,7 @@ template <int64_t Spread, class Word>
 class WalkForest {
  public:
   explicit WalkForest(const Attributes& attributes)
-      : words_(attributes.at("words").clone()),
+      : words_(attributes.at("words").owned()),
         roots_(attributes.at("roots").integers()),
         depths_(attributes.at("depths").integers()),
         features_(attributes.at("features").integers()),
@@ -61,6 +63,10 @@ class WalkForest {
         targets_(attributes.at("targets").integer_at(0)),
         aggregate_(static_cast<Aggregate>(attributes.at("aggregate").integer_at(0))) {
     for (const int64_t depth : depths_) cost_of_row_ += 1 + depth / 2;
+    const int64_t tree_bytes = floor_div(words_.bytes(), std::ssize(roots_));
+    const int64_t block_bytes =
+        std::clamp(kBlockBytesPerTreeByte * tree_bytes, kSmallestBlockBytes, kLargestBlockBytes);
+    groups_of_block_ = block_bytes / (group_size() * byte_size(words_.dtype()));
   }
 
   std::vector<Datum> operator()(std::span<Datum> inputs, const RoutineContext& context) const {
@@ -68,9 +74,7 @@ class WalkForest {
     const int64_t rows = x.shape()[0];
     const Tensor scores = Tensor::uninitialized(DType::F64, {rows, targets_});
     std::ranges::fill(scores.elements<double>(), neutral(aggregate_));
-    const int64_t group_bytes = group_size() * byte_size(x.dtype());
-    const int64_t groups =
-        std::min(kBlockBytes / group_bytes, ceil_div(rows, kLanes * context.threads));
+    const int64_t groups = std::min(groups_of_block_, ceil_div(rows, kLanes * context.threads));
     const int64_t block = std::max<int64_t>(groups, 1) * kLanes;
     const auto score_blocks = [&](int64_t begin, int64_t end, int) {
       for (int64_t first = begin * block; first < end * block; first += block) {
@@ -180,6 +184,7 @@ class WalkForest {
   size_t votes_of_leaf_;
   int64_t targets_;
   Aggregate aggregate_;
+  int64_t groups_of_block_;
   int64_t cost_of_row_ = 0;  ///< In nanoseconds, roughly.
 };
 
