@@ -52,6 +52,11 @@ def test_like_onnx_runtime(model: Any) -> None:
     check(*model, onnx_runtime)
 
 
+def test_a_lone_label_is_for_positive_scores() -> None:
+    options = {"coefficients": [1.0, 2, 3], "intercepts": [0.5], "classlabels_ints": [1]}
+    check(*ml("LinearClassifier", X, outputs=2, **options))
+
+
 def test_an_unknown_category_may_be_a_fault() -> None:
     check_fails(*ml("OneHotEncoder", WORDS, cats_strings=["a"], zeros=0), "none of the categories")
 

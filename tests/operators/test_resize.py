@@ -102,7 +102,7 @@ def test_early_opsets(mode: str) -> None:
 
 
 def test_opset_11_takes_empty_inputs_for_absent_ones() -> None:
-    mapping = {"coordinate_transformation_mode": "tf_half_pixel_for_nn"}
+    mapping = {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": "ceil"}
     model = node_model("Resize", IMAGE, NOTHING, NOTHING, [1, 2, 3, 7], opset=11, **mapping)
     check(*model, onnx_runtime)
 

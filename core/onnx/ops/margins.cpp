@@ -30,6 +30,15 @@ Array linear_scores(OnnxNode& node, int64_t outputs, std::string_view intercepts
 }
 
 Results classify(OnnxNode& node, Array scores, const Array& labels) {
+  if (labels.size() == 1) {
+    // A lone label is for positive scores, and the others get zero or the empty string.
+    const Array column = reshape(scores, {scores.dim(0)});
+    const auto label = [&](const Coordinates& i) {
+      return select(column.at(i) > 0, labels.item(), 0);
+    };
+    return {node.builder().compute(labels.dtype(), column.shape(), label),
+            transformed(scores, read_transform(node))};
+  }
   if (scores.dim(1) == 1 && labels.size() == 2) scores = both_classes(scores, 0);
   return {best_label(scores, labels), transformed(scores, read_transform(node))};
 }

@@ -72,7 +72,7 @@ struct ResizedAxis {
       case Mapping::PytorchHalfPixel: return select(is_single, 0.0, centre - 0.5);
       case Mapping::AlignCorners: return real(index) * last / real(max(output - 1, 1));
       case Mapping::Asymmetric: return real(index) * denominator / numerator;
-      case Mapping::HalfPixelForNearest: return centre;
+      case Mapping::HalfPixelForNearest: return select(equal(scale(), 1), real(index), centre);
       case Mapping::Crop: break;
     }
     const Expr span = (crop_end - crop_begin) * last;
