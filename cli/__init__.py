@@ -15,7 +15,11 @@ COMMANDS = ("run", "inspect", "bench", "profile", "verify")
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Carries out a command line, and returns its exit status."""
-    arguments = _parse(sys.argv[1:] if argv is None else argv)
+    return carry_out(_parse(sys.argv[1:] if argv is None else argv))
+
+
+def carry_out(arguments: argparse.Namespace) -> int:
+    """Calls `arguments.execute`, and turns its failure into a message and an exit status."""
     try:
         arguments.execute(arguments)
         sys.stdout.flush()

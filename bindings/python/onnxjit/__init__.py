@@ -43,8 +43,9 @@ __all__ = [
 
 if TYPE_CHECKING:
     from . import onnx_backend as onnx_backend
+    from . import ort as ort
 else:
-    _IMPORTED_ON_USE = {"onnx_backend"}
+    _IMPORTED_ON_USE = {"onnx_backend", "ort"}
 
     def __getattr__(name: str) -> ModuleType:
         if name in _IMPORTED_ON_USE:

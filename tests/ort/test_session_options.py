@@ -1,0 +1,106 @@
+"""Options that are accepted, obeyed, warned of and refused."""
+
+import numpy as np
+import onnx
+import onnxjit.ort
+import onnxruntime
+import pytest
+from onnxjit.ort import InferenceSession, SessionOptions, errors
+
+from tests.bindings.small_models import parse
+
+MODEL = parse("negate").SerializeToString()
+
+
+def settings(options):
+    names = (name for name in dir(options) if not name.startswith("_"))
+    values = {name: getattr(options, name) for name in names}
+    return {name: getattr(x, "name", x) for name, x in values.items() if not callable(x)}
+
+
+@pytest.mark.parametrize("name", ["SessionOptions", "RunOptions"])
+def test_has_every_setting_with_its_default(name):
+    assert settings(getattr(onnxjit.ort, name)()) == settings(getattr(onnxruntime, name)())
+
+
+@pytest.mark.parametrize("name", ["GraphOptimizationLevel", "ExecutionMode", "ExecutionOrder"])
+def test_enums(name):
+    ours, theirs = (getattr(ort, name).__members__ for ort in (onnxjit.ort, onnxruntime))
+    assert ours == {member: int(value) for member, value in theirs.items()}
+
+
+def test_invents_no_names():
+    assert set(onnxjit.ort.__all__) - set(dir(onnxruntime)) == {"install"}
+
+
+def test_options_that_cannot_matter(ort, load):
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.execution_mode = ort.ExecutionMode.ORT_PARALLEL
+    options.enable_cpu_mem_arena = False
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    assert options.get_session_config_entry("session.intra_op.allow_spinning") == "0"
+    with pytest.raises(RuntimeError, match="absent"):
+        options.get_session_config_entry("absent")
+    assert not load("negate", options).get_session_options().enable_cpu_mem_arena
+
+
+def test_threads():
+    options = SessionOptions()
+    options.intra_op_num_threads = 1
+    assert InferenceSession(MODEL, options).execution_session.threads == 1
+
+
+def test_free_dimension_overrides(ort, load):
+    options = ort.SessionOptions()
+    options.add_free_dimension_override_by_name("of_another_model", 5)
+    options.add_free_dimension_override_by_name("rows", 2)
+    assert load("negate", options).get_inputs()[0].shape == [2, None]
+
+
+def test_the_optimized_model_is_a_model(ort, load, tmp_path):
+    options = ort.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
+    load("negate", options)
+    assert ort.InferenceSession(options.optimized_model_filepath).run(None, {"x": [[2]]}) == [-2]
+
+
+def test_the_folder_of_external_data(ort, tmp_path):
+    model = parse("lookup")
+    model.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(np.float32([7, 8]), "table"))
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, size_threshold=0)
+    options = ort.SessionOptions()
+    key = "session.model_external_initializers_file_folder_path"
+    options.add_session_config_entry(key, str(tmp_path))
+    session = ort.InferenceSession((tmp_path / "model.onnx").read_bytes(), options)
+    assert session.run(None, {"index": [1]}) == [8]
+
+
+def test_a_gpu_provider_warns(load):
+    with pytest.warns(UserWarning, match="CUDAExecutionProvider"):
+        session = load("negate", providers=["CUDAExecutionProvider", "CPUExecutionProvider"])
+    assert session.get_providers() == ["CPUExecutionProvider"]
+
+
+def test_profiling_warns():
+    options = SessionOptions()
+    options.enable_profiling = True
+    with pytest.warns(UserWarning, match="onnxjit profile"):
+        InferenceSession(MODEL, options)
+
+
+def test_custom_operators_and_initializers_are_refused_by_name():
+    with pytest.raises(errors.NotImplemented, match=r"libextensions\.so"):
+        SessionOptions().register_custom_ops_library("libextensions.so")
+    with pytest.raises(errors.NotImplemented, match="weight"):
+        SessionOptions().add_initializer("weight", None)
+
+
+def test_the_ort_format_is_refused_by_name(tmp_path):
+    path = tmp_path / "model.ort"
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(path)
+    onnxruntime.InferenceSession(MODEL, options)
+    for model in (path, path.read_bytes()):
+        with pytest.raises(errors.NotImplemented, match=r"\.ort format"):
+            InferenceSession(model)
