@@ -28,18 +28,18 @@ domain is not supported.
 | The lowest integer divided by -1 | Div gives the lowest integer, and Mod 0 |
 | Integer overflow | Wraps, also in Pow, which is exact |
 | An integer to a negative power | The reciprocal, truncated: 0 unless the base is 1 or -1 |
-| Cast of a float that an integer type cannot hold | NaN is 0. Others saturate at 32 bits, or at 64 \
-for uint32 and wider types, and then wrap. For 4- and 2-bit integers they are 0 |
+| Cast of a float that an integer type cannot hold | NaN is 0. Others saturate at 32 bits, or at \
+64 for uint32 and wider types, and then wrap. For 4- and 2-bit integers they are 0 |
 | Cast of a float to a string | The shortest plain decimal that reads back, `NaN`, `INF` or `-INF` |
 | Cast of a string that is no number | The run fails |
 | NaN in Min, Max, Relu, Clip and their reductions | Is passed on; ArgMax and ArgMin pick it |
-| AveragePool with `ceil_mode` and `count_include_pad` | What hangs over the padding is not counted, \
-as in PyTorch; with dilations it is, as ONNX's suite requires |
+| AveragePool with `ceil_mode` and `count_include_pad` | What hangs over the padding is not \
+counted, as in PyTorch; with dilations it is, as ONNX's suite requires |
 | f16 and bf16 | An operator computes in f32, and rounds its result whether or not it is fused. \
 Softmax in f16 also rounds its powers and their sum, as ONNX's suite requires |
 | Dropout before opset 12 | Passes its input on |
-| Complex numbers | Move and interpolate. Scan, Unique, and scatters that multiply or compare refuse \
-them |
+| Complex numbers | Move and interpolate. Scan, Unique, and scatters that multiply or compare \
+refuse them |
 """
 
 
