@@ -2,9 +2,31 @@
 
 namespace oj {
 
+namespace {
+
+const Expr& without_cast(const Expr& expr) { return expr.op() == Op::Cast ? expr[0] : expr; }
+
+bool is_padded_load(const Expr& expr) {
+  return expr.op() == Op::Select && expr[1].op() == Op::Load && mask_of(expr[1]).same_as(expr[0]) &&
+         expr[2]->variables.empty();
+}
+
+}  // namespace
+
+Expr Product::left_load() const {
+  const Expr& element = without_cast(left);
+  return is_padded_load(element) ? element[1] : element;
+}
+
+Expr Product::left_padding() const {
+  const Expr& element = without_cast(left);
+  return is_padded_load(element) ? element[2] : Expr::integer(element.dtype(), 0);
+}
+
 bool Product::left_is_direct() const {
-  return left.op() == Op::Load && left->source.dtype() == left.dtype() &&
-         offset_of(left).stride(depth) == 1 && !mask_of(left).depends_on(depth);
+  const Expr element = left_load();
+  return element.op() == Op::Load && offset_of(element).stride(depth) == 1 &&
+         !mask_of(element).depends_on(depth);
 }
 
 std::optional<Product> find_product(const Compute& compute) {

@@ -21,8 +21,16 @@ struct Product {
   std::vector<Dim> taps;
   Dim depth;  ///< The last range.
 
-  /// Whether the left operand is a run of memory for each row and tap, which a tile reads in place.
+  /// Whether the left operand is a run of memory for each row and tap, or else a run of padding.
   bool left_is_direct() const;
+
+  /// The load behind a direct left operand, and what stands in where that is masked off.
+  Expr left_load() const;
+  Expr left_padding() const;
+  DType left_storage() const { return left_load()->source.dtype(); }
+
+  /// The load behind a right operand that has been packed.
+  Expr right_load() const { return right.op() == Op::Cast ? right[0] : right; }
 };
 
 /// Absent if there is no Dot, or if its last axis is not the right operand's alone.

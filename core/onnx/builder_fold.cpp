@@ -11,7 +11,7 @@ constexpr int64_t kMaxFormulaElements = 32;
 constexpr int64_t kMaxFormulaCost = 256;
 
 // Constants up to this size are evaluated at once; larger ones wait for the packer.
-constexpr int64_t kMaxEagerElements = 16384;
+constexpr int64_t kMaxEagerElements = 1024;
 
 // More work than this on constants is left to the compiled kernels.
 constexpr int64_t kMaxFoldedWork = int64_t{1} << 26;

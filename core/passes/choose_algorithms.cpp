@@ -1,3 +1,4 @@
+#include "core/interpreter/constants.h"
 #include "core/passes/panels.h"
 #include "core/passes/pass_list.h"
 #include "core/passes/winograd.h"
@@ -9,11 +10,6 @@ namespace {
 std::vector<Dim> used_by(const Expr& expr, std::vector<Dim> variables) {
   std::erase_if(variables, [&](const Dim& variable) { return !expr.depends_on(variable); });
   return variables;
-}
-
-/// A Compute that stores `expr` for all values of `variables`.
-Compute tabulate(const Expr& expr, const std::vector<Dim>& variables) {
-  return {variables, {{Value(expr.dtype(), extents_of(variables)), variables, expr}}};
 }
 
 /// The Dot as a plain sum. Constants that it reads across the last axis, such as the weights of a
@@ -34,6 +30,10 @@ Compute as_plain_sum(const Compute& stage, const Expr& dot) {
     return turned ? load_at(*turned, own) : load;
   });
   return replace_dot(stage, reduce(Reduction::Sum, dot->ranges, turn(dot[0])));
+}
+
+bool is_in_place(const Product& product) {
+  return product.left_is_direct() && product.left_storage() == product.sum.dtype();
 }
 
 class Chooser {
@@ -82,7 +82,7 @@ class Chooser {
     const bool is_ready = std::ranges::all_of(
         loads, [&](const Expr& load) { return contains(available, load->source); });
     const auto is_fixed = [](const Dim& variable) { return variable.extent().variables().empty(); };
-    return is_ready && product.left_is_direct() &&
+    return is_ready && is_in_place(product) &&
            std::ranges::all_of(concatenated(product.batch, {product.depth, product.column}),
                                is_fixed);
   }
@@ -93,8 +93,9 @@ class Chooser {
 
   Compute with_tiles(const Compute& stage, Product product, const Node& node) {
     const std::vector<Dim> summed = concatenated(product.taps, {product.depth});
-    if (!product.left_is_direct()) product.left = widened_source(product.left, node);
-    if (!product.left_is_direct()) {
+    const bool is_narrow = multiplies_narrow(product);
+    if (!is_narrow) product.left = widened_source(product.left, node);
+    if (!is_narrow && !is_in_place(product)) {
       const std::vector<Dim> variables = concatenated(
           used_by(product.left, concatenated(stage.axes, product.taps)), {product.depth});
       const Compute copy = tabulate(product.left, variables);
@@ -105,10 +106,34 @@ class Chooser {
     const std::vector<Dim> around =
         strip == nullptr ? std::vector<Dim>() : used_by(product.right, strip->loops());
     const Panels panels({product.right}, concatenated(around, product.batch), summed,
-                        product.column, options_.target);
+                        product.column, storage_for(product, is_narrow), options_.target);
     if (panels.packing()) add_before(*panels.packing(), node);
-    return replace_dot(
-        stage, reduce(Reduction::Dot, product.sum->ranges, product.left * panels.element(0)));
+    return replace_dot(stage, reduce(Reduction::Dot, product.sum->ranges,
+                                     product.left * cast(panels.element(0), product.left.dtype())));
+  }
+
+  /// Whether `narrow_products` has made this product one for dot-product instructions.
+  bool multiplies_narrow(const Product& product) const {
+    if (!product.left_is_direct() ||
+        !multiplies_in_groups(options_.target, product.left_storage(), product.depth.extent()))
+      return false;
+    if (product.left_storage() == DType::BF16) return options_.bf16_products;
+    const DType partner = product.left_storage() == DType::U8 ? DType::I8 : DType::I16;
+    return product.sum.dtype() == DType::I32 && product.right.op() == Op::Cast &&
+           product.right[0].dtype() == partner;
+  }
+
+  Panels::Storage storage_for(const Product& product, bool is_narrow) const {
+    if (is_narrow)
+      return {product.left_storage() == DType::U8 ? DType::I8 : product.left_storage(),
+              group_size(product.left_storage())};
+    // Weights that the model holds in 16 bits lose nothing by staying so.
+    if (product.sum.dtype() != DType::F32 || !is_constant(product.right))
+      return {product.sum.dtype()};
+    const bool is_f16 =
+        product.right.op() == Op::Load && product.right->source.dtype() == DType::F16;
+    return {(is_f16 || options_.f16_weights) && options_.target.converts_f16() ? DType::F16
+                                                                               : DType::F32};
   }
 
   /// A left operand that only needs converting is converted once, rather than for every tap.

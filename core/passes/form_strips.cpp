@@ -93,7 +93,7 @@ class Chain {
     const Compute& last = stages_.back();
     // One product straight after another gains nothing, and panels are read whole by every row.
     const std::optional<Product> product = find_product(next);
-    if (product && product->right->source == last.output()) return std::nullopt;
+    if (product && product->right_load()->source == last.output()) return std::nullopt;
     const bool is_closed = last.dot() && (stages_.size() > 1 || product);
     if (is_closed || last.stores.size() != 1 || !last.stores.front().mask.is(1))
       return std::nullopt;
@@ -203,7 +203,8 @@ class Chain {
       if (const std::optional<Product> product = find_product(stage)) {
         const Shape matrix =
             extents_of(concatenated(product->taps, {product->depth, product->column}));
-        weight_bytes += estimate(oj::product(matrix)) * byte_size(product->right.dtype());
+        weight_bytes +=
+            estimate(oj::product(matrix)) * byte_size(product->right_load()->source.dtype());
         is_batched |= !product->batch.empty();
       }
     }

@@ -1,30 +1,12 @@
 #include "core/passes/panels.h"
 
-#include <array>
-
 #include "core/interpreter/constants.h"
 
 namespace oj {
-namespace {
 
-// The share of the peak that a tile of 1 to 4 vectors reaches, relative to the widest.
-constexpr std::array kTileEfficiency{0.6, 0.92, 0.97, 1.0};
-
-int64_t panel_width(const Dim& columns, DType dtype, const Target& target) {
-  const int64_t lanes = target.lanes(dtype);
-  if (!columns.is_constant()) return 2 * lanes;
-  const auto cost = [&](int vectors) {
-    return static_cast<double>(round_up(columns.value(), vectors * lanes)) /
-           kTileEfficiency[vectors - 1];
-  };
-  int best = widest_tile(target);
-  for (int vectors = best - 1; vectors >= 1; --vectors) {
-    if (cost(vectors) < cost(best)) best = vectors;
-  }
-  return best * lanes;
+Compute tabulate(const Expr& expr, const std::vector<Dim>& variables) {
+  return {variables, {{Value(expr.dtype(), extents_of(variables)), variables, expr}}};
 }
-
-}  // namespace
 
 std::optional<Value> as_constant(const Compute& compute) {
   const auto is_known = [](const Expr& expr) {
@@ -37,25 +19,31 @@ std::optional<Value> as_constant(const Compute& compute) {
 }
 
 Panels::Panels(const std::vector<Expr>& matrices, std::vector<Dim> outer, std::vector<Dim> summed,
-               const Dim& column, const Target& target)
+               const Dim& column, Storage storage, const Target& target)
     : outer_(std::move(outer)),
       summed_(std::move(summed)),
       column_(column),
-      width_(panel_width(column.extent(), matrices.front().dtype(), target)) {
-  const Dim panels = ceil_div(column.extent(), width_);
-  const Dim panel = make_coordinates({panels}).front();
-  const Dim lane = Dim::variable(width_);
+      width_(panel_width(target, column.extent(), matrices.front().dtype())),
+      group_(storage.group) {
+  const std::vector<Dim> taps = subrange(summed_, 0, summed_.size() - 1);
+  const Shape own{ceil_div(column.extent(), width_), floor_div(summed_.back().extent(), group_),
+                  group_, width_};
+  const Coordinates loops = make_coordinates(own);
   Shape shape = concatenated({matrices.size()}, extents_of(outer_));
-  append(shape, concatenated(concatenated({panels}, extents_of(summed_)), {width_}));
-  packed_ = Value(matrices.front().dtype(), shape);
+  append(shape, concatenated(concatenated({own[0]}, extents_of(taps)), {own[1], width_, group_}));
+  packed_ = Value(storage.dtype, shape);
 
-  const Dim source_column = panel * width_ + lane;
+  const Dim source_column = loops[0] * width_ + loops[3];
+  const Dim source_depth = loops[1] * group_ + loops[2];
   const Expr exists = Expr(source_column) < column.extent();
-  Compute packing{variables_in(place(0, panel, lane))};
+  Compute packing{variables_in(
+      concatenated(concatenated(outer_, {loops[0]}), concatenated(taps, subrange(loops, 1))))};
   for (const Expr& matrix : matrices) {
-    const Expr value = select(exists, substitute_where(matrix, {{column, source_column}}, exists),
-                              Expr::integer(matrix.dtype(), 0));
-    packing.stores.push_back({packed_, place(packing.stores.size(), panel, lane), value});
+    const Expr element =
+        substitute_where(cast(matrix, arithmetic_type(storage.dtype)),
+                         {{column, source_column}, {summed_.back(), source_depth}}, exists);
+    packing.stores.push_back({packed_, place(packing.stores.size(), source_column, source_depth),
+                              select(exists, element, Expr::integer(element.dtype(), 0))});
   }
   if (const std::optional<Value> constant = as_constant(packing)) {
     packed_ = *constant;
@@ -64,13 +52,16 @@ Panels::Panels(const std::vector<Expr>& matrices, std::vector<Dim> outer, std::v
   }
 }
 
-Coordinates Panels::place(const Dim& matrix, const Dim& panel, const Dim& lane) const {
-  return concatenated(concatenated(concatenated({matrix}, outer_), concatenated({panel}, summed_)),
-                      {lane});
+Coordinates Panels::place(const Dim& matrix, const Dim& column, const Dim& depth) const {
+  Coordinates coordinates =
+      concatenated(concatenated({matrix}, outer_), {floor_div(column, width_)});
+  append(coordinates, subrange(summed_, 0, summed_.size() - 1));
+  return concatenated(coordinates,
+                      {floor_div(depth, group_), mod(column, width_), mod(depth, group_)});
 }
 
 Expr Panels::element(const Dim& matrix) const {
-  return load_at(packed_, place(matrix, floor_div(column_, width_), mod(column_, width_)));
+  return load_at(packed_, place(matrix, column_, summed_.back()));
 }
 
 }  // namespace oj

@@ -11,9 +11,15 @@ namespace oj {
 /// worth of columns, each contiguous along the summed loops, and padded with zeros.
 class Panels {
  public:
+  /// How elements are stored: as `dtype`, with `group` consecutive ones of the sum side by side.
+  struct Storage {
+    DType dtype;
+    int64_t group = 1;
+  };
+
   /// Packs each of `matrices`, which are formulas of the variables `outer`, `summed` and `column`.
   Panels(const std::vector<Expr>& matrices, std::vector<Dim> outer, std::vector<Dim> summed,
-         const Dim& column, const Target& target);
+         const Dim& column, Storage storage, const Target& target);
 
   /// What fills the panels at run time, unless they are constant.
   const std::optional<Compute>& packing() const { return packing_; }
@@ -22,15 +28,19 @@ class Panels {
   Expr element(const Dim& matrix) const;
 
  private:
-  Coordinates place(const Dim& matrix, const Dim& panel, const Dim& lane) const;
+  Coordinates place(const Dim& matrix, const Dim& column, const Dim& depth) const;
 
   std::vector<Dim> outer_;
   std::vector<Dim> summed_;
   Dim column_;
   int64_t width_;
+  int64_t group_;
   Value packed_;
   std::optional<Compute> packing_;
 };
+
+/// A Compute that stores `expr` for all values of `variables`.
+Compute tabulate(const Expr& expr, const std::vector<Dim>& variables);
 
 /// The value that `compute` writes as a deferred constant, if it reads only constants.
 std::optional<Value> as_constant(const Compute& compute);

@@ -15,6 +15,10 @@ void inline_views(Graph& graph, const PassOptions& options);
 /// growing tensors of a DenseNet block lie one inside the other, and nothing is copied.
 void nest_concats(Graph& graph, const PassOptions& options);
 
+/// Has products of quantised tensors multiply their bytes, exactly, where the target has
+/// instructions for that; and if the options allow it, has those of floats multiply in bf16.
+void narrow_products(Graph& graph, const PassOptions& options);
+
 /// Moves element-wise work into the matrix product or convolution whose result it reads, so that it
 /// is done while that result is in cache.
 void fuse_epilogues(Graph& graph, const PassOptions& options);

@@ -21,6 +21,7 @@ struct Pass {
 constexpr auto kPasses = std::to_array<Pass>({
     {"inline_views", inline_views},
     {"nest_concats", nest_concats},
+    {"narrow_products", narrow_products},
     {"fuse_epilogues", fuse_epilogues},
     {"choose_algorithms", choose_algorithms, /*is_required=*/true},
     {"inline_producers", inline_producers},

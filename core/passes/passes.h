@@ -12,6 +12,8 @@ struct PassOptions {
   const Target& target;
   bool winograd = true;
   std::vector<std::string> skipped;
+  bool f16_weights = false;
+  bool bf16_products = false;
 };
 
 /// Runs the passes on a graph and on those within it. At the debug log level the graph is verified

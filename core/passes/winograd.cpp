@@ -115,7 +115,7 @@ double cost(const Product& product, int64_t tile, const Target& target) {
 bool is_candidate(const Product& product) {
   if (product.taps.size() != 2 || product.rows.size() < 2 || !product.batch.empty() ||
       product.sum.dtype() != DType::F32 || !product.left_is_direct() ||
-      !is_constant(product.right) ||
+      product.left_storage() != DType::F32 || !is_constant(product.right) ||
       !constant_extents(extents_of({product.depth, product.column}))) {
     return false;
   }
@@ -197,7 +197,7 @@ class Lowering {
     };
     const Row filters =
         transform_square(3, weight, [&](const Row& g) { return transform_filter(g, tile_); });
-    const Panels panels(filters, {}, {product_.depth}, product_.column, target);
+    const Panels panels(filters, {}, {product_.depth}, product_.column, {DType::F32}, target);
     const Dim point = Dim::variable(points_);
     const Dim tile = Dim::variable(count);
     const Expr term = load_at(inputs_, {tile, point, product_.depth}) * panels.element(point);

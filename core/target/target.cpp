@@ -1,12 +1,16 @@
 #include "core/target/target.h"
 
 #include <algorithm>
+#include <array>
 
 namespace oj {
 namespace {
 
 // Each row of a tile keeps its address in a general register, of which x86 has few.
 constexpr int kMaxTileRows = 8;
+
+// The share of the peak that a tile of 1 to 4 vectors reaches, relative to the widest.
+constexpr std::array kTileEfficiency{0.6, 0.92, 0.97, 1.0};
 
 }  // namespace
 
@@ -35,6 +39,30 @@ bool Target::has(std::string_view feature) const {
 }
 
 int widest_tile(const Target& target) { return target.vector_registers >= 32 ? 4 : 2; }
+
+int64_t panel_width(const Target& target, const Dim& columns, DType dtype) {
+  const int64_t lanes = target.lanes(dtype);
+  if (!columns.is_constant()) return 2 * lanes;
+  const auto cost = [&](int vectors) {
+    return static_cast<double>(round_up(columns.value(), vectors * lanes)) /
+           kTileEfficiency[vectors - 1];
+  };
+  int best = widest_tile(target);
+  for (int vectors = best - 1; vectors >= 1; --vectors) {
+    if (cost(vectors) < cost(best)) best = vectors;
+  }
+  return best * lanes;
+}
+
+bool multiplies_in_groups(const Target& target, DType element, const Dim& depth) {
+  if (!exact_div(depth, group_size(element))) return false;
+  switch (element) {
+    case DType::U8: return target.has_vnni();
+    case DType::I16: return target.has("avx2") || (target.has("sse2") && target.vector_bytes == 16);
+    case DType::BF16: return target.has("avx512bf16");
+    default: return false;
+  }
+}
 
 RegisterTile register_tile(const Target& target, int vectors) {
   // Beside the sums there is one row of the right operand, one element of the left, and without

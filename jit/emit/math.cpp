@@ -141,13 +141,8 @@ Val call_library(Op op, const std::vector<Val>& operands) {
   return arrays.front().load(lanes);
 }
 
-bool has_native_f16(const Val& value) {
-  const Target& target = value.function().target();
-  return target.has("f16c") || target.triple.starts_with("aarch64");
-}
-
 Val f16_to_f32(const Val& bits) {
-  if (has_native_f16(bits)) return native_f16_to_f32(bits);
+  if (bits.function().target().converts_f16()) return native_f16_to_f32(bits);
   const Val wide = cast(bits, DType::U32);
   const Val magnitude = (wide & 0x7fff) << 13;
   const Val finite = bitcast(bitcast(magnitude, DType::F32) * 0x1p112, DType::U32);
@@ -157,7 +152,7 @@ Val f16_to_f32(const Val& bits) {
 }
 
 Val f32_to_f16(const Val& value) {
-  if (has_native_f16(value)) return native_f32_to_f16(value);
+  if (value.function().target().converts_f16()) return native_f32_to_f16(value);
   const Val size = abs(value);
   const Val rebiased = bitcast(size, DType::U32) - (112 << kMantissaBits);
   const Val normal = (rebiased + 0xfff + ((rebiased >> 13) & 1)) >> 13;

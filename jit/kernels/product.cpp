@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "jit/emit/math.h"
 #include "jit/kernels/schedule.h"
 #include "jit/kernels/tile.h"
 
@@ -34,16 +35,20 @@ class ProductGenerator {
  public:
   ProductGenerator(const Compute& stage, const Product& product, const Target& target)
       : dtype_(product.sum.dtype()),
-        width_(offset_of(product.right).stride(product.depth).value_or(0).value()),
+        left_type_(product.left_storage()),
+        right_type_(product.right_load()->source.dtype()),
+        width_(panel_width(target, product.column.extent(), dtype_)),
         tile_(register_tile(target, static_cast<int>(width_) / target.lanes(dtype_))),
         column_(product.column),
         row_(Dim::variable(oj::product(extents_of(product.rows)))),
         taps_(product.taps),
         depth_(product.depth.extent()),
-        left_(product.left),
+        left_(product.left_load()),
+        padding_(product.left_padding()),
         panel_start_(product.right),
         sum_(product.sum) {
-    const Dim panel_bytes = oj::product(extents_of(taps_)) * depth_ * width_ * byte_size(dtype_);
+    const Dim panel_bytes =
+        oj::product(extents_of(taps_)) * depth_ * width_ * byte_size(right_type_);
     const Dim panels = ceil_div(column_.extent(), width_);
     const bool panels_stay = estimate(panel_bytes * panels) <= target.l2_bytes / 2;
     const int64_t most_tiles = (panels_stay ? kShortBlock : kTallBlock) / tile_.rows;
@@ -57,26 +62,29 @@ class ProductGenerator {
     Substitution by_row(split_position(row_, product.rows));
     stores_ = stage.rewritten(by_row).stores;
     sum_ = by_row(product.sum);
-    left_ = substitute(by_row(product.left),
+    left_ = substitute(by_row(product.left_load()),
                        {{product.depth, cut_depth(tunable("T_PASS", target.l2_bytes / 4))}});
     DimMap<Dim> corner{{column_, panel_ * width_}, {product.depth, 0}};
     for (const Dim& tap : product.taps) corner.emplace(tap, 0);
-    panel_start_ = substitute(product.right, corner);
+    panel_start_ = substitute(product.right_load(), corner);
   }
 
   Dim tasks() const { return product(extents_of(tasks_)); }
-  Dim scratch_bytes() const { return zeros_offset() + depth_ * byte_size(dtype_) + kAlignment; }
+  Dim scratch_bytes() const {
+    return padding_offset() + depth_ * byte_size(left_type_) + kAlignment;
+  }
 
   void emit(Translator& code, const Val& begin, const Val& end, const Val& scratch) const {
     emit::Function& f = code.function();
     const Pointer bytes{scratch, DType::U8};
     const Memory memory{{scratch, dtype_},
                         {(bytes + sums_bytes()).address, DType::Undefined},
-                        {(bytes + code(zeros_offset())).address, dtype_}};
+                        {(bytes + code(padding_offset())).address, left_type_}};
     if (!mask_of(left_).is(1)) {
-      const int lanes = f.target().lanes(dtype_);
+      const int lanes = f.target().lanes(left_type_);
+      const Val padding = splat(to_storage(code(padding_), left_type_), lanes);
       f.loop(f.index(0), code(depth_), lanes,
-             [&](const Val& k) { (memory.zeros + k).store(splat(f.integer(dtype_, 0), lanes)); });
+             [&](const Val& k) { (memory.padding + k).store(padding); });
     }
     f.loop(begin, end, 1, [&](const Val& task) {
       code.bind_all(tasks_, task, [&] {
@@ -91,7 +99,7 @@ class ProductGenerator {
   struct Memory {
     Pointer sums;
     Pointer table;
-    Pointer zeros;
+    Pointer padding;
   };
 
   /// One tile of the current block.
@@ -105,10 +113,11 @@ class ProductGenerator {
   /// a long depth becomes further taps, and the taps are taken a few at a time. Returns where the
   /// depth starts for a tap.
   Dim cut_depth(int64_t budget) {
-    const int64_t most_steps = budget / (width_ * byte_size(dtype_));
+    const int64_t most_steps = budget / (width_ * byte_size(right_type_));
+    const int64_t group = group_size(left_type_);
     Dim start = 0;
     if (!depth_.is_constant() || !product(extents_of(taps_)).is_constant()) return start;
-    if (const int64_t part = largest_divisor(depth_.value(), most_steps);
+    if (const int64_t part = largest_divisor(depth_.value() / group, most_steps / group) * group;
         part < depth_.value() && part >= kLeastDepth) {
       start = taps_.emplace_back(Dim::variable(depth_.value() / part)) * part;
       depth_ = part;
@@ -122,7 +131,7 @@ class ProductGenerator {
   int64_t sums_bytes() const {
     return (passes_ > 1 ? most_tiles_ : 1) * tile_.rows * width_ * byte_size(dtype_);
   }
-  Dim zeros_offset() const {
+  Dim padding_offset() const {
     return sums_bytes() +
            tap_count() * round_up(most_tiles_ * tile_.rows * int64_t{sizeof(void*)}, kAlignment);
   }
@@ -154,7 +163,7 @@ class ProductGenerator {
           const Pointer entry =
               entries + row + code(flatten(taps_, extents_of(taps_)) * tile_.rows);
           entry.store(
-              select(code(mask_of(left_)), code.address(left_).address, memory.zeros.address));
+              select(code(mask_of(left_)), code.address(left_).address, memory.padding.address));
         });
       });
     });
@@ -170,8 +179,9 @@ class ProductGenerator {
     }
     std::optional<Val> chosen;
     for (const int64_t height : heights) {
-      const Val address = f.address_of(
-          tile_function(f.module(), {dtype_, static_cast<int>(height), tile_.vectors, tile_.rows}));
+      const Val address = f.address_of(tile_function(
+          f.module(),
+          {dtype_, left_type_, right_type_, static_cast<int>(height), tile_.vectors, tile_.rows}));
       chosen = chosen ? select(equal(rows, height), address, *chosen) : address;
     }
     return chosen.value();
@@ -184,8 +194,9 @@ class ProductGenerator {
     // Between them, the tiles fetch the part of the weights that comes next.
     const Pointer next{(panel + code(taps * depth_ * width_)).address, DType::U8};
     const Val tiles = code(first_tile(block_ + 1) - first_tile(block_));
-    const Val step = min(divide_indices(tiles + (width_ * byte_size(dtype_) - 1), tiles),
-                         tunable("T_STEP", 256));
+    const Dim steps = floor_div(depth_, group_size(left_type_));
+    const Val step = divide_indices(
+        tiles + (width_ * byte_size(right_type_) * group_size(left_type_) - 1), tiles);
     for_each_tile(code, [&](const Tile& tile) {
       const Pointer sums =
           passes_ > 1 ? memory.sums + tile.index * (tile_.rows * width_) : memory.sums;
@@ -194,12 +205,12 @@ class ProductGenerator {
               (memory.table + (tile.index * code(tap_count()) + pass * code(taps)) * tile_.rows)
                   .address,
           .taps = code(taps),
-          .depth = code(depth_),
+          .depth = code(steps),
           .panel = panel.address,
           .sums = sums.address,
           .sums_stride = f.index(width_),
           .accumulates = pass,
-          .upcoming = (next + tile.index * step * code(taps * depth_)).address,
+          .upcoming = (next + tile.index * step * code(taps * steps)).address,
           .upcoming_step = step};
       f.call(choose_function(f, tile.rows), arguments.list());
       f.when(equal(pass, passes_ - 1), [&] { finish_tile(code, tile, sums); });
@@ -225,6 +236,8 @@ class ProductGenerator {
   }
 
   DType dtype_;
+  DType left_type_;  // As stored.
+  DType right_type_;
   int64_t width_;  // Of a panel.
   RegisterTile tile_;
   Dim column_;
@@ -232,6 +245,7 @@ class ProductGenerator {
   std::vector<Dim> taps_;
   Dim depth_;  // Of one tap.
   Expr left_;  // Its first element for a row and a tap.
+  Expr padding_;
   Expr panel_start_;
   Expr sum_;
   std::vector<Store> stores_;

@@ -22,6 +22,9 @@ Schedule schedule_product(const Compute& stage, const Target& target);
 /// anything else.
 std::optional<Schedule> schedule_depthwise(const Compute& stage, const Target& target);
 
+/// Blocks that are turned in registers, for a copy that transposes. Declines anything else.
+std::optional<Schedule> schedule_transpose(const Compute& stage, const Target& target);
+
 /// Plain loops with the innermost in lanes, for any Compute.
 Schedule schedule_loops(const Compute& stage);
 

@@ -1,5 +1,7 @@
 #include "jit/kernels/tile.h"
 
+#include "jit/emit/math.h"
+
 namespace oj {
 namespace {
 
@@ -14,6 +16,23 @@ constexpr int kSumsInFlight = 8;
 
 // With fewer multiply-adds than this in an iteration, the loop's own instructions start to count.
 constexpr int kLeastLoopBody = 24;
+
+/// `sum` plus the products of `left` and `right`, whose lanes may be groups of a narrow type.
+Val add_products(const Val& sum, const Val& left, const Val& right, DType stored) {
+  if (group_size(stored) == 1) return multiply_add(left, right, sum);
+  const Target& target = sum.function().target();
+  const int bits = 8 * target.vector_bytes;
+  if (stored == DType::I16 && !target.has_vnni()) {
+    const char* name = bits == 512   ? "avx512.pmaddw.d.512"
+                       : bits == 256 ? "avx2.pmadd.wd"
+                                     : "sse2.pmadd.wd";
+    return sum + call_intrinsic(format("llvm.x86.{}", name), sum.type(), {left, right});
+  }
+  const char* name = stored == DType::BF16 ? "avx512bf16.dpbf16ps"
+                     : stored == DType::U8 ? "avx512.vpdpbusd"
+                                           : "avx512.vpdpwssd";
+  return call_intrinsic(format("llvm.x86.{}.{}", name, bits), sum.type(), {sum, left, right});
+}
 
 class TileGenerator {
  public:
@@ -66,19 +85,21 @@ class TileGenerator {
   }
 
   void add_steps(const std::vector<Pointer>& rows, const Val& k, int steps) {
-    Pointer panel{panel_.get(), shape_.dtype};
+    // A group of narrow elements is loaded as one element of the sums' type.
+    const DType stored = group_size(shape_.left) > 1 ? shape_.dtype : shape_.right;
+    Pointer panel{panel_.get(), stored};
     for (int step = 0; step < steps; ++step) {
       const Pointer upcoming{upcoming_.get(), DType::U8};
       upcoming.prefetch();
       upcoming_.set((upcoming + in_.upcoming_step).address);
       std::vector<Val> right;
       for (int vector = 0; vector < shape_.vectors; ++vector, panel = panel + lanes_)
-        right.push_back(panel.load(lanes_));
+        right.push_back(from_storage(panel.load(lanes_), stored));
       const Variable* sum = &sums_[static_cast<size_t>(step % sets_) * size_];
       for (const Pointer& row : rows) {
         const Val left = splat((row + k + step).load(), lanes_);
         for (const Val& column : right) {
-          sum->set(multiply_add(left, column, sum->get()));
+          sum->set(add_products(sum->get(), left, column, shape_.left));
           ++sum;
         }
       }
@@ -100,7 +121,7 @@ class TileGenerator {
 }  // namespace
 
 std::string tile_function(emit::Module& module, const TileShape& shape) {
-  std::string name = format("tile_{}_{}x{}", shape.dtype, shape.rows, shape.vectors);
+  std::string name = format("tile_{}_{}_{}x{}", shape.left, shape.right, shape.rows, shape.vectors);
   if (!module.has_function(name)) {
     emit::Function function(
         module, name,

@@ -10,7 +10,9 @@ namespace oj {
 /// The innermost part of every matrix product and convolution: a block of sums that stays in
 /// registers. Kernels call it, so that each shape of block is compiled once for a module.
 struct TileShape {
-  DType dtype;
+  DType dtype;  ///< Of the sums.
+  DType left;   ///< As stored. If it is narrow, each k stands for a group of elements.
+  DType right;
   int rows;
   int vectors;     ///< In each row.
   int table_rows;  ///< The stride of the table, which is the most rows that a caller may use.
