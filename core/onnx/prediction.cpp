@@ -24,7 +24,7 @@ Array softmax_of_nonzero(const Array& scores) {
     return select(abs(score) > kLeastScore, exp(score - highest), 0);
   };
   const Array powers = map(power, scores, reduce(Reduction::Max, scores, {1}));
-  const Dim count = scores.dim(1);
+  const Dim& count = scores.dim(1);
   const auto share = [&](const Expr& part, const Expr& sum) {
     return select(equal(sum, 0), 1 / cast(count, sum.dtype()), part / sum);
   };

@@ -146,7 +146,7 @@ Results tensor_scatter(OnnxNode& node) {
     const Expr step = is_circular ? from_start((Expr(i[axis]) - start) % capacity, capacity)
                                   : Expr(i[axis]) - start;
     const Expr is_new = in_range(step, length);
-    const Expr element =
+    Expr element =
         select(is_new, load(update.value(), with_index(i, axis, step), is_new), cache.at(i));
     if (is_circular) return element;
     return builder.require(in_range(start, capacity - length + 1), element,

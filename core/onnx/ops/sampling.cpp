@@ -158,7 +158,7 @@ Results deform_conv(OnnxNode& node) {
   const Window window = read_window(node, x, kernel);
   const int64_t groups = count_attribute(node, "group");
   const Dim filters = divide_evenly(builder, given.dim(0), groups, "the filters");
-  const Dim depth = given.dim(1);
+  const Dim& depth = given.dim(1);
   builder.require_equal(x.dim(1), depth * groups, "the number of channels");
   const Array weights = reshape(given, {groups, filters, depth, product(kernel)});
   const Array bias = node.has_input(3) ? reshape(node.input(3), {groups, filters}) : Array();

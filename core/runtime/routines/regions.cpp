@@ -88,10 +88,10 @@ class PoolRegions {
   template <class T>
   std::vector<BinSide<T>> divide(T begin, T end, int64_t bins, int64_t extent) const {
     const T size = (end - begin) / static_cast<T>(bins);
-    std::vector<BinSide<T>> sides;
+    std::vector<BinSide<T>> sides(static_cast<size_t>(bins));
     for (int64_t bin = 0; bin < bins; ++bin) {
-      sides.push_back(interpolates_ ? sampled(begin, size, bin, extent)
-                                    : covered(begin, size, bin, extent));
+      sides[bin] =
+          interpolates_ ? sampled(begin, size, bin, extent) : covered(begin, size, bin, extent);
     }
     return sides;
   }
