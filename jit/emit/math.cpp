@@ -96,7 +96,8 @@ Val log(const Val& x) {
 // The second term makes up for what rounding 1 + x lost.
 Val log1p(const Val& x) {
   const Val sum = x + 1;
-  return log(sum) + select((sum > 0) & (sum < INFINITY), (x - (sum - 1)) / sum, operand(0.0, x));
+  const Val lost = select((sum > 0) & (sum < INFINITY), (x - (sum - 1)) / sum, operand(0.0, x));
+  return select(equal(x, 0), x, log(sum) + lost);
 }
 
 /// An odd function that rises to 1 by `limit`, as x P(x²) / Q(x²).
