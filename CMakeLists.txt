@@ -54,3 +54,4 @@ onnxjit_layer(jit FOLDERS jit USES onnxjit_core PRIVATE onnxjit_llvm)
 
 add_subdirectory(bindings)
 add_subdirectory(tests/bindings)
+add_subdirectory(tests/unit)
