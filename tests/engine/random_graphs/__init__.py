@@ -1,0 +1,1 @@
+"""Seeded random graphs, with which the JIT is held to the interpreter and to ONNX Runtime."""

@@ -1,0 +1,154 @@
+"""Single layers at the sizes that reach the tuned kernels, with something fused on either side."""
+
+import contextlib
+import random
+from collections.abc import Callable
+from dataclasses import replace
+
+from . import arithmetic, movement
+from .arithmetic import rounded, sum_of_products
+from .graph import ONE, Graph, Size, Style, Tensor, Unfit, count, each, fixed
+
+# Around the widths of vectors and panels, and the heights of tiles and blocks.
+WIDTHS = (1, 2, 3, 5, 8, 13, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 96, 100, 129)
+LONG_DEPTHS = (257, 1024, 1031, 2304, 4099, 9000)
+
+FLOATS = ("float32",) * 4 + ("float16", "float64")
+
+# Winograd's transforms round, even on whole numbers. This is a share of the largest possible sum.
+WINOGRAD_ERROR = 1e-6
+
+Layer = Callable[[Graph], Tensor]
+
+
+def generate_layer(layer: Layer, seed: int, style: Style | None = None) -> Graph:
+    rng = random.Random(f"{layer.__name__} {seed}")
+    style = style or Style(dynamic=rng.random() < 0.5)
+    while True:
+        with contextlib.suppress(Unfit):
+            g = Graph(rng, style)
+            _finish(g, layer(g))
+            return g
+
+
+def _finish(g: Graph, result: Tensor) -> None:
+    """Adds an epilogue, and makes outputs of its last value and some of the others."""
+    tails = [arithmetic.binary] * 3 + [arithmetic.unary, arithmetic.where, arithmetic.cast]
+    tails += [movement.transpose, movement.reshape, movement.concat]
+    for _ in range(g.rng.randint(0, 3)):
+        g.operands = [result]
+        with contextlib.suppress(Unfit):
+            result = g.rng.choice(tails)(g)
+            g.outputs += [g.operands[0].name] if g.chance(0.3) else []
+    g.outputs.append(result.name)
+
+
+def _size(g: Graph, *choices: int, least: int = 1) -> Size:
+    first, last = g.rng.choice(choices), g.rng.choice(choices)
+    return (first, least, last) if g.style.dynamic and g.chance(0.6) else fixed(first)
+
+
+def _least(g: Graph) -> int:
+    return g.rng.randint(0, 1) if g.style.empty else 1
+
+
+def _batch(g: Graph) -> Size:
+    return _size(g, 1, 1, 2, 3, least=_least(g))
+
+
+def _start(g: Graph, dtypes: tuple[str, ...], shape: list[Size]) -> Tensor:
+    """The first operand, which may be computed or a view."""
+    dtype = g.rng.choice([name for name in dtypes if name in g.style.dtypes])
+    g.operands = [g.input(dtype, shape)]
+    if g.chance(0.3):
+        g.operands = [g.rng.choice([arithmetic.unary, movement.transpose])(g)]
+    return g.operands[0]
+
+
+def _image(g: Graph, *channels: int) -> None:
+    sides = g.rng.choice([[(7, 16, 33, 70)], *[[(3, 5, 8, 9, 14, 19)] * 2] * 3, [(2, 3, 5, 6)] * 3])
+    sizes = [_size(g, *side, least=g.rng.choice([1, 4])) for side in sides]
+    _start(g, FLOATS, [_batch(g), fixed(g.rng.choice(channels)), *sizes])
+
+
+def conv(g: Graph) -> Tensor:
+    _image(g, *WIDTHS)
+    return arithmetic.conv(g)
+
+
+def depthwise(g: Graph) -> Tensor:
+    _image(g, *WIDTHS)
+    return arithmetic.conv(g, depthwise=True)
+
+
+def pool(g: Graph) -> Tensor:
+    _image(g, *WIDTHS)
+    return arithmetic.pool(g)
+
+
+def winograd(g: Graph) -> Tensor:
+    channels, features = (fixed(g.rng.choice([16, 24, 33, 40, 64, 70])) for _ in range(2))
+    sides = [_size(g, 6, 7, 9, 12, 14, 17, 22, 37, 50, least=3) for _ in range(2)]
+    x = g.input("float32", [_batch(g), channels, *sides])
+    weights = g.constant(g.elements(x.dtype, [features[0], channels[0], 3, 3]), x.dtype)
+    pads = [g.rng.choice([0, 1, 1, 1, 2]) for _ in range(4)]
+    sizes = [each(int.__add__, s, fixed(pads[i] + pads[i + 2] - 2)) for i, s in enumerate(sides)]
+    like = replace(x, shape=(x.shape[0], features, *sizes))
+    like = sum_of_products(g, like, x, weights, 9 * channels[0])
+    like = replace(like, error=like.bound * WINOGRAD_ERROR)
+    return g.add("Conv", [x, weights], like, pads=pads)
+
+
+def matmul(g: Graph) -> Tensor:
+    batch = [_batch(g) for _ in range(g.rng.randint(0, 2))]
+    rows = [_size(g, *WIDTHS, 300, least=_least(g))] if g.chance(0.9) else []
+    depth = _size(g, *WIDTHS, least=_least(g))
+    _start(g, (*FLOATS, "int32", "int64"), [*batch, *rows, depth])
+    return arithmetic.matmul(g)
+
+
+def long_matmul(g: Graph) -> Tensor:
+    depth = _size(g, *LONG_DEPTHS) if g.chance(0.3) else fixed(g.rng.choice(LONG_DEPTHS))
+    a = _start(g, ("float32", "float32", "float64", "int32"), [_size(g, 1, 2, 7, 15, 50), depth])
+    b = g.weight(a.dtype, [a.shape[1], fixed(g.rng.choice(WIDTHS))])
+    like = replace(a, shape=(a.shape[0], b.shape[1]))
+    return g.add("MatMul", [a, b], sum_of_products(g, like, a, b, max(a.shape[1])))
+
+
+def integer_product(g: Graph) -> Tensor:
+    _image(g, *WIDTHS)
+    return arithmetic.integer_product(g)
+
+
+def attention(g: Graph) -> Tensor:
+    batch, heads, width = _batch(g), fixed(g.rng.randint(1, 4)), fixed(g.rng.choice([4, 9, 32]))
+    queries = _size(g, 1, 5, 16, 23, 70)
+    keys = queries if g.chance(0.6) else _size(g, 2, 17, 64, 81)
+
+    def permuted(x: Tensor, *order: int) -> Tensor:
+        like = replace(x, shape=tuple(x.shape[axis] for axis in order))
+        return g.add("Transpose", [x], like, perm=order)
+
+    def by_head(length: Size, *order: int) -> Tensor:
+        x = g.input("float32", [batch, length, count([heads, width])])
+        target = g.constant([0, 0, heads[0], width[0]])
+        split = g.add("Reshape", [x, target], replace(x, shape=(batch, length, heads, width)))
+        return permuted(split, *order)
+
+    def times(a: Tensor, b: Tensor) -> Tensor:
+        like = replace(a, shape=(*a.shape[:3], b.shape[3]))
+        return g.add("MatMul", [a, b], sum_of_products(g, like, a, b, max(a.shape[3])))
+
+    scores = times(by_head(queries, 0, 2, 1, 3), by_head(keys, 0, 2, 3, 1))
+    # Dividing by a power of two is exact.
+    scores = g.add("Div", [scores, g.constant(8, scores.dtype)], scores)
+    mask = g.input(scores.dtype, [batch, ONE, g.rng.choice([ONE, queries]), keys])
+    scores = g.add("Add", [scores, mask], rounded(scores, scores.bound + mask.bound, 0))
+    weights = g.add("Softmax", [scores], replace(scores, bound=1, error=1e-7))
+    return permuted(times(weights, by_head(keys, 0, 2, 1, 3)), 0, 2, 1, 3)
+
+
+LAYERS = {
+    layer.__name__: layer
+    for layer in (conv, depthwise, pool, winograd, matmul, long_matmul, integer_product, attention)
+}
