@@ -37,7 +37,8 @@ def generate(seed: int, style: Style | None = None) -> Graph:
             g.offer(g.weight(dtype, shape) if g.chance(0.15) else g.input(dtype, shape))
     results = grow(g, rng.randint(2, MOST_OPERATORS))
     read = set().union(*map(reads, g.nodes))
-    g.outputs = [t.name for t in results if t.name not in read or t is results[-1] or g.chance(0.1)]
+    unread = [name for node in g.nodes for name in node.output if name not in read]
+    g.outputs = unread + [t.name for t in results if t.name not in unread and g.chance(0.1)]
     return g
 
 
@@ -108,6 +109,4 @@ def loop(g: Graph) -> Tensor:
 
 def next_value(body: Graph, carried: Tensor) -> Tensor:
     x = body.pick(lambda t: (t.dtype, t.shape, t.error) == (carried.dtype, carried.shape, 0))
-    if x.bound <= carried.bound:
-        return x
-    return body.add("Clip", [x, *(body.constant(n, x.dtype) for n in (-3, 3))], carried)
+    return x if x.bound <= carried.bound else body.clipped(x)

@@ -18,7 +18,7 @@ RUNS = 3
 INPUT_BOUND = 3
 
 # Past these, a tensor is too slow to interpret, or too coarse to compute with.
-MOST_ELEMENTS = 200_000
+MOST_ELEMENTS = 400_000
 LARGEST_OPERAND = 2048
 LARGEST_ERROR = 0.02
 
@@ -209,8 +209,14 @@ class Graph:
         )
         return results
 
+    def clipped(self, x: Tensor) -> Tensor:
+        limits = [self.constant(limit, x.dtype) for limit in (-INPUT_BOUND, INPUT_BOUND)]
+        return self.add("Clip", [x, *limits], replace(x, bound=INPUT_BOUND))
+
     def offer(self, tensor: Tensor) -> None:
         """Lets later operators take `tensor`, if their results would still say something."""
+        if tensor.bound > LARGEST_OPERAND / 8 and tensor.is_number and not tensor.error:
+            tensor = self.clipped(tensor)
         if tensor.bound <= LARGEST_OPERAND and tensor.error <= LARGEST_ERROR:
             self.operands.append(tensor)
 

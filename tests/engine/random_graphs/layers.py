@@ -78,7 +78,7 @@ def conv(g: Graph) -> Tensor:
 
 def depthwise(g: Graph) -> Tensor:
     _image(g, *WIDTHS)
-    return arithmetic.conv(g, depthwise=True)
+    return _depthwise(g)
 
 
 def pool(g: Graph) -> Tensor:
@@ -120,6 +120,37 @@ def integer_product(g: Graph) -> Tensor:
     return arithmetic.integer_product(g)
 
 
+def chain(g: Graph) -> Tensor:
+    """Layers in a row, on tensors that are or may be large enough to be run in strips."""
+    if g.chance(0.6):
+        sides = [
+            _size(g, 9, 20, 37, least=5) if g.style.dynamic else _size(g, 60, 75) for _ in "hw"
+        ]
+        x = g.input("float32", [_batch(g), fixed(g.rng.choice([3, 16, 24, 64])), *sides])
+        steps = [arithmetic.conv, arithmetic.pool, _pointwise, _pointwise, _depthwise, _depthwise]
+    else:
+        rows = _size(g, 5, 33, 100) if g.style.dynamic else _size(g, 150, 301)
+        x = g.input("float32", [_batch(g), _size(g, 1, 3, 4), rows, _size(g, 16, 65, 200)])
+        steps = [arithmetic.matmul] * 3 + [arithmetic.softmax, arithmetic.normalize]
+    steps += [arithmetic.binary, arithmetic.reduce, movement.pad, movement.slice_axis]
+    for _ in range(g.rng.randint(2, 4)):
+        g.operands = []
+        g.offer(x)
+        x = g.rng.choice(steps)(g)
+    return x
+
+
+def _pointwise(g: Graph) -> Tensor:
+    x, features = arithmetic.image(g), fixed(g.rng.choice([8, 32, 72, 96]))
+    weights = g.weight(x.dtype, [features, x.shape[1], *[ONE] * (x.rank - 2)])
+    like = movement.with_axis(x, 1, features)
+    return g.add("Conv", [x, weights], sum_of_products(g, like, x, weights, x.shape[1][0]))
+
+
+def _depthwise(g: Graph) -> Tensor:
+    return arithmetic.conv(g, depthwise=True)
+
+
 def attention(g: Graph) -> Tensor:
     batch, heads, width = _batch(g), fixed(g.rng.randint(1, 4)), fixed(g.rng.choice([4, 9, 32]))
     queries = _size(g, 1, 5, 16, 23, 70)
@@ -150,5 +181,15 @@ def attention(g: Graph) -> Tensor:
 
 LAYERS = {
     layer.__name__: layer
-    for layer in (conv, depthwise, pool, winograd, matmul, long_matmul, integer_product, attention)
+    for layer in (
+        conv,
+        depthwise,
+        pool,
+        winograd,
+        matmul,
+        long_matmul,
+        integer_product,
+        chain,
+        attention,
+    )
 }
