@@ -10,6 +10,7 @@ cmake_path(SET jni_headers NORMALIZE ${javac}/../../include)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 add_library(onnxjit_jni MODULE ${sources})
+target_compile_options(onnxjit_jni PRIVATE -fno-plt)
 target_link_options(onnxjit_jni PRIVATE -s)
 target_include_directories(onnxjit_jni SYSTEM PRIVATE ${jni_headers} ${jni_headers}/linux)
 target_link_libraries(onnxjit_jni PRIVATE onnxjit::onnxjit onnxjit_settings)

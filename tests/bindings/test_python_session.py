@@ -133,7 +133,7 @@ def test_a_closed_session_says_so():
 
 def test_dumps_stages(small_models):
     assert "define" in onnxjit.dump(parse("negate"), "llvm", backend="cpu")
-    assert "product" in onnxjit.dump(small_models / "arithmetic.onnx", "graph")
+    assert "rows" in onnxjit.dump(small_models / "arithmetic.onnx", "graph")
     with pytest.raises(onnxjit.InvalidInput, match="binary"):
         onnxjit.dump(parse("negate"), "binary")
 

@@ -30,6 +30,13 @@ T* checked(T* reference) {
   return reference;
 }
 
+/// Drops the reference to attachment number `index`. A native method has room for sixteen, so the
+/// first few are left for its return to drop, at no cost.
+inline void drop_attachment(JNIEnv* env, jobject reference, jsize index) {
+  constexpr jsize kKept = 4;
+  if (index >= kKept) env->DeleteLocalRef(reference);
+}
+
 /// The memory of one call. It starts on the stack, so that a small call stays away from malloc.
 class Scratch : public std::pmr::monotonic_buffer_resource {
  public:

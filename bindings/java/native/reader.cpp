@@ -42,12 +42,12 @@ Value Reader::tensor() {
 
   const size_t bytes = integer();
   const bool is_direct = flag();
-  jobject storage = checked(env_->GetObjectArrayElement(attachments_, next_attachment_++));
+  jobject storage = checked(env_->GetObjectArrayElement(attachments_, next_attachment_));
   void* data = is_direct ? env_->GetDirectBufferAddress(storage)
                          : scratch_.allocate(bytes, kTensorAlignment);
   Value result = Value::make(oj_tensor_borrow, dtype, shape.data(), shape.size(), data, bytes);
   if (!is_direct) fill_from_array(env_, storage, result);
-  env_->DeleteLocalRef(storage);
+  drop_attachment(env_, storage, next_attachment_++);
   return result;
 }
 

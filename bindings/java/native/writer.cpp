@@ -81,8 +81,8 @@ jobjectArray Writer::finish(JNIEnv* env) const {
   jsize position = 1;
   for (const oj_value* tensor : attachments_) {
     jobject array = to_array(env, tensor);
-    env->SetObjectArrayElement(parts, position++, array);
-    env->DeleteLocalRef(array);
+    env->SetObjectArrayElement(parts, position, array);
+    drop_attachment(env, array, position++);
   }
   return parts;
 }
