@@ -168,6 +168,9 @@ Val cast(const Val& value, DType dtype) {
   llvm::Type* type = type_like(value, dtype);
   const auto opcode = llvm::CastInst::getCastOpcode(value.raw(), is_signed_integer(value.dtype()),
                                                     type, is_signed_integer(dtype));
+  // A conversion that may be contracted loses its rounding to the next one.
+  const llvm::IRBuilderBase::FastMathFlagGuard guard(builder_of(value));
+  builder_of(value).clearFastMathFlags();
   return like(value, builder_of(value).CreateCast(opcode, value.raw(), type), dtype);
 }
 

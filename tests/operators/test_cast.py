@@ -6,7 +6,15 @@ import onnxjit
 import pytest
 from onnx import TensorProto, helper
 
-from tests.operators.support import BACKENDS, check, check_fails, node_model, random, run
+from tests.operators.support import (
+    BACKENDS,
+    check,
+    check_fails,
+    node_model,
+    random,
+    run,
+    text_model,
+)
 
 FLOAT8 = ["float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"]
 NARROW_FLOATS = [*FLOAT8, "float6_e2m3fn", "float6_e3m2fn", "float4_e2m1fn"]
@@ -99,6 +107,17 @@ def test_other_spellings_of_numbers():
     check(*cast(texts, np.float32), np.float32([np.inf, -np.inf, np.nan, 1e8, 2.5, 0, np.inf]))
     check(*cast(np.array(["100.5", "-1e3"], object), np.int32), np.int32([100, -1000]))
     check_fails(*cast(np.array(["twelve"], object), np.int32), "cannot read 'twelve'")
+
+
+@pytest.mark.parametrize("size", [1, 19])
+@pytest.mark.parametrize(
+    ("to", "back"), [(TensorProto.FLOAT16, "float16"), (TensorProto.DOUBLE, "float64")]
+)
+def test_a_chain_of_casts_keeps_each_rounding(size, to, back):
+    model = text_model(f"""g (double[{size}] x) => (y) {{
+        single = Cast <to = {TensorProto.FLOAT}> (x)  y = Cast <to = {to}> (single) }}""")
+    x = np.full(size, 1 + 2**-11 + 1e-12)
+    check(model, {"x": x}, x.astype(np.float32).astype(back), rtol=0, atol=0)
 
 
 def test_opset_1_spells_the_type():
