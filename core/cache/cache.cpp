@@ -1,0 +1,160 @@
+#include "core/cache/cache.h"
+
+#include <mutex>
+#include <set>
+
+#include "core/base/error.h"
+#include "core/base/log.h"
+#include "core/cache/build_id.h"
+#include "core/cache/layout.h"
+
+namespace oj {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A process that loads many models says only once what is wrong with its cache.
+void warn_once(const std::string& message) {
+  static std::mutex mutex;
+  static auto* const said = new std::set<std::string>;
+  std::unique_lock lock(mutex);
+  const bool is_new = said->insert(message).second;
+  lock.unlock();
+  log(is_new ? LogLevel::Warning : LogLevel::Debug, "{}", message);
+}
+
+/// The result of `read`, or an empty one if it finds fault with the file at `path`.
+template <class Read>
+auto unless_faulty(const fs::path& path, const Read& read) -> decltype(read()) {
+  try {
+    return read();
+  } catch (const std::exception& error) {
+    log(LogLevel::Debug, "cache: rejecting {}: {}", path.string(), error.what());
+    return {};
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Cache> Cache::open(const CacheSettings& settings, HashFunction hash) try {
+  if (build_id().empty()) run_failure("this onnxjit was linked without a build id");
+  return std::make_unique<Cache>(settings, hash);
+} catch (const std::exception& error) {
+  const std::string message = format("compiled models cannot be cached: {}", error.what());
+  if (settings.is_baking) run_failure("{}", message);
+  warn_once(message);
+  return nullptr;
+}
+
+Cache::Cache(const CacheSettings& settings, HashFunction hash)
+    : hash_(hash), is_baking_(settings.is_baking), folder_(settings) {}
+
+std::optional<Entry> Cache::open_entry(const fs::path& path) const {
+  return unless_faulty(path, [&]() -> std::optional<Entry> {
+    if (std::unique_ptr<File> file = folder_.open(path)) return Entry(std::move(file));
+    return std::nullopt;
+  });
+}
+
+std::optional<Artifact> Cache::load(const Entry& entry, const fs::path& path) const {
+  return unless_faulty(path, [&] {
+    std::optional artifact = entry.artifact(index_);
+    if (is_baking_) folder_.prepare(path.stem(), kEntryFile);
+    folder_.mark_used(path);
+    log(LogLevel::Debug, "cache: hit {}, compiled for {}", path.string(), entry.label().cpu);
+    return artifact;
+  });
+}
+
+std::optional<Artifact> Cache::find(const CacheKey& key) const {
+  for (const fs::path& path : folder_.places(key.name(), kEntryFile)) {
+    const std::optional<Entry> entry = open_entry(path);
+    if (!entry || entry->label().key != key) continue;
+    if (std::optional<Artifact> artifact = load(*entry, path)) return artifact;
+  }
+  return std::nullopt;
+}
+
+std::optional<Artifact> Cache::find_baseline(const CacheKey& key,
+                                             std::span<const std::string> features) const {
+  std::vector<std::pair<Entry, fs::path>> candidates;
+  for (const fs::path& path : folder_.search(key.options_prefix(), kEntryFile)) {
+    std::optional<Entry> entry = open_entry(path);
+    if (!entry) continue;
+    const EntryLabel& label = entry->label();
+    if (label.is_baseline &&
+        label.key == CacheKey{key.model, key.build, key.options, label.key.cpu} &&
+        std::ranges::includes(features, label.features)) {
+      candidates.emplace_back(std::move(*entry), path);
+    }
+  }
+  std::ranges::sort(candidates, std::greater(),
+                    [](const auto& candidate) { return candidate.first.label().features.size(); });
+  for (const auto& [entry, path] : candidates) {
+    if (std::optional<Artifact> artifact = load(entry, path)) return artifact;
+  }
+  return std::nullopt;
+}
+
+std::string Cache::explain_miss(const CacheKey& key) const {
+  const auto has = [&](const std::string& prefix) {
+    return !folder_.search(prefix, kEntryFile).empty();
+  };
+  if (has(key.name())) return "its entry is damaged, foreign or unreadable";
+  if (has(key.options_prefix())) return "its entries are for other CPUs";
+  if (has(key.build_prefix())) return "its entries are for other options or shapes";
+  if (has(key.model_prefix())) return "its entries are from other builds of onnxjit";
+  return format("no entry in '{}' has its content", folder_.path().string());
+}
+
+std::unique_ptr<MakerLock> Cache::lock(const std::string& name) const try {
+  return std::make_unique<MakerLock>(folder_.prepare(name, kLockFile));
+} catch (const std::exception& error) {
+  log(LogLevel::Debug, "cache: going on without a lock: {}", error.what());
+  return nullptr;
+}
+
+void Cache::store(const EntryLabel& label, Artifact& artifact) const try {
+  write_entry(folder_, label, artifact);
+  log(LogLevel::Debug, "cache: stored {}", label.key.name());
+} catch (const std::exception& error) {
+  report_unwritable(error);
+}
+
+std::unique_ptr<File> Cache::find_source(const std::string& name, int64_t size) const {
+  for (const fs::path& path : folder_.places(name, kSourceFile)) {
+    std::unique_ptr<File> copy = unless_faulty(path, [&] { return folder_.open(path); });
+    if (!copy || copy->identity().size != size) continue;
+    folder_.mark_used(path);
+    return copy;
+  }
+  return nullptr;
+}
+
+std::unique_ptr<File> Cache::keep_source(const Digest& digest, const Bytes& content) const {
+  const std::string name = to_hex(digest);
+  if (std::unique_ptr<File> copy = find_source(name, content.size)) return copy;
+  const std::unique_ptr<MakerLock> turn = lock(name);
+  if (std::unique_ptr<File> copy = find_source(name, content.size)) return copy;
+  try {
+    return folder_.publish(name, kSourceFile, {content.view()});
+  } catch (const std::exception& error) {
+    report_unwritable(error);
+    return nullptr;
+  }
+}
+
+void Cache::discard_source(const Digest& digest) const {
+  std::error_code ignored;
+  if (folder_.is_own())
+    fs::remove(cache_file(folder_.path(), to_hex(digest), kSourceFile), ignored);
+}
+
+void Cache::report_unwritable(const std::exception& error) const {
+  const std::string message =
+      format("cannot write to the cache in '{}': {}", folder_.path().string(), error.what());
+  if (is_baking_) run_failure("{}", message);
+  warn_once(message);
+}
+
+}  // namespace oj

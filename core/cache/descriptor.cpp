@@ -1,0 +1,54 @@
+#include "core/cache/descriptor.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+namespace oj {
+
+int64_t checked(int64_t result) {
+  if (result < 0) throw std::system_error(errno, std::generic_category());
+  return result;
+}
+
+Descriptor::Descriptor(const std::filesystem::path& path, int flags)
+    : descriptor_(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | flags, S_IRUSR | S_IWUSR)) {
+  checked(descriptor_);
+}
+
+Descriptor::~Descriptor() {
+  // Closing alone would leave the lock with any child that has been forked meanwhile.
+  flock(descriptor_, LOCK_UN);
+  close(descriptor_);
+}
+
+struct stat Descriptor::status() const {
+  struct stat status{};
+  checked(fstat(descriptor_, &status));
+  return status;
+}
+
+void Descriptor::write(std::string_view bytes, int64_t offset) const {
+  // Past the limit on file sizes the kernel sends a signal, which would end the host.
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + bytes.size() > limit.rlim_cur)
+    throw std::system_error(EFBIG, std::generic_category());
+  while (!bytes.empty()) {
+    const int64_t count =
+        checked(TEMP_FAILURE_RETRY(pwrite(descriptor_, bytes.data(), bytes.size(), offset)));
+    bytes.remove_prefix(count);
+    offset += count;
+  }
+}
+
+void Descriptor::touch() const noexcept { futimens(descriptor_, nullptr); }
+
+bool Descriptor::try_lock() const {
+  return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+}  // namespace oj

@@ -1,0 +1,120 @@
+#include "core/cache/eviction.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <map>
+#include <thread>
+
+#include "core/base/log.h"
+#include "core/base/util.h"
+#include "core/cache/descriptor.h"
+#include "core/cache/digest.h"
+#include "core/cache/layout.h"
+
+namespace oj {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kTotalFile = "total.ojsize";
+
+int64_t size_on_disk(int64_t bytes) {
+  constexpr int64_t kBlock = 4096;
+  return round_up(bytes, kBlock);
+}
+
+bool is_cache_name(std::string_view name) {
+  return name.find_first_not_of("0123456789abcdef-") == std::string_view::npos;
+}
+
+bool is_shard(const fs::directory_entry& entry) {
+  const std::string name = entry.path().filename();
+  std::error_code error;
+  return name.size() == kShardDigits && is_cache_name(name) &&
+         fs::is_directory(entry.symlink_status(error));
+}
+
+void add_file(const fs::path& path, std::map<std::string, CacheItem>& items) {
+  const std::string name = path.stem();
+  if (!contains(kCacheFiles, path.extension().native()) || !is_cache_name(name)) return;
+  struct stat status{};
+  if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid())
+    return;
+  CacheItem& item = items[name];
+  item.files.push_back(path);
+  item.bytes += size_on_disk(status.st_size);
+  item.last_used = std::max(item.last_used, static_cast<double>(status.st_mtim.tv_sec) +
+                                                1e-9 * static_cast<double>(status.st_mtim.tv_nsec));
+}
+
+/// Whether a file is one that its process keeps locked for as long as it needs it.
+bool is_temporary(const fs::path& file) {
+  return file.extension() == kLockFile || file.extension() == kDraftFile;
+}
+
+bool is_held(const fs::path& file) {
+  try {
+    return is_temporary(file) && !Descriptor(file, 0).try_lock();
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
+/// Returns the bytes that remain once the abandoned items and those beyond `capacity` are gone.
+int64_t remove_items(const fs::path& folder, int64_t capacity) {
+  int64_t kept = 0;
+  bool is_full = false;
+  for (const CacheItem& item : list_items(folder)) {
+    const bool is_abandoned = std::ranges::all_of(item.files, is_temporary);
+    is_full |= !is_abandoned && kept + item.bytes > capacity;
+    if (!(is_abandoned || is_full) || std::ranges::any_of(item.files, is_held)) {
+      kept += item.bytes;
+      continue;
+    }
+    log(LogLevel::Debug, "cache: evicting {}", item.files.front().string());
+    for (const fs::path& file : item.files) unlink(file.c_str());
+  }
+  return kept;
+}
+
+/// A stuck holder costs at worst a total that is off until the next eviction.
+void lock_briefly(const Descriptor& file) {
+  constexpr int kAttempts = 200;
+  for (int i = 0; i < kAttempts && !file.try_lock(); ++i)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+}  // namespace
+
+std::vector<CacheItem> list_items(const fs::path& folder) {
+  std::map<std::string, CacheItem> by_name;
+  std::error_code ignored;
+  for (const fs::directory_entry& shard : fs::directory_iterator(folder, ignored)) {
+    if (!is_shard(shard)) continue;
+    for (const fs::directory_entry& file : fs::directory_iterator(shard, ignored))
+      add_file(file, by_name);
+  }
+  auto items = map_to_vector(by_name, [](const auto& named) { return named.second; });
+  std::ranges::sort(items, std::greater(), &CacheItem::last_used);
+  return items;
+}
+
+void make_room(const fs::path& folder, int64_t capacity, int64_t bytes) {
+  bytes = size_on_disk(bytes);
+  const Descriptor file(folder / kTotalFile, O_CREAT);
+  lock_briefly(file);
+  int64_t total = 0;
+  const bool is_known = pread(file.get(), &total, sizeof total, 0) == sizeof total && total >= 0;
+  if (!is_known || total > capacity - bytes)
+    total = remove_items(folder, low_water_mark(capacity) - bytes);
+  file.write(bytes_of(total + bytes), 0);
+}
+
+void evict(const fs::path& folder, int64_t capacity) {
+  unlink((folder / kTotalFile).c_str());
+  remove_items(folder, capacity);
+}
+
+}  // namespace oj

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <filesystem>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/file.h"
+
+namespace oj {
+
+struct CacheSettings {
+  std::string folder;  ///< Empty for this user's default.
+  int64_t capacity = 0;
+  bool is_baking = false;  ///< Filling it ahead of time, for whoever can reach the folder.
+};
+
+/// Where a cache's files are, which of them to trust, and how to add one. Failures throw.
+class CacheFolder {
+ public:
+  /// Writes nothing: folders are made when the first file is.
+  explicit CacheFolder(const CacheSettings& settings);
+
+  /// Where this user's files go: the folder itself, or a private subfolder of one that is shared.
+  const std::filesystem::path& path() const { return own_; }
+
+  /// Whether the folder is this user's, or does not exist yet.
+  bool is_own() const;
+
+  bool can_hold(int64_t bytes) const;
+
+  /// The paths that a file may have, this user's first.
+  std::vector<std::filesystem::path> places(const std::string& name,
+                                            std::string_view extension) const;
+
+  /// The files whose names start with `prefix`.
+  std::vector<std::filesystem::path> search(const std::string& prefix,
+                                            std::string_view extension) const;
+
+  /// Null if there is no such file. Throws unless only this user or root can have written it.
+  std::unique_ptr<File> open(const std::filesystem::path& path) const;
+
+  /// The path of a file of this user's, whose folders then exist.
+  std::filesystem::path prepare(const std::string& name, std::string_view extension) const;
+
+  /// Makes room for a file, writes it, and gives it its name only once it is whole.
+  std::unique_ptr<File> publish(const std::string& name, std::string_view extension,
+                                std::initializer_list<std::string_view> parts) const;
+
+  /// Tells eviction that a file was of use, if the folder can be written.
+  void mark_used(const std::filesystem::path& path) const;
+
+ private:
+  CacheSettings settings_;
+  std::filesystem::path base_;
+  std::filesystem::path own_;
+  std::vector<std::filesystem::path> readable_;
+};
+
+}  // namespace oj

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+// A cache's files are called `<name><extension>`, where the name is made of hexadecimal digits and
+// dashes. Each lies in the subfolder named after its first digits, which keeps listings short.
+
+namespace oj {
+
+inline constexpr std::string_view kEntryFile = ".ojentry";    ///< A compiled model.
+inline constexpr std::string_view kSourceFile = ".ojsource";  ///< A copy of a model's file.
+inline constexpr std::string_view kNoteFile = ".ojnote";      ///< An answer in the index.
+inline constexpr std::string_view kUseFile = ".ojused";       ///< Dates its namesake's latest use.
+inline constexpr std::string_view kLockFile = ".ojlock";      ///< Held while making its namesake.
+inline constexpr std::string_view kDraftFile = ".ojdraft";    ///< Still being written.
+
+inline constexpr std::array kCacheFiles{kEntryFile, kSourceFile, kNoteFile,
+                                        kUseFile,   kLockFile,   kDraftFile};
+
+inline constexpr size_t kShardDigits = 2;
+
+inline std::filesystem::path cache_file(const std::filesystem::path& folder,
+                                        const std::string& name, std::string_view extension) {
+  return folder / name.substr(0, kShardDigits) / (name + std::string(extension));
+}
+
+}  // namespace oj

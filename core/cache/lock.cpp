@@ -1,0 +1,67 @@
+#include "core/cache/lock.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+
+#include "core/base/log.h"
+
+namespace oj {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr auto kPollInterval = 5ms;
+constexpr auto kBeatInterval = 250ms;
+constexpr auto kLongestSilence = 3s;
+constexpr auto kLongestWait = 60s;
+
+void beat(const std::stop_token& stop, const Descriptor& file) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any stopped;
+  while (!stopped.wait_for(lock, stop, kBeatInterval, [&] { return stop.stop_requested(); }))
+    file.touch();
+}
+
+std::pair<int64_t, int64_t> latest_beat(const Descriptor& file) {
+  const timespec time = file.status().st_mtim;
+  return {time.tv_sec, time.tv_nsec};
+}
+
+}  // namespace
+
+MakerLock::MakerLock(std::filesystem::path path) : path_(std::move(path)), file_(path_, O_CREAT) {
+  // A holder that finishes removes the file, and one that dies leaves it to the next.
+  if (wait() && file_.status().st_nlink > 0)
+    heartbeat_ = std::jthread([this](const std::stop_token& stop) { beat(stop, file_); });
+}
+
+MakerLock::~MakerLock() {
+  if (heartbeat_.joinable()) unlink(path_.c_str());
+}
+
+bool MakerLock::wait() const {
+  const auto start = Clock::now();
+  auto heard = start;
+  auto known_beat = latest_beat(file_);
+  while (!file_.try_lock()) {
+    if (file_.status().st_nlink == 0) return false;
+    const auto now = Clock::now();
+    const auto this_beat = latest_beat(file_);
+    if (std::exchange(known_beat, this_beat) != this_beat) heard = now;
+    if (now - heard > kLongestSilence || now - start > kLongestWait) {
+      log(LogLevel::Info, "cache: no longer waiting for the process that holds {}", path_.string());
+      return false;
+    }
+    std::this_thread::sleep_for(kPollInterval);
+  }
+  return true;
+}
+
+}  // namespace oj
