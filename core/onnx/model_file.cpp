@@ -5,10 +5,9 @@
 
 #include <charconv>
 #include <cstring>
-#include <filesystem>
-#include <system_error>
+#include <set>
 
-#include "core/base/file.h"
+#include "core/base/error.h"
 #include "core/base/util.h"
 #include "core/onnx/wire.h"
 
@@ -117,11 +116,47 @@ Tensor from_typed_field(DType dtype, const Extents& shape, const TensorProto& pr
   return from_bytes(dtype, shape, bytes, false);
 }
 
+/// Walks all the places where a model can have a tensor.
+struct LocationFinder {
+  std::set<std::string> locations;
+
+  void visit(const TensorProto& tensor) {
+    for (const auto& entry : tensor.external_data()) {
+      if (entry.key() == "location") locations.insert(entry.value());
+    }
+  }
+
+  void visit(const onnx::SparseTensorProto& sparse) {
+    visit_all(sparse.values(), sparse.indices());
+  }
+
+  void visit(const onnx::GraphProto& graph) {
+    visit_all(graph.initializer(), graph.sparse_initializer(), graph.node());
+  }
+
+  void visit(const onnx::NodeProto& node) { visit(node.attribute()); }
+
+  void visit(const onnx::AttributeProto& attribute) {
+    visit_all(attribute.t(), attribute.sparse_tensor(), attribute.g(), attribute.tensors(),
+              attribute.sparse_tensors(), attribute.graphs());
+  }
+
+  template <class T>
+  void visit(const google::protobuf::RepeatedPtrField<T>& items) {
+    for (const T& item : items) visit(item);
+  }
+
+  template <class... Parts>
+  void visit_all(const Parts&... parts) {
+    (visit(parts), ...);
+  }
+};
+
 }  // namespace
 
-ModelFile::ModelFile(Bytes bytes, std::string_view name, std::string folder)
+ModelFile::ModelFile(Bytes bytes, std::string_view name, ExternalReader read_external)
     : bytes_(std::move(bytes)),
-      folder_(std::move(folder)),
+      read_external_(std::move(read_external)),
       proto_(std::make_unique<onnx::ModelProto>()) {
   if (!parse_binary(bytes_.view(), *proto_) && !parse_text(bytes_.view(), name, *proto_)) {
     invalid_model("{} is not an ONNX model: it is {}", name, diagnose(bytes_.view()));
@@ -133,23 +168,15 @@ ModelFile::~ModelFile() = default;
 const Bytes& ModelFile::external_file(const std::string& location) {
   if (const auto known = external_files_.find(location); known != external_files_.end())
     return known->second;
-  // The check is on the words alone: links inside the folder are its owner's, as in a hub's cache.
-  const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
-  if (relative.empty() || relative.is_absolute() || *relative.begin() == ".." ||
-      location.find('\0') != std::string::npos) {
-    invalid_model("its external data, '{}', is outside the model's folder", location);
-  }
-  if (folder_.empty())
-    invalid_model("its data is in the file '{}'; give base_dir, the folder that holds it",
-                  location);
-  const std::filesystem::path path = folder_ / relative;
-  try {
-    if (!std::filesystem::is_regular_file(path))
-      throw std::system_error(ENOENT, std::generic_category());
-    return external_files_[location] = File(path).map();
-  } catch (const std::system_error& error) {
-    invalid_model("cannot read its external data '{}': {}", path.string(), error.code().message());
-  }
+  return external_files_[location] = read_external_(location);
+}
+
+std::vector<std::string> ModelFile::external_locations() const {
+  LocationFinder finder;
+  finder.visit(proto_->graph());
+  for (const onnx::FunctionProto& function : proto_->functions())
+    finder.visit_all(function.node(), function.attribute_proto());
+  return {finder.locations.begin(), finder.locations.end()};
 }
 
 Bytes ModelFile::external_bytes(const TensorProto& proto) {

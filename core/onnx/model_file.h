@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "core/base/memory.h"
 #include "core/base/tensor.h"
@@ -18,12 +20,18 @@ namespace oj {
 /// A parsed model, whose large tensors stay where they are: in its bytes, or in files beside it.
 class ModelFile {
  public:
-  /// `name` is for messages. External data is looked for in `folder`, unless that is empty. Throws
-  /// InvalidModel, saying what the bytes look like, if they are not a model.
-  ModelFile(Bytes bytes, std::string_view name, std::string folder);
+  /// Gives the content of a file of external data, or throws.
+  using ExternalReader = std::function<Bytes(const std::string& location)>;
+
+  /// `name` is for messages. Throws InvalidModel, saying what the bytes look like, if they are not
+  /// a model.
+  ModelFile(Bytes bytes, std::string_view name, ExternalReader read_external);
   ~ModelFile();
 
   const onnx::ModelProto& proto() const { return *proto_; }
+
+  /// Every file of external data that the model names, sorted.
+  std::vector<std::string> external_locations() const;
 
   /// The elements may be read-only and unaligned.
   Tensor tensor(const onnx::TensorProto& proto);
@@ -34,7 +42,7 @@ class ModelFile {
   const Bytes& external_file(const std::string& location);
 
   Bytes bytes_;
-  std::string folder_;
+  ExternalReader read_external_;
   std::unique_ptr<onnx::ModelProto> proto_;
   std::map<std::string, Bytes> external_files_;
 };

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/cache/digest.h"
 #include "core/ir/kernel.h"
 #include "core/runtime/artifact.h"
 #include "core/runtime/device.h"
@@ -20,6 +21,9 @@ class Backend {
   /// The CPU to generate code for, given its name or "" for this machine's. A back end that
   /// generates none has no target, and is given graphs that no pass has touched.
   virtual std::optional<Target> target(const std::string& cpu) const = 0;
+
+  /// The cryptographic hash for the keys of the cache. A back end without one is never cached.
+  virtual HashFunction hash_function() const { return nullptr; }
 
   /// How `kernel` divides into tasks.
   virtual Launch launch(const Kernel& kernel, const std::optional<Target>& target) const = 0;
@@ -41,6 +45,9 @@ class Backend {
 
 /// Makes a back end available under `name`. The interpreter always is.
 void register_backend(std::string name, std::shared_ptr<const Backend> backend);
+
+/// A back end's name as it is registered.
+std::string canonical_backend_name(std::string_view name);
 
 /// Finds a back end by its name in any case. Throws InvalidInput, listing the names, if none has
 /// it.

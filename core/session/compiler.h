@@ -1,52 +1,47 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <optional>
 
 #include "core/onnx/import.h"
 #include "core/plan/plan.h"
-#include "core/runtime/executor.h"
 #include "core/session/backend.h"
 #include "core/session/model_source.h"
+#include "core/session/phase_timer.h"
 
 namespace oj {
 
-/// Adds the time since the last lap to the load phases of some stats.
-class PhaseTimer {
- public:
-  explicit PhaseTimer(SessionStats& stats) : stats_(stats) {}
-
-  void lap(const char* phase);
-
- private:
-  SessionStats& stats_;
-  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+struct CompiledModel {
+  Artifact artifact;
+  std::vector<Kernel> kernels;  ///< Empty if the artifact came from disk.
 };
 
-/// The way of a model from its bytes to an Executor.
+/// What the options say that lowering may assume.
+Assumptions assumptions_of(const Options& options);
+
+/// The way of a parsed model to an Artifact.
 class Compiler {
  public:
-  Compiler(const ModelLocation& location, const Options& options);
+  Compiler(const Backend& backend, const Options& options)
+      : backend_(backend), options_(options), target_(backend.target(options.cpu)) {}
 
-  ModelSource& source() { return source_; }
-
-  /// What the options say that lowering may assume.
-  Assumptions assumptions() const;
+  /// The options that it reads, the CPU aside, as texts for the key of the cache.
+  static std::vector<std::string> fingerprint(const Options& options);
 
   /// Adds the kernels that it compiled and the time that it took to `stats`.
-  std::shared_ptr<const Executor> build(const Assumptions& assumptions, SessionStats& stats) const;
+  CompiledModel compile(std::unique_ptr<ModelFile> file, const Assumptions& assumptions,
+                        SessionStats& stats) const;
 
-  std::string dump(std::string_view stage) const;
+  std::string dump(ModelSource& source, std::string_view stage) const;
 
  private:
-  ImportedModel lower(const Assumptions& assumptions, PhaseTimer& timer) const;
+  ImportedModel lower(std::unique_ptr<ModelFile> file, const Assumptions& assumptions,
+                      PhaseTimer& timer) const;
   Plan plan(ImportedModel model) const;
 
+  const Backend& backend_;
   const Options& options_;
-  std::shared_ptr<const Backend> backend_;
   std::optional<Target> target_;
-  ModelSource source_;
 };
 
 }  // namespace oj

@@ -3,52 +3,123 @@
 #include <filesystem>
 #include <system_error>
 
+#include "core/cache/cache.h"
+#include "core/cache/serialization.h"
+
 namespace oj {
-namespace {
 
-constexpr int64_t kLargestCopiedModel = 16 << 20;
+namespace fs = std::filesystem;
 
-}  // namespace
-
-ModelSource::ModelSource(const ModelLocation& location, const std::string& base_dir)
-    : folder_(base_dir) {
+ModelSource::ModelSource(const ModelLocation& location, std::string base_dir, const Cache* cache)
+    : cache_(cache), folder_(std::move(base_dir)) {
   if (location.path.empty()) {
-    name_ = "the data";
-    bytes_ = Bytes::borrow(location.bytes);
+    model_.emplace(Bytes::borrow(location.bytes), cache);
     return;
   }
   name_ = format("'{}'", location.path);
+  file_name_ = fs::path(location.path).filename();
   try {
     if (location.path.find('\0') != std::string::npos)
       throw std::system_error(EINVAL, std::generic_category());
-    if (folder_.empty()) folder_ = std::filesystem::absolute(location.path).parent_path();
-    file_ = std::make_unique<File>(location.path);
-    identity_ = file_->identity();
-    bytes_ = file_->map();
+    if (folder_.empty()) folder_ = fs::absolute(location.path).parent_path();
+    model_.emplace(location.path, cache);
   } catch (const std::system_error& error) {
     invalid_model("cannot read the model {}: {}", name_, error.code().message());
   }
 }
 
-std::unique_ptr<ModelFile> ModelSource::parse() const {
-  if (bytes_.data != nullptr || !file_) return std::make_unique<ModelFile>(bytes_, name_, folder_);
-  // Renaming or deleting the file changes only its change time, and leaves the content alone.
-  const FileIdentity now = file_->identity();
-  if (now.size != identity_.size || now.modified_ns != identity_.modified_ns) {
-    run_failure(
-        "these inputs need a variant of the model, but {} has been overwritten since it was loaded",
-        name_);
+ModelSource::External ModelSource::open_external(const std::string& location) const try {
+  // The check is on the words alone: links inside the folder are its owner's, as in a hub's cache.
+  const fs::path relative = fs::path(location).lexically_normal();
+  if (relative.empty() || relative.is_absolute() || *relative.begin() == ".." ||
+      location.find('\0') != std::string::npos) {
+    invalid_model("its external data, '{}', is outside the model's folder", location);
   }
-  return std::make_unique<ModelFile>(file_->map(), name_, folder_);
+  if (folder_.empty())
+    invalid_model("its data is in the file '{}'; give base_dir, the folder that holds it",
+                  location);
+  const fs::path path = folder_ / relative;
+  try {
+    if (!fs::is_regular_file(path)) throw std::system_error(ENOENT, std::generic_category());
+    return SourceFile(path, cache_);
+  } catch (const std::system_error& error) {
+    invalid_model("cannot read its external data '{}': {}", path.string(), error.code().message());
+  }
+} catch (const Error& error) {
+  return error;
 }
 
-void ModelSource::retain() {
-  if (file_ && identity_.size > kLargestCopiedModel) {
-    bytes_ = {};
-    return;
+void ModelSource::add_externals(const std::vector<std::string>& locations) {
+  for (const std::string& location : locations)
+    externals_.emplace(location, open_external(location));
+  knows_externals_ = true;
+}
+
+std::string ModelSource::externals_question() { return "externals of " + to_hex(model_->digest()); }
+
+Bytes ModelSource::content(const SourceFile& file) const {
+  std::optional<Bytes> bytes = file.content();
+  if (!bytes) {
+    run_failure(
+        "cannot compile {}: it has been overwritten since it was loaded, and no cache has a copy",
+        name_);
   }
-  bytes_ = Bytes::copy_of(bytes_.view());
-  file_.reset();
+  return std::move(*bytes);
+}
+
+std::unique_ptr<ModelFile> ModelSource::parse() {
+  const auto read_external = [this](const std::string& location) {
+    const auto known = externals_.find(location);
+    if (known == externals_.end()) invalid_model("its external data has no location");
+    const External& external = known->second;
+    if (const auto* error = std::get_if<Error>(&external)) throw Error(*error);
+    return content(std::get<SourceFile>(external));
+  };
+  auto file = std::make_unique<ModelFile>(content(*model_), name_, read_external);
+  if (knows_externals_) return file;
+  const std::vector<std::string> locations = file->external_locations();
+  add_externals(locations);
+  if (cache_ != nullptr && !locations.empty())
+    cache_->index().note(externals_question(), serialize(locations));
+  return file;
+}
+
+Digest ModelSource::digest() {
+  if (!knows_externals_) {
+    if (const auto noted = cache_->index().recall(externals_question()))
+      add_externals(deserialize_texts(*noted));
+  }
+  std::vector<std::string> parts{to_hex(model_->digest())};
+  for (auto& [location, external] : externals_) {
+    auto* file = std::get_if<SourceFile>(&external);
+    parts.push_back(file != nullptr ? to_hex(file->digest()) : "unreadable");
+  }
+  return cache_->hash()(serialize(parts));
+}
+
+bool ModelSource::is_intact() const {
+  return model_->content() && std::ranges::all_of(externals_, [](const auto& named) {
+           const auto* file = std::get_if<SourceFile>(&named.second);
+           return file == nullptr || file->content();
+         });
+}
+
+void ModelSource::retain(int64_t entry_bytes) {
+  // A hit without a note of external files proves that there are none.
+  knows_externals_ = true;
+  std::vector<SourceFile*> files{&*model_};
+  for (auto& [location, external] : externals_) {
+    if (auto* file = std::get_if<SourceFile>(&external)) files.push_back(file);
+  }
+  int64_t bytes = entry_bytes;
+  for (const SourceFile* file : files) bytes += file->size();
+  for (SourceFile* file : files)
+    file->retain(cache_ != nullptr && cache_->folder().can_hold(bytes));
+}
+
+void ModelSource::release() {
+  model_.reset();
+  externals_.clear();
 }
 
 }  // namespace oj

@@ -1,38 +1,62 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
+#include <variant>
 
-#include "core/base/file.h"
+#include "core/base/error.h"
 #include "core/onnx/model_file.h"
 #include "core/session/session.h"
+#include "core/session/source_file.h"
 
 namespace oj {
 
-/// A model's bytes, for as long as a session may have to compile them again.
+/// A model and its external data, for as long as a session may have to compile them again. Once
+/// retained, it no longer changes, and any number of threads may use it.
 class ModelSource {
  public:
-  /// Throws InvalidModel if the file cannot be read.
-  ModelSource(const ModelLocation& location, const std::string& base_dir);
+  /// `cache` may be null. Throws InvalidModel if the file cannot be read.
+  ModelSource(const ModelLocation& location, std::string base_dir, const Cache* cache);
 
-  std::unique_ptr<ModelFile> parse() const;
+  /// The name of its file, without the folder; empty if it came as bytes.
+  const std::string& file_name() const { return file_name_; }
 
-  /// Stops depending on the caller's memory and on the file's name. A large file is not copied
-  /// but kept open, and `parse` fails if it has been overwritten since.
-  void retain();
+  /// What it returns must not outlive this source.
+  std::unique_ptr<ModelFile> parse();
+
+  /// Of the model and its external data; it needs a cache. It takes no parsing, since the cache
+  /// recalls which files a model names. Where it has forgotten, the digest is one that no entry
+  /// has until `parse` has been called.
+  Digest digest();
+
+  /// Whether all the files still have the content that `digest` stands for.
+  bool is_intact() const;
+
+  /// Stops depending on the caller's memory and on the files. Large files are copied into the cache
+  /// if they fit beside `entry_bytes`. Otherwise they are only kept open, and `parse` fails if one
+  /// has been overwritten since.
+  void retain(int64_t entry_bytes);
 
   /// Lets go of the model for good.
-  void release() {
-    bytes_ = {};
-    file_.reset();
-  }
+  void release();
 
  private:
-  std::string name_;
+  /// A file that cannot be read is an error only for the tensors that need it.
+  using External = std::variant<SourceFile, Error>;
+
+  External open_external(const std::string& location) const;
+  void add_externals(const std::vector<std::string>& locations);
+  Bytes content(const SourceFile& file) const;
+  std::string externals_question();
+
+  const Cache* cache_;
+  std::string name_ = "the data";
+  std::string file_name_;
   std::string folder_;
-  std::unique_ptr<File> file_;
-  FileIdentity identity_;
-  Bytes bytes_;
+  std::optional<SourceFile> model_;
+  std::map<std::string, External> externals_;  ///< By location.
+  bool knows_externals_ = false;
 };
 
 }  // namespace oj

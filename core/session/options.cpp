@@ -20,6 +20,18 @@ int64_t parse_integer(std::string_view text, int64_t least, int64_t most = INT32
   return number;
 }
 
+/// "4096", "500M" or "2GB".
+int64_t parse_bytes(std::string_view text) {
+  constexpr std::string_view kPrefixes = "KMGT";
+  if (text.ends_with('B')) text.remove_suffix(1);
+  const auto last = text.empty() ? 0 : std::toupper(static_cast<unsigned char>(text.back()));
+  const size_t prefix = kPrefixes.find(static_cast<char>(last));
+  if (prefix == std::string_view::npos) return parse_integer(text, 0, kInt64Max);
+  int64_t bytes = parse_integer(text.substr(0, text.size() - 1), 0);
+  for (size_t i = 0; i <= prefix; ++i) bytes = saturating_mul(bytes, 1000);
+  return bytes;
+}
+
 bool parse_switch(std::string_view text) {
   if (text.empty() || text == "1" || text == "true" || text == "on") return true;
   if (text == "0" || text == "false" || text == "off") return false;
@@ -81,6 +93,10 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
      [](Options& options, Text value) { options.cache = parse_switch(value); }},
     {"cache-dir", "DIR", "ONNXJIT_CACHE_DIR", "The folder of the cache.",
      [](Options& options, Text value) { options.cache_dir = value; }},
+    {"cache-size", "SIZE", "ONNXJIT_CACHE_SIZE", "The most that the cache holds; by default 10G.",
+     [](Options& options, Text value) { options.cache_size = parse_bytes(value); }},
+    {"require-cache", nullptr, nullptr, "Fail rather than compile what the cache lacks.",
+     [](Options& options, Text value) { options.require_cache = parse_switch(value); }},
     {"base-dir", "DIR", nullptr, "Where a model that is given as bytes has its external data.",
      [](Options& options, Text value) { options.base_dir = value; }},
     {"mcpu", "NAME", nullptr, "The CPU to compile for, such as x86-64-v3; by default this one.",

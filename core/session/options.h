@@ -9,12 +9,15 @@
 
 namespace oj {
 
-/// Everything that a user can set on a session.
+/// Everything that a user can set on a session. What changes the compiled model also belongs in
+/// `Compiler::fingerprint`.
 struct Options {
   std::string backend = "cpu";
   int threads = 0;  ///< One run's share of the pool; 0 is all of it.
   bool cache = true;
   std::string cache_dir;
+  int64_t cache_size = 10'000'000'000;  ///< In bytes.
+  bool require_cache = false;
   std::string base_dir;  ///< Where a model given as bytes has its external data.
   std::string cpu;       ///< LLVM's name of the CPU to compile for; empty is this machine's.
   std::map<std::string, std::vector<int64_t>> input_shapes;  ///< -1 leaves an axis as it is.

@@ -33,22 +33,30 @@ std::vector<std::pair<InputAxis, InputAxis>> find_namesakes(const std::vector<Po
   return pairs;
 }
 
+/// Keeps the model's source only if a run may need a variant of it.
+void settle_source(ModelSource& source, const Artifact& artifact, const Options& options,
+                   SessionStats& stats) {
+  const Program& program = artifact.program;
+  const bool may_need_variant = program.has_demands || !program.signature.overridable.empty() ||
+                                !find_namesakes(program.signature.inputs).empty();
+  if (!may_need_variant || options.max_variants == 0) return source.release();
+  PhaseTimer timer(stats);
+  source.retain(artifact.weights.size);
+  timer.lap("retain");
+}
+
 }  // namespace
 
 class Session::State {
  public:
   State(const ModelLocation& location, Options chosen)
       : options(std::move(chosen)),
-        compiler_(location, options),
-        variants_(
-            compiler_,
-            {compiler_.assumptions(), {}, compiler_.build(compiler_.assumptions(), load_stats_)},
-            options.max_variants),
+        loader_(location, options, /*is_baking=*/false),
+        variants_(loader_,
+                  {assumptions_of(options), {}, loader_.load(assumptions_of(options), load_stats_)},
+                  options.max_variants),
         namesakes_(find_namesakes(signature().inputs)) {
-    const bool may_need_variant =
-        original().program().has_demands || !namesakes_.empty() || !signature().overridable.empty();
-    may_need_variant&& options.max_variants > 0 ? compiler_.source().retain()
-                                                : compiler_.source().release();
+    settle_source(loader_.source(), original().artifact(), options, load_stats_);
   }
 
   const Signature& signature() const { return original().program().signature; }
@@ -96,7 +104,7 @@ class Session::State {
 
   int threads_ = options.threads == 0 ? usable_cores() : std::min(options.threads, usable_cores());
   SessionStats load_stats_;
-  Compiler compiler_;
+  Loader loader_;
   Variants variants_;
   std::vector<std::pair<InputAxis, InputAxis>> namesakes_;
 };
@@ -115,7 +123,18 @@ std::vector<Datum> Session::run(std::span<const Datum> inputs, const RunOptions&
 }
 
 std::string dump_model(const ModelLocation& model, const Options& options, std::string_view stage) {
-  return Compiler(model, options).dump(stage);
+  const std::shared_ptr<const Backend> backend = find_backend(options.backend);
+  ModelSource source(model, options.base_dir, nullptr);
+  return Compiler(*backend, options).dump(source, stage);
+}
+
+SessionStats warm_cache(const ModelLocation& model, const Options& options) {
+  SessionStats stats;
+  Loader loader(model, options, /*is_baking=*/true);
+  const Artifact artifact = loader.obtain(assumptions_of(options), stats).artifact;
+  settle_source(loader.source(), artifact, options, stats);
+  stats.weight_bytes = artifact.weights.size;
+  return stats;
 }
 
 }  // namespace oj

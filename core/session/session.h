@@ -55,4 +55,8 @@ class Session {
 /// One stage of a model's compilation as text: "graph", "program", "llvm" or "asm".
 std::string dump_model(const ModelLocation& model, const Options& options, std::string_view stage);
 
+/// Leaves in the cache all that a session with these options would, without linking it. Throws if
+/// it cannot.
+SessionStats warm_cache(const ModelLocation& model, const Options& options);
+
 }  // namespace oj

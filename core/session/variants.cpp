@@ -34,10 +34,10 @@ Variants::Shared Variants::obtain(Variant wanted) {
   if (Shared known = find(is_wanted)) return known;
   if (limit_ == 0)
     unsupported("these inputs need a variant of the model, which max-variants=0 forbids");
-  log(LogLevel::Info, "compiling a variant of the model");
+  log(LogLevel::Info, "loading a variant of the model");
   SessionStats cost;
   try {
-    wanted.executor = compiler_.build(wanted.assumptions, cost);
+    wanted.executor = loader_.load(wanted.assumptions, cost);
   } catch (const Error& error) {
     // The model made sense until these inputs were taken into account.
     throw error.kind() == ErrorKind::InvalidModel ? Error(ErrorKind::InvalidInput, error.what())

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "core/session/compiler.h"
+#include "core/session/loader.h"
 
 namespace oj {
 
@@ -19,8 +19,8 @@ struct Variant {
 /// The variants that a session has needed since it loaded. The least recently used goes first.
 class Variants {
  public:
-  Variants(const Compiler& compiler, Variant original, int limit)
-      : compiler_(compiler),
+  Variants(Loader& loader, Variant original, int limit)
+      : loader_(loader),
         original_(std::make_shared<const Variant>(std::move(original))),
         limit_(limit) {}
 
@@ -40,7 +40,7 @@ class Variants {
   Shared find(FunctionRef<bool(const Variant&)> fits);
   Shared obtain(Variant wanted);
 
-  const Compiler& compiler_;
+  Loader& loader_;
   Shared original_;
   int limit_;
   mutable std::mutex mutex_;

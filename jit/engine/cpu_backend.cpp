@@ -7,6 +7,7 @@
 #include "core/runtime/thread_pool.h"
 #include "core/session/backend.h"
 #include "jit/emit/module.h"
+#include "jit/engine/blake3.h"
 #include "jit/engine/linker.h"
 #include "jit/kernels/generate.h"
 
@@ -22,7 +23,8 @@ std::vector<std::vector<size_t>> share_out(std::span<const Kernel> kernels) {
       std::clamp<size_t>(kernels.size() / kLeastKernelsPerModule, 1, usable_cores());
   std::vector<size_t> order(kernels.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, std::greater(), [&](size_t i) { return std::pair(kernels[i].text.size(), i); });
+  std::ranges::sort(order, std::greater(),
+                    [&](size_t i) { return std::pair(kernels[i].text.size(), i); });
   std::vector<std::vector<size_t>> shares(count);
   std::vector<size_t> loads(count);
   for (const size_t kernel : order) {
@@ -38,6 +40,8 @@ class CpuBackend : public Backend {
   std::optional<Target> target(const std::string& cpu) const override {
     return emit::find_target(cpu);
   }
+
+  HashFunction hash_function() const override { return blake3; }
 
   Launch launch(const Kernel& kernel, const std::optional<Target>& target) const override {
     return plan_launch(kernel, target.value());

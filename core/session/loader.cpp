@@ -1,0 +1,119 @@
+#include "core/session/loader.h"
+
+#include "core/base/log.h"
+#include "core/cache/build_id.h"
+#include "core/cache/serialization.h"
+#include "core/runtime/float_mode.h"
+
+namespace oj {
+namespace {
+
+std::unique_ptr<Cache> open_cache(const Backend& backend, const Options& options, bool is_baking) {
+  const HashFunction hash = backend.hash_function();
+  if (hash == nullptr) {
+    if (is_baking) invalid_input("the back end '{}' has nothing to cache", options.backend);
+    return nullptr;
+  }
+  CacheSettings settings = cache_settings(options);
+  settings.is_baking = is_baking;
+  std::unique_ptr<Cache> cache = options.cache || is_baking ? Cache::open(settings, hash) : nullptr;
+  if (!cache && options.require_cache)
+    unsupported("require-cache forbids compiling the model, and there is no cache");
+  return cache;
+}
+
+}  // namespace
+
+CacheSettings cache_settings(const Options& options) {
+  return {.folder = options.cache_dir, .capacity = options.cache_size};
+}
+
+Loader::Loader(const ModelLocation& location, const Options& options, bool is_baking)
+    : options_(options),
+      is_baking_(is_baking),
+      backend_(find_backend(options.backend)),
+      cache_(open_cache(*backend_, options, is_baking)),
+      host_(cache_ && options.cpu.empty() ? backend_->target("") : std::nullopt),
+      source_(location, options.base_dir, cache_.get()) {}
+
+CacheKey Loader::key_for(const Assumptions& assumptions) {
+  const auto hash = [&](const std::vector<std::string>& texts) {
+    return cache_->hash()(serialize(texts));
+  };
+  // The build settles what a CPU's name means, and asking would set up the code generator.
+  return {.model = source_.digest(),
+          .build = cache_->hash()(build_id()),
+          .options =
+              hash(concatenated({canonical_backend_name(options_.backend), serialize(assumptions)},
+                                Compiler::fingerprint(options_))),
+          .cpu = hash(host_ ? concatenated({"host", host_->cpu}, host_->features)
+                            : std::vector<std::string>{"named", options_.cpu})};
+}
+
+std::optional<Artifact> Loader::look_up(const CacheKey& key) const {
+  if (std::optional<Artifact> exact = cache_->find(key)) return exact;
+  return host_ && !is_baking_ ? cache_->find_baseline(key, host_->features) : std::nullopt;
+}
+
+void Loader::report_miss(const CacheKey& key) const {
+  if (options_.require_cache)
+    unsupported("require-cache forbids compiling the model, but {}", cache_->explain_miss(key));
+  if (log_level() <= LogLevel::Debug)
+    log(LogLevel::Debug, "cache: the model has to be compiled: {}", cache_->explain_miss(key));
+}
+
+EntryLabel Loader::label_for(const CacheKey& key, const Artifact& artifact) const {
+  const std::string& file_name = source_.file_name();
+  return {.key = key,
+          .model = file_name.empty() ? artifact.program.signature.metadata.graph_name : file_name,
+          .cpu = host_ ? host_->cpu : options_.cpu,
+          .features = artifact.features,
+          .is_baseline = !host_};
+}
+
+CompiledModel Loader::compile_once(const Assumptions& assumptions, SessionStats& stats) {
+  PhaseTimer timer(stats);
+  std::unique_ptr<ModelFile> file = source_.parse();
+  timer.lap("parse");
+  if (!cache_) return Compiler(*backend_, options_).compile(std::move(file), assumptions, stats);
+
+  // Parsing may have found external data, and another process may be compiling the same.
+  const CacheKey key = key_for(assumptions);
+  const std::unique_ptr<MakerLock> lock = cache_->lock(key.name());
+  std::optional<Artifact> found = look_up(key);
+  timer.lap("lookup");
+  stats.cache_hit = found.has_value();
+  if (found) return {std::move(*found)};
+  report_miss(key);
+
+  CompiledModel model = Compiler(*backend_, options_).compile(std::move(file), assumptions, stats);
+  PhaseTimer store_timer(stats);
+  if (!source_.is_intact()) run_failure("the model's file was changed while it was being compiled");
+  cache_->store(label_for(key, model.artifact), model.artifact);
+  store_timer.lap("store");
+  return model;
+}
+
+CompiledModel Loader::obtain(const Assumptions& assumptions, SessionStats& stats) {
+  const DefaultFloatMode float_mode;
+  if (cache_) {
+    PhaseTimer timer(stats);
+    std::optional<Artifact> found = look_up(key_for(assumptions));
+    timer.lap("lookup");
+    stats.cache_hit = found.has_value();
+    if (found) return {std::move(*found)};
+  }
+  return compile_once(assumptions, stats);
+}
+
+std::shared_ptr<const Executor> Loader::load(const Assumptions& assumptions, SessionStats& stats) {
+  CompiledModel model = obtain(assumptions, stats);
+  const DefaultFloatMode float_mode;
+  PhaseTimer timer(stats);
+  std::unique_ptr<Device> device = backend_->load(model.artifact, std::move(model.kernels));
+  auto executor = std::make_shared<const Executor>(std::move(model.artifact), std::move(device));
+  timer.lap("link");
+  return executor;
+}
+
+}  // namespace oj

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "core/cache/cache.h"
+#include "core/runtime/executor.h"
+#include "core/session/compiler.h"
+
+namespace oj {
+
+CacheSettings cache_settings(const Options& options);
+
+/// Gets a model and its variants from the cache, or else compiles them and leaves them there. Once
+/// its source is retained, any number of threads may use it at once.
+class Loader {
+ public:
+  /// While baking, only an entry for exactly the CPU asked for will do, and it has to be stored.
+  Loader(const ModelLocation& location, const Options& options, bool is_baking);
+
+  ModelSource& source() { return source_; }
+
+  /// These two add what they did and how long it took to `stats`. The second links the result.
+  CompiledModel obtain(const Assumptions& assumptions, SessionStats& stats);
+  std::shared_ptr<const Executor> load(const Assumptions& assumptions, SessionStats& stats);
+
+ private:
+  CacheKey key_for(const Assumptions& assumptions);
+  std::optional<Artifact> look_up(const CacheKey& key) const;
+  void report_miss(const CacheKey& key) const;
+  CompiledModel compile_once(const Assumptions& assumptions, SessionStats& stats);
+  EntryLabel label_for(const CacheKey& key, const Artifact& artifact) const;
+
+  const Options& options_;
+  bool is_baking_;
+  std::shared_ptr<const Backend> backend_;
+  std::unique_ptr<Cache> cache_;
+  std::optional<Target> host_;  ///< Set if it is this machine that entries are for.
+  ModelSource source_;
+};
+
+}  // namespace oj

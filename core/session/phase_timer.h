@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+
+#include "core/session/session.h"
+
+namespace oj {
+
+/// Adds the time since the last lap to one of the load phases of some stats.
+class PhaseTimer {
+ public:
+  explicit PhaseTimer(SessionStats& stats) : phases_(stats.load_seconds) {}
+
+  void lap(const char* name) {
+    const auto now = Clock::now();
+    const auto known = std::ranges::find(phases_, name, &Phase::first);
+    Phase& phase = known != phases_.end() ? *known : phases_.emplace_back(name, 0);
+    phase.second += std::chrono::duration<double>(now - std::exchange(last_, now)).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  using Phase = std::pair<std::string, double>;
+
+  std::vector<Phase>& phases_;
+  Clock::time_point last_ = Clock::now();
+};
+
+}  // namespace oj
