@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import onnxjit
 
 # Each is a module of `commands` with a docstring, EXAMPLES, `add_arguments` and `execute`.
-COMMANDS = ("run", "inspect", "bench", "profile", "verify")
+COMMANDS = ("run", "compile", "inspect", "bench", "profile", "verify", "cache")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -5,6 +5,8 @@ from typing import Any
 
 import onnxjit
 
+from . import progress
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help="an ONNX file")
@@ -27,4 +29,5 @@ def options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def load(arguments: argparse.Namespace) -> onnxjit.ExecutionSession:
-    return onnxjit.ExecutionSession(arguments.model, **options(arguments))
+    with progress.compiling(arguments.model):
+        return onnxjit.ExecutionSession(arguments.model, **options(arguments))

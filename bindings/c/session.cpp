@@ -98,6 +98,11 @@ oj_status* oj_session_stats(const oj_session* session, oj_stats** stats) {
 
 void oj_stats_free(oj_stats* stats) { delete static_cast<StatsSnapshot*>(stats); }
 
+oj_status* oj_cache_warm(const char* path, const oj_options* options, oj_stats** stats) {
+  return create(
+      stats, [&] { return new StatsSnapshot(warm_cache(in_file(path), prepare_load(options))); });
+}
+
 oj_status* oj_dump(const char* path, const oj_options* options, const char* stage,
                    oj_value** text) {
   return create(text, [&] { return dump(in_file(path), options, stage); });

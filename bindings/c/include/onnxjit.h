@@ -312,6 +312,30 @@ OJ_API oj_status* oj_dump(const char* path, const oj_options* options, const cha
 OJ_API oj_status* oj_dump_bytes(const void* bytes, size_t size, const oj_options* options,
                                 const char* stage, oj_value** text);
 
+/* The disk cache that `options`, which is optional, names. Warming compiles a model into it for any
+ * user who can reach its folder, and fails if the entry cannot be stored. */
+OJ_API oj_status* oj_cache_warm(const char* path, const oj_options* options, oj_stats** stats);
+
+/* Where this user's entries go, as a tensor of one string. */
+OJ_API oj_status* oj_cache_folder(const oj_options* options, oj_value** path);
+
+typedef struct oj_cache_item {
+  const char* path;
+  const char* kind;  /* "entry", "source" for a copy of a model's file, or "damaged". */
+  const char* model; /* Of an entry: the name of its file or graph. */
+  const char* cpu;   /* Of an entry: what it was compiled for. */
+  int64_t bytes;
+  double last_used; /* In seconds since 1970. */
+} oj_cache_item;
+
+/* Shows `visit` each of this user's items, the most recently used first. */
+typedef void (*oj_cache_visitor)(void* context, const oj_cache_item* item);
+OJ_API oj_status* oj_cache_list(const oj_options* options, oj_cache_visitor visit, void* context);
+
+/* Removes the least recently used items beyond the option "cache-size": all of them, if that is 0.
+ * Sessions that use them carry on. */
+OJ_API oj_status* oj_cache_prune(const oj_options* options);
+
 /* Measures this machine's f32 multiply-add rate in FLOP/s. Zero threads means all usable cores. */
 OJ_API oj_status* oj_measure_peak(int threads, double* flops);
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "bindings/python/native/cache.h"
 #include "bindings/python/native/records.h"
 #include "bindings/python/native/session.h"
 
@@ -102,6 +103,7 @@ void define_module(py::module_& module) {
       .def_property_readonly("cancelled", &CancelToken::cancelled);
 
   define_session(module);
+  define_cache(module);
   module.def("version", oj_version);
   module.def("option_table", option_table);
   module.def("measure_peak", measure_peak);

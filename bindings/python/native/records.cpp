@@ -68,6 +68,12 @@ py::object to_record(const oj_stats& stats) {
                                "load_seconds"_a = to_dict(stats.load_seconds, stats.phase_count));
 }
 
+py::object to_record(const oj_cache_item& item) {
+  return record_class("CacheItem")("path"_a = decode(item.path), "kind"_a = item.kind,
+                                   "model"_a = decode(item.model), "cpu"_a = decode(item.cpu),
+                                   "bytes"_a = item.bytes, "last_used"_a = item.last_used);
+}
+
 py::object to_record(const oj_step& step) {
   py::list nodes;
   for (const char* node : Span(step.nodes, step.node_count)) nodes.append(decode(node));

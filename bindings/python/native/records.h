@@ -10,6 +10,7 @@ namespace onnxjit::python {
 py::object to_record(const oj_port& port);
 py::object to_record(const oj_metadata& metadata);
 py::object to_record(const oj_stats& stats);
+py::object to_record(const oj_cache_item& item);
 py::object to_record(const oj_step& step);
 py::object to_record(const oj_option_info& option);
 

@@ -8,7 +8,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from . import _native
+from . import _native, cache
 from ._errors import Cancelled, Error, InvalidInput, InvalidModel, RunError, Unsupported
 from ._native import CancelToken
 from ._records import Metadata, OptionInfo, Port, Stats, Step
@@ -34,6 +34,7 @@ __all__ = [
     "Stats",
     "Step",
     "Unsupported",
+    "cache",
     "dump",
     "get_prefix",
     "measure_peak",

@@ -61,6 +61,21 @@ class Stats(NamedTuple):
     """By phase, in order."""
 
 
+class CacheItem(NamedTuple):
+    """One of the things that take up room in the disk cache."""
+
+    path: str
+    kind: Literal["entry", "source", "damaged"]
+    """A source is a copy of a model's file, from which variants are compiled."""
+    model: str
+    """Of an entry: the name of its file or graph."""
+    cpu: str
+    """Of an entry: what it was compiled for."""
+    bytes: int
+    last_used: float
+    """In seconds since 1970."""
+
+
 class Step(NamedTuple):
     """What one step of a run did."""
 
