@@ -121,6 +121,43 @@ Type stacked(const Type& element) {
   return Type::tensor(element.dtype, std::move(shape));
 }
 
+/// `arrays` with those of `fixed` that are present put in at their own places, counted from
+/// `start`.
+std::vector<Array> with_fixed(Builder& builder, std::vector<Array> arrays, size_t start,
+                              const std::vector<Array>& fixed) {
+  for (size_t i = 0; i < fixed.size(); ++i) {
+    if (fixed[i]) arrays.insert(arrays.begin() + start + i, builder.refine(fixed[i].value()));
+  }
+  return arrays;
+}
+
+/// The converse of `with_fixed`.
+template <typename Item>
+std::vector<Item> without_fixed(std::vector<Item> items, size_t start,
+                                const std::vector<Array>& fixed) {
+  for (size_t i = fixed.size(); i-- > 0;) {
+    if (fixed[i]) items.erase(items.begin() + start + i);
+  }
+  return items;
+}
+
+/// `body`, reading from outside the carried values that `fixed` has.
+Subgraph reading_from_outside(const Subgraph& body, const std::vector<Array>& fixed) {
+  Subgraph shorter{.declared_outputs = without_fixed(body.declared_outputs, 1, fixed)};
+  shorter.lower = [&](Builder& inner, const std::vector<Array>& arguments) {
+    return without_fixed(body.lower(inner, with_fixed(inner, arguments, 2, fixed)), 1, fixed);
+  };
+  return shorter;
+}
+
+/// For each carried value, its initial value if `body` only hands it on, or else nothing.
+std::vector<Array> handed_on(const Graph& body, std::vector<Array> initial) {
+  for (size_t i = 0; i < initial.size(); ++i) {
+    if (body.stops || body.results[i + 1] != body.parameters[i + 2]) initial[i] = {};
+  }
+  return initial;
+}
+
 }  // namespace
 
 Type with_element(Type container, const Type& element) {
@@ -186,6 +223,12 @@ std::vector<Array> build_loop(Builder& builder, const Array& trips, const Array&
         concatenated({Type::tensor(DType::I64, {}), Type::tensor(DType::Bool, {})}, carried));
     for (size_t i = 0; i < carried.size() && !body.graph.stops; ++i)
       carried[i] = merge(carried[i], body.results[i + 1]);
+  }
+  // TensorFlow carries a recurrent layer's weights. Only as constants are they packed just once.
+  const std::vector<Array> fixed = handed_on(body.graph, initial);
+  if (const auto changing = without_fixed(initial, 0, fixed); changing.size() < initial.size()) {
+    const Subgraph shorter = reading_from_outside(source, fixed);
+    return with_fixed(builder, build_loop(builder, trips, condition, changing, shorter), 0, fixed);
   }
   const bool body_stops = body.graph.stops;
   std::vector<Type> types = carried;

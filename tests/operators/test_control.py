@@ -60,6 +60,31 @@ def test_a_carried_value_grows_by_one_from_outside(trips):
     check(model, {"n": np.array(trips), "x": x}, np.tile(x, trips + 1))
 
 
+@pytest.mark.parametrize("trips", [0, 3])
+def test_values_that_a_loop_only_hands_on_are_read_from_outside(trips):
+    model = text_model("""g (int64 n, float[1, 2] x, float[1, 2] bias) => (w2, y, bias2, biases)
+            <float[2, 2] weights = {0, 2, 3, 0}> {
+        w2, y, bias2, biases = Loop(n, "", weights, x, bias) <body = b (i, go, w, h, c)
+                => (go, w, next, same, seen) {
+            product = MatMul(h, w)
+            next = Add(product, c)
+            same = Identity(c)
+            seen = Neg(c) }> }""")
+    x, bias, weights = random(1, 2), random(1, 2), np.float32([[0, 2], [3, 0]])
+    y = x
+    for _ in range(trips):
+        y = y @ weights + bias
+    biases = np.tile(-bias, (trips, 1, 1))
+    check(model, {"n": np.array(trips), "x": x, "bias": bias}, [weights, y, bias, biases])
+
+
+def test_carried_values_that_change_places_are_not_fixed():
+    model = text_model("""g (int64 n, float[2] a, float[2] b) => (c, d) {
+        c, d = Loop(n, "", a, b) <body = f (i, go, x, y) => (go, y, x) {}> }""")
+    a, b = random(2), random(2)
+    check(model, {"n": np.array(3), "a": a, "b": b}, [b, a])
+
+
 def test_a_loop_ends_on_its_condition_and_nests_a_branch():
     model = text_model("""g (int64 start) => (end, path) <bool go = {1}> {
         end, path = Loop("", go, start) <body = b (i, c, n) => (again, next, seen)
