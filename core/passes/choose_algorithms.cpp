@@ -13,16 +13,16 @@ std::vector<Dim> used_by(const Expr& expr, std::vector<Dim> variables) {
 }
 
 /// The Dot as a plain sum. Constants that it reads across the last axis, such as the weights of a
-/// depthwise convolution, are turned so that it reads along them.
+/// depthwise convolution, are turned so that it reads along them. Those that are the same for every
+/// result, such as the weights of a single filter, are turned to lie along the sum.
 Compute as_plain_sum(const Compute& stage, const Expr& dot) {
   std::vector<Dim> variables =
       map_to_vector(dot->ranges, [](const Range& range) { return range.variable; });
   append(variables, stage.axes);
   Replacement turn(Op::Load, [&](const Expr& load) {
-    if (stage.axes.empty() || !load.depends_on(stage.axes.back()) ||
-        offset_of(load).stride(stage.axes.back()) == 1)
-      return load;
     const std::vector<Dim> own = used_by(load, variables);
+    if (stage.axes.empty() || own.empty() || offset_of(load).stride(own.back()) == 1) return load;
+    if (own.back() != stage.axes.back() && !used_by(load, stage.axes).empty()) return load;
     const bool grows = estimate(product(extents_of(own))) > estimate(product(load->source.shape()));
     const auto turned = own.size() != load->variables.size() || grows
                             ? std::nullopt
