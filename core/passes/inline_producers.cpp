@@ -9,7 +9,7 @@ namespace {
 constexpr int64_t kLargestKernel = 192;
 
 // A trip through memory costs about this many instructions for each element.
-constexpr double kRoundTripCost = 16;
+constexpr double kRoundTripCost = 12;
 
 // A reduction over everything puts its reader on one thread, which only a small one can afford.
 constexpr int64_t kLargestSerialKernel = 8192;

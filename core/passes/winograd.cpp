@@ -8,11 +8,6 @@
 namespace oj {
 namespace {
 
-int64_t tunable(const char* name, int64_t fallback) {
-  const char* v = getenv(name);
-  return v ? atoll(v) : fallback;
-}
-
 using Row = std::vector<Expr>;
 
 // F(4, 3) interpolates at 0, ±a, ±b and infinity, which loses less accuracy than ±1 and ±2 do.
@@ -99,9 +94,9 @@ int64_t tiles_in_image(const Product& product, int64_t tile) {
 double cost(const Product& product, int64_t tile, const Target& target) {
   // A weight arrives from memory in about the time that a vector of multiply-adds takes, and the
   // two overlap for the most part. A transform takes a few operations for each element.
-  const double weight_cost = target.lanes(DType::F32) * tunable("T_WCOST", 100) / 100.0;
+  const double weight_cost = target.lanes(DType::F32);
   constexpr double kExposedShare = 0.3;
-  const double kTransformCost = tunable("T_TCOST", 12);
+  constexpr double kTransformCost = 12;
   const auto channels = static_cast<double>(product.depth.extent().value());
   const auto filters = static_cast<double>(product.column.extent().value());
   const auto points = static_cast<double>((tile + 2) * (tile + 2));
@@ -110,6 +105,16 @@ double cost(const Product& product, int64_t tile, const Target& target) {
       points * channels * filters *
       (std::max(tiles, weight_cost) + kExposedShare * std::min(tiles, weight_cost));
   return products + (tile == 1 ? 0 : tiles * points * (channels + filters) * kTransformCost);
+}
+
+/// How many tiles are transformed, multiplied and transformed back while they are in cache. Every
+/// block reads all the weights, so where a block cannot stay in cache anyway it is made tall.
+int64_t block_size(const Product& product, int64_t tile, const Target& target) {
+  const int64_t channels = (product.depth.extent() + product.column.extent()).value();
+  const int64_t rows = register_tile(target, widest_tile(target)).rows;
+  const int64_t bytes = rows * (tile + 2) * (tile + 2) * channels * byte_size(DType::F32);
+  if (2 * bytes <= target.l2_bytes / 4) return 2 * rows;
+  return 4 * bytes <= target.l2_bytes ? 4 * rows : 8 * rows;
 }
 
 bool is_candidate(const Product& product) {
@@ -244,14 +249,7 @@ std::optional<std::vector<Operation>> winograd(const Compute& compute, const Pro
   if (tile == 1) return std::nullopt;
   const Dim tiles = oj::product(Lowering::grid(product, tile));
 
-  // A block of tiles is transformed, multiplied and transformed back while it is in cache. It must
-  // still be tall enough to repay reading all the weights.
-  const int64_t tile_bytes =
-      (tile + 2) * (tile + 2) * (product.depth.extent() + product.column.extent()).value() * 4;
-  const int64_t step = register_tile(target, widest_tile(target)).rows;
-  const int64_t block = step * (tile_bytes * 2 * step <= target.l2_bytes / 4 ? tunable("T_WB1", 2)
-                                : tile_bytes * 4 * step <= target.l2_bytes   ? tunable("T_WB2", 4)
-                                                                             : tunable("T_WB3", 8));
+  const int64_t block = block_size(product, tile, target);
   constexpr int64_t kLeastBlocks = 4;
   if (tiles_in_image(product, tile) < kLeastBlocks * block) {
     const std::vector<Compute> stages =

@@ -12,6 +12,7 @@
 
 #include "core/base/error.h"
 #include "jit/engine/host_functions.h"
+#include "jit/engine/perf_map.h"
 
 namespace oj {
 namespace {
@@ -34,6 +35,7 @@ class LinkedKernels : public Device {
       : session_(check(orc::SelfExecutorProcessControl::Create(
             nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))),
         layer_(session_) {
+    name_kernels_for_perf(layer_);
     session_.setErrorReporter(
         [this](llvm::Error error) { problem_ = llvm::toString(std::move(error)); });
   }

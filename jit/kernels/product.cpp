@@ -12,15 +12,10 @@
 namespace oj {
 namespace {
 
-int64_t tunable(const char* name, int64_t fallback) {
-  const char* v = getenv(name);
-  return v ? atoll(v) : fallback;
-}
-
 // Rows in a block: many where the panels come from far away, and few where they all stay in the
 // second-level cache, so that the rows stay in the first.
-const int64_t kTallBlock = tunable("T_TALL", 256);
-const int64_t kShortBlock = tunable("T_SHORT", 48);
+constexpr int64_t kTallBlock = 256;
+constexpr int64_t kShortBlock = 48;
 
 // Cutting the depth finer than this costs more in stored sums than it saves.
 constexpr int64_t kLeastDepth = 64;
@@ -62,8 +57,8 @@ class ProductGenerator {
     Substitution by_row(split_position(row_, product.rows));
     stores_ = stage.rewritten(by_row).stores;
     sum_ = by_row(product.sum);
-    left_ = substitute(by_row(product.left_load()),
-                       {{product.depth, cut_depth(tunable("T_PASS", target.l2_bytes / 4))}});
+    left_ =
+        substitute(by_row(product.left_load()), {{product.depth, cut_depth(target.l2_bytes / 4)}});
     DimMap<Dim> corner{{column_, panel_ * width_}, {product.depth, 0}};
     for (const Dim& tap : product.taps) corner.emplace(tap, 0);
     panel_start_ = substitute(product.right_load(), corner);

@@ -77,8 +77,9 @@ class TileGenerator {
     rows.reserve(shape_.rows);
     for (int row = 0; row < shape_.rows; ++row)
       rows.push_back({(entries + row).load(), shape_.dtype});
+    const bool is_light = size_ < kLeastLoopBody && lanes_ < 16 && is_float(shape_.dtype);
     const bool is_common = shape_.rows + 1 >= shape_.table_rows;
-    const int unroll = std::max(sets_, is_common && size_ < kLeastLoopBody && lanes_ < 16 ? 4 : 1);
+    const int unroll = std::max(sets_, is_common && is_light ? 4 : 1);
     const Val middle = divide_indices(in_.depth, f_.index(unroll)) * unroll;
     f_.loop(f_.index(0), middle, unroll, [&](const Val& k) { add_steps(rows, k, unroll); });
     if (unroll > 1) f_.loop(middle, in_.depth, 1, [&](const Val& k) { add_steps(rows, k, 1); });
