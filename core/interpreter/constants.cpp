@@ -50,9 +50,10 @@ void evaluate_into(const Value& constant, std::byte* destination) {
   const auto buffers = map_to_vector(call.buffers, [&](const Value& buffer) -> void* {
     return buffer == recipe.output() ? destination : sources.emplace_back(evaluate(buffer)).data();
   });
+  const Extents parameters = constant_extents(call.parameters).value_or(Extents{});
   const InterpretedKernel kernel(std::move(call.kernel));
   const int64_t fault =
-      kernel.run({buffers.data(), nullptr, nullptr}, 0, kernel.launch().tasks.value());
+      kernel.run({buffers.data(), parameters.data(), nullptr}, 0, kernel.launch().tasks.value());
   if (fault != 0) throw Error(ErrorKind::Run, call.faults.at(static_cast<size_t>(fault - 1)));
 }
 

@@ -26,11 +26,15 @@ class Flattener : public Rewriter {
     return entry->second;
   }
 
+  /// The values of the symbols that stand for where stores start.
+  const DimMap<Dim>& starts() const { return starts_; }
+
   Compute flatten(const Compute& compute) {
-    return {compute.axes, map_to_vector(compute.stores, [&](const Store& store) {
-              return Store{
-                  flat(store.target), {store.offset()}, (*this)(store.value), (*this)(store.mask)};
-            })};
+    return {
+        compute.axes, map_to_vector(compute.stores, [&](const Store& store) {
+          return Store{
+              flat(store.target), {relocatable(store)}, (*this)(store.value), (*this)(store.mask)};
+        })};
   }
 
  protected:
@@ -52,8 +56,23 @@ class Flattener : public Rewriter {
   }
 
  private:
+  /// Where a store starts is made a parameter, so that the producers of one tensor's parts can
+  /// share their code.
+  Dim relocatable(const Store& store) {
+    const Dim offset = store.offset();
+    const auto [shift, is_new] = shifts_.try_emplace(store.target);
+    if (is_new && offset.constant_term() > 0) {
+      const Dim start = Dim::symbol("");
+      starts_.emplace(start, offset.constant_term());
+      shift->second = start - offset.constant_term();
+    }
+    return offset + shift->second;
+  }
+
   KernelCall& call_;
   ValueMap<Value> flat_;
+  ValueMap<Dim> shifts_;
+  DimMap<Dim> starts_;
 };
 
 /// Every Dim in `roots`, apart from the loop variables that they declare.
@@ -157,6 +176,7 @@ KernelCall extract_kernel(const Strip& strip) {
     std::vector<Dim> axes = parameterizer.rewrite_dims(merged.axes);
     body.stages.push_back({std::move(axes), merged.rewritten(parameterizer).stores});
   }
+  for (Dim& parameter : call.parameters) parameter = substitute(parameter, flattener.starts());
   call.kernel.text = to_string(call.kernel);
   return call;
 }

@@ -17,10 +17,15 @@ std::optional<Expr> find_window(const Compute& stage) {
   const Expr& sum = sums.front();
   const Dim& channel = stage.axes.back();
   const Dim& place = stage.axes.rbegin()[1];
+  // In a narrow group, neighbouring channels read the same inputs.
+  const auto follows_channels = [&](const Expr& load) {
+    const Offset offset = offset_of(load);
+    return !offset.dynamic && offset.stride(channel).value_or(1) == 1;
+  };
   const bool fits = sum->reduction == Reduction::Sum && sum[0].op() == Op::Mul &&
                     sum.depends_on(place) && std::ranges::all_of(sum->ranges, &Range::is_whole) &&
                     sum->ranges.back().end.constant().value_or(kInt64Max) <= kMostTaps &&
-                    is_contiguous({sum}, channel);
+                    std::ranges::all_of(find_all({sum}, Op::Load), follows_channels);
   return fits ? std::optional(sum) : std::nullopt;
 }
 
@@ -71,7 +76,8 @@ std::optional<Schedule> schedule_depthwise(const Compute& stage, const Target& t
   const Dim length = stage.axes.rbegin()[1].extent();
   const std::vector<Dim> rows = subrange(stage.axes, 0, stage.axes.size() - 2);
   const int native = target.lanes(DType::F32);
-  const int lanes = target.vector_registers >= 32 && exact_div(channel.extent(), 2 * native)
+  const int lanes = target.vector_registers >= 32 && is_contiguous({*sum}, channel) &&
+                            exact_div(channel.extent(), 2 * native)
                         ? 2 * native
                         : native;
 

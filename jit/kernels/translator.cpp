@@ -138,15 +138,19 @@ void Translator::vector_loop(const Dim& variable, const Dim& begin, const Dim& e
   const Val first = (*this)(begin);
   const Val middle = (*this)(begin + whole);
   const Val last = (*this)(end);
+  const auto step = [&](const Val& i, int count, const std::optional<Val>& limit) {
+    bind_lanes(variable, i, count, limit, [&] {
+      scopes_.back()->is_aligned = exact_div(begin, count).has_value();
+      body();
+    });
+  };
   if (whole != 0) {
-    function_.loop(first, middle, lanes,
-                   [&](const Val& i) { bind_lanes(variable, i, lanes, std::nullopt, body); });
+    function_.loop(first, middle, lanes, [&](const Val& i) { step(i, lanes, std::nullopt); });
   }
   if (whole == length) return;
   const int fewer = std::min(lanes, target().lanes(DType::F32));
   const auto mask_end = exact_div(length, fewer) ? std::nullopt : std::optional(last);
-  function_.loop(middle, last, fewer,
-                 [&](const Val& i) { bind_lanes(variable, i, fewer, mask_end, body); });
+  function_.loop(middle, last, fewer, [&](const Val& i) { step(i, fewer, mask_end); });
 }
 
 int Translator::lanes_for(const Dim& variable, const std::vector<Expr>& roots) const {

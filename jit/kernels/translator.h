@@ -82,6 +82,7 @@ class Translator {
     Dim lane_variable;
     int lanes = 1;
     Mask mask;
+    bool is_aligned = false;  ///< Whether the first lane is at a multiple of `lanes`.
     bool is_barrier = false;
     std::unordered_map<uint64_t, Val> values;
   };
@@ -96,6 +97,7 @@ class Translator {
   Val atom(const AtomRef& atom, bool in_lanes);
   Val translate(const Expr& expr);
   Val load(const Expr& expr);
+  std::optional<Val> load_nearby(const Expr& expr, const Scope& scope, const Mask& mask);
   Val reduce(const Expr& expr);
   Mask active_lanes(const Expr& mask, const Scope* lanes);
 

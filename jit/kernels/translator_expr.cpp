@@ -1,4 +1,5 @@
 // Expressions: loads, stores, reductions and arithmetic.
+#include <bit>
 #include <map>
 
 #include "core/ir/scalar.h"
@@ -62,6 +63,32 @@ Pointer Translator::address(const Expr& load) {
          first_lane(offset.fixed - displacement) + displacement;
 }
 
+// Lanes that read close together, in a pattern that is the same for every vector, take one load
+// and a shuffle rather than a gather.
+std::optional<Val> Translator::load_nearby(const Expr& expr, const Scope& scope, const Mask& mask) {
+  const Offset offset = offset_of(expr);
+  if (!scope.is_aligned || offset.dynamic || (mask && mask->lanes() > 1)) return std::nullopt;
+  const Dim first = Dim::symbol("") * scope.lanes;
+  const Dim origin = substitute(offset.fixed, {{scope.lane_variable, first}});
+  std::vector<int> picks;
+  for (int lane = 0; lane < scope.lanes; ++lane) {
+    const Dim distance = substitute(offset.fixed, {{scope.lane_variable, first + lane}}) - origin;
+    if (!distance.is_constant() || std::abs(distance.value()) >= int64_t{2} * scope.lanes)
+      return std::nullopt;
+    picks.push_back(static_cast<int>(distance.value()));
+  }
+  const auto [lowest, highest] = std::ranges::minmax(picks);
+  for (int& pick : picks) pick -= lowest;
+  Pointer start = address(expr) + lowest;
+  if (mask) start.address = select(*mask, start.address, function_.zeros());
+  if (lowest == highest) return splat(start.load(), scope.lanes);
+  const int span = highest - lowest + 1;
+  const int width = static_cast<int>(std::bit_ceil(static_cast<unsigned>(span)));
+  const Val within = function_.ramp(DType::I32, width) < span;
+  const Val block = start.load(width, width == span ? Mask() : within);
+  return pick_lanes(block, block, picks);
+}
+
 Val Translator::load(const Expr& expr) {
   const DType stored = expr->source.dtype();
   const Scope* scope = lanes_of(expr->variables);
@@ -70,6 +97,10 @@ Val Translator::load(const Expr& expr) {
 
   const int lanes = scope->lanes;
   const std::optional<Dim> stride = offset_of(expr).stride(scope->lane_variable);
+  if (stride != 0 && stride != 1) {
+    if (const std::optional<Val> nearby = load_nearby(expr, *scope, mask))
+      return from_storage(*nearby, stored);
+  }
   if (!stride)
     return from_storage((buffers_.at(expr->source) + (*this)(expr[0])).load(lanes, mask), stored);
   const Pointer first = address(expr);

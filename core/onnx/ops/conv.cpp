@@ -128,11 +128,18 @@ Array convolve(OnnxNode& node, const Array& x, const Array& weights, DType dtype
   builder.require_equal(x.dim(1), depth * groups, "the number of input channels");
   Array input = move_axis(x, 1, window.size() + 1);
 
-  const Coordinates own = make_coordinates({x.dim(0), groups, filters, depth});
-  const auto& [image, group, filter] = std::tie(own[0], own[1], own[2]);
+  // A narrow group would leave most of a vector idle, so then one axis runs across the groups.
+  const bool across_groups =
+      groups > 1 && filters.range().high <= kFewChannels && depth.range().high <= kFewChannels;
+  const Coordinates own = make_coordinates(
+      {x.dim(0), across_groups ? 1 : groups, across_groups ? weights.dim(0) : filters, depth});
+  const Dim& image = own[0];
+  const Dim filter = own[1] * filters + own[2];
+  const Dim group = across_groups ? floor_div(filter, filters) : own[1];
   Dim channel = own[3];
   Coordinates taps = make_coordinates(kernel);
-  Coordinates summed = concatenated(taps, {channel});
+  Coordinates summed =
+      across_groups ? concatenated({channel}, taps) : concatenated(taps, {channel});
   // Once the padding is in memory, the channels of a whole row of taps are one contiguous run.
   const bool in_runs =
       groups == 1 && depth.range().high < kFewChannels && window.back().dilation == 1;
@@ -150,12 +157,12 @@ Array convolve(OnnxNode& node, const Array& x, const Array& weights, DType dtype
   });
   const Expr element = in_runs ? input.at(framed(image, position, channel))
                                : padded_at(input, image, position, group * depth + channel);
-  const Expr weight = weights.at(concatenated({group * filters + filter, channel}, taps));
+  const Expr weight = weights.at(concatenated({filter, channel}, taps));
   const DType wide = arithmetic_type(dtype);
   const Store store{Value(dtype, framed(x.dim(0), output_sizes(window), weights.dim(0))),
-                    framed(image, windows, group * filters + filter),
+                    framed(image, windows, filter),
                     dot(summed, cast(element, wide), cast(weight, wide))};
-  const Coordinates loops = concatenated(framed(image, windows, group), {filter});
+  const Coordinates loops = concatenated(framed(image, windows, own[1]), {own[2]});
   return move_axis(builder.add(Compute{variables_in(loops), {store}}), window.size() + 1, 1);
 }
 
