@@ -47,7 +47,10 @@ std::unique_ptr<Cache> Cache::open(const CacheSettings& settings, HashFunction h
 }
 
 Cache::Cache(const CacheSettings& settings, HashFunction hash)
-    : hash_(hash), is_baking_(settings.is_baking), folder_(settings) {}
+    : hash_(hash), is_baking_(settings.is_baking), folder_(settings) {
+  // Even if every entry hits, baking has to open the folder to its readers.
+  if (is_baking_) folder_.create();
+}
 
 std::optional<Entry> Cache::open_entry(const fs::path& path) const {
   return unless_faulty(path, [&]() -> std::optional<Entry> {
@@ -59,7 +62,6 @@ std::optional<Entry> Cache::open_entry(const fs::path& path) const {
 std::optional<Artifact> Cache::load(const Entry& entry, const fs::path& path) const {
   return unless_faulty(path, [&] {
     std::optional artifact = entry.artifact(index_);
-    if (is_baking_) folder_.prepare(path.stem(), kEntryFile);
     folder_.mark_used(path);
     log(LogLevel::Debug, "cache: hit {}, compiled for {}", path.string(), entry.label().cpu);
     return artifact;

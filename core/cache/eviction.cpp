@@ -29,11 +29,11 @@ bool is_cache_name(std::string_view name) {
   return name.find_first_not_of("0123456789abcdef-") == std::string_view::npos;
 }
 
-bool is_shard(const fs::directory_entry& entry) {
-  const std::string name = entry.path().filename();
+bool is_shard(const fs::path& path) {
+  const std::string name = path.filename();
   std::error_code error;
   return name.size() == kShardDigits && is_cache_name(name) &&
-         fs::is_directory(entry.symlink_status(error));
+         fs::is_directory(fs::symlink_status(path, error));
 }
 
 void add_file(const fs::path& path, std::map<std::string, CacheItem>& items) {
@@ -90,11 +90,9 @@ void lock_briefly(const Descriptor& file) {
 
 std::vector<CacheItem> list_items(const fs::path& folder) {
   std::map<std::string, CacheItem> by_name;
-  std::error_code ignored;
-  for (const fs::directory_entry& shard : fs::directory_iterator(folder, ignored)) {
+  for (const fs::path& shard : list_folder(folder)) {
     if (!is_shard(shard)) continue;
-    for (const fs::directory_entry& file : fs::directory_iterator(shard, ignored))
-      add_file(file, by_name);
+    for (const fs::path& file : list_folder(shard)) add_file(file, by_name);
   }
   auto items = map_to_vector(by_name, [](const auto& named) { return named.second; });
   std::ranges::sort(items, std::greater(), &CacheItem::last_used);

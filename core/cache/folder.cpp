@@ -89,9 +89,8 @@ std::vector<fs::path> CacheFolder::search(const std::string& prefix,
                                           std::string_view extension) const {
   std::vector<fs::path> found;
   for (const fs::path& place : places(prefix, extension)) {
-    std::error_code ignored;
-    for (const fs::directory_entry& file : fs::directory_iterator(place.parent_path(), ignored)) {
-      const std::string name = file.path().filename();
+    for (const fs::path& file : list_folder(place.parent_path())) {
+      const std::string name = file.filename();
       if (name.starts_with(prefix) && name.ends_with(extension)) found.push_back(file);
     }
   }
@@ -112,13 +111,17 @@ std::unique_ptr<File> CacheFolder::open(const fs::path& path) const {
   return file;
 }
 
-fs::path CacheFolder::prepare(const std::string& name, std::string_view extension) const {
+void CacheFolder::create() const {
   // In a folder that was asked for by name, it is the files' modes that keep them private.
   const bool is_named = !settings_.folder.empty() && own_ == base_;
   make_folders(own_, is_named ? kPublicFolder : kPrivateFolder);
   if (!is_own()) run_failure("it is not this user's alone");
   if (settings_.is_baking && own_ != base_ && geteuid() == kRoot)
     checked(chmod(own_.c_str(), kPublicFolder));
+}
+
+fs::path CacheFolder::prepare(const std::string& name, std::string_view extension) const {
+  create();
   fs::path path = cache_file(own_, name, extension);
   make_folders(path.parent_path(), kPublicFolder);
   return path;

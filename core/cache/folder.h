@@ -42,6 +42,9 @@ class CacheFolder {
   /// Null if there is no such file. Throws unless only this user or root can have written it.
   std::unique_ptr<File> open(const std::filesystem::path& path) const;
 
+  /// Makes this user's folder, if it is missing.
+  void create() const;
+
   /// The path of a file of this user's, whose folders then exist.
   std::filesystem::path prepare(const std::string& name, std::string_view extension) const;
 

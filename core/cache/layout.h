@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // A cache's files are called `<name><extension>`, where the name is made of hexadecimal digits and
 // dashes. Each lies in the subfolder named after its first digits, which keeps listings short.
@@ -25,6 +26,17 @@ inline constexpr size_t kShardDigits = 2;
 inline std::filesystem::path cache_file(const std::filesystem::path& folder,
                                         const std::string& name, std::string_view extension) {
   return folder / name.substr(0, kShardDigits) / (name + std::string(extension));
+}
+
+/// What is in a folder, as far as it can be read.
+inline std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> paths;
+  std::error_code error;
+  for (std::filesystem::directory_iterator file(folder, error); file != end(file);
+       file.increment(error)) {
+    paths.push_back(file->path());
+  }
+  return paths;
 }
 
 }  // namespace oj

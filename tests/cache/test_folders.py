@@ -38,7 +38,7 @@ def test_a_missing_home_costs_one_warning(small, tmp_path):
 def test_a_folder_that_cannot_be_made(small, capfd):
     assert not small.hits(cache_dir=small.path / "cache")
     assert "warning: cannot write to the cache" in capfd.readouterr().err
-    with pytest.raises(onnxjit.RunError, match="cannot write to the cache"):
+    with pytest.raises(onnxjit.RunError, match="cannot be cached: Not a directory"):
         onnxjit.cache.warm(small.path, cache_dir=small.path / "cache")
 
 
