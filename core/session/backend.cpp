@@ -10,7 +10,9 @@ namespace {
 
 class InterpreterBackend : public Backend {
  public:
-  std::optional<Target> target(const std::string&) const override { return std::nullopt; }
+  std::optional<Target> target(const std::string&, const std::string&) const override {
+    return std::nullopt;
+  }
 
   Launch launch(const Kernel& kernel, const std::optional<Target>&) const override {
     return InterpretedKernel(kernel).launch();

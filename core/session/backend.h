@@ -18,9 +18,9 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// The CPU to generate code for, given its name or "" for this machine's. A back end that
+  /// The CPU to generate code for, by LLVM's names, or "" for this machine's. A back end that
   /// generates none has no target, and is given graphs that no pass has touched.
-  virtual std::optional<Target> target(const std::string& cpu) const = 0;
+  virtual std::optional<Target> target(const std::string& triple, const std::string& cpu) const = 0;
 
   /// The cryptographic hash for the keys of the cache. A back end without one is never cached.
   virtual HashFunction hash_function() const { return nullptr; }

@@ -11,7 +11,10 @@ Assumptions assumptions_of(const Options& options) {
 }
 
 std::vector<std::string> Compiler::fingerprint(const Options& options) {
-  return concatenated({format("winograd={}", options.winograd)}, options.skipped_passes);
+  return concatenated({format("winograd={} f16={} bf16={}", options.winograd, options.f16_weights,
+                              options.bf16_products),
+                       options.triple},
+                      options.skipped_passes);
 }
 
 ImportedModel Compiler::lower(std::unique_ptr<ModelFile> file, const Assumptions& assumptions,
@@ -20,7 +23,10 @@ ImportedModel Compiler::lower(std::unique_ptr<ModelFile> file, const Assumptions
   file.reset();
   remove_dead(model.graph);
   timer.lap("import");
-  if (target_) optimize(model.graph, {*target_, options_.winograd, options_.skipped_passes});
+  if (target_) {
+    optimize(model.graph, {*target_, options_.winograd, options_.skipped_passes,
+                           options_.f16_weights, options_.bf16_products});
+  }
   verify(model.graph);
   timer.lap("optimize");
   return model;
@@ -43,6 +49,8 @@ Plan Compiler::plan(ImportedModel model) const {
 
 CompiledModel Compiler::compile(std::unique_ptr<ModelFile> file, const Assumptions& assumptions,
                                 SessionStats& stats) const {
+  if (!options_.triple.empty())
+    unsupported("code for {} can be inspected, but not run", options_.triple);
   PhaseTimer timer(stats);
   Plan planned = plan(lower(std::move(file), assumptions, timer));
   timer.lap("plan");

@@ -23,7 +23,9 @@ Assumptions assumptions_of(const Options& options);
 class Compiler {
  public:
   Compiler(const Backend& backend, const Options& options)
-      : backend_(backend), options_(options), target_(backend.target(options.cpu)) {}
+      : backend_(backend),
+        options_(options),
+        target_(backend.target(options.triple, options.cpu)) {}
 
   /// The options that it reads, the CPU aside, as texts for the key of the cache.
   static std::vector<std::string> fingerprint(const Options& options);

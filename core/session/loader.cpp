@@ -33,7 +33,7 @@ Loader::Loader(const ModelLocation& location, const Options& options, bool is_ba
       is_baking_(is_baking),
       backend_(find_backend(options.backend)),
       cache_(open_cache(*backend_, options, is_baking)),
-      host_(cache_ && options.cpu.empty() ? backend_->target("") : std::nullopt),
+      host_(cache_ && options.cpu.empty() ? backend_->target("", "") : std::nullopt),
       source_(location, options.base_dir, cache_.get()) {}
 
 CacheKey Loader::key_for(const Assumptions& assumptions) {

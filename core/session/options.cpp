@@ -38,6 +38,13 @@ bool parse_switch(std::string_view text) {
   invalid_input("expected true or false, but got '{}'", text);
 }
 
+/// Whether `text` is `narrow` rather than "f32".
+bool parse_narrowing(std::string_view text, std::string_view narrow) {
+  if (text != narrow && text != "f32")
+    invalid_input("expected f32 or {}, but got '{}'", narrow, text);
+  return text == narrow;
+}
+
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts;
   for (size_t start = 0; !text.empty() && start <= text.size();) {
@@ -101,6 +108,9 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
      [](Options& options, Text value) { options.base_dir = value; }},
     {"mcpu", "NAME", nullptr, "The CPU to compile for, such as x86-64-v3; by default this one.",
      [](Options& options, Text value) { options.cpu = value == "native" ? "" : value; }},
+    {"mtriple", "TRIPLE", nullptr,
+     "Another architecture whose code to inspect, such as aarch64-linux-gnu.",
+     [](Options& options, Text value) { options.triple = value; }},
     {"shape", "INPUT:1x3x224x224", nullptr, "Fix an input's shape; -1 leaves an axis as it is.",
      [](Options& options, Text value) {
        const auto [name, sizes] = split_name(value);
@@ -114,6 +124,12 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
      }},
     {"winograd", nullptr, nullptr, "Use Winograd's convolution where it is faster (on by default).",
      [](Options& options, Text value) { options.winograd = parse_switch(value); }},
+    {"weights", "f32|f16", nullptr,
+     "Store matrix weights as f16, in half the bytes, and compute in f32.",
+     [](Options& options, Text value) { options.f16_weights = parse_narrowing(value, "f16"); }},
+    {"precision", "f32|bf16", nullptr,
+     "Multiply matrices in bf16, with f32 sums, where the CPU can.",
+     [](Options& options, Text value) { options.bf16_products = parse_narrowing(value, "bf16"); }},
     {"max-variants", "N", nullptr,
      "The most variants that a session keeps; 0 forbids compiling after load.",
      [](Options& options, Text value) {

@@ -19,10 +19,13 @@ struct Options {
   int64_t cache_size = 10'000'000'000;  ///< In bytes.
   bool require_cache = false;
   std::string base_dir;  ///< Where a model given as bytes has its external data.
+  std::string triple;    ///< Another architecture, whose code can be inspected but not run.
   std::string cpu;       ///< LLVM's name of the CPU to compile for; empty is this machine's.
   std::map<std::string, std::vector<int64_t>> input_shapes;  ///< -1 leaves an axis as it is.
   std::map<std::string, int64_t> dim_values;                 ///< Sizes of named dims.
   bool winograd = true;
+  bool f16_weights = false;
+  bool bf16_products = false;
   int max_variants = 8;
   std::vector<std::string> skipped_passes;
 

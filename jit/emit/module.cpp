@@ -100,8 +100,9 @@ std::string generate(Module::State& state, llvm::CodeGenFileType type) {
 
 }  // namespace
 
-Target find_target(const std::string& cpu) {
-  const std::string triple = llvm::sys::getProcessTriple();
+Target find_target(std::string triple, const std::string& cpu) {
+  if (!triple.empty() && cpu.empty()) return find_target(triple, "generic");
+  triple = triple.empty() ? llvm::sys::getProcessTriple() : llvm::Triple::normalize(triple);
   if (!cpu.empty()) return Target::describe(triple, cpu, features_of(triple, cpu));
   std::vector<std::string> features;
   for (const auto& feature : llvm::sys::getHostCPUFeatures()) {

@@ -8,8 +8,9 @@
 
 namespace oj::emit {
 
-/// The CPU that LLVM calls `cpu` on this machine's architecture, or this very one if that is empty.
-Target find_target(const std::string& cpu);
+/// A CPU by LLVM's names. Without a triple it is of this machine's architecture, and without either
+/// it is this very one.
+Target find_target(std::string triple = "", const std::string& cpu = "");
 
 /// Functions that become one object file. It has an LLVM context of its own, so that each thread
 /// can work on a module.

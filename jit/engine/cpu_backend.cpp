@@ -37,8 +37,8 @@ std::vector<std::vector<size_t>> share_out(std::span<const Kernel> kernels) {
 
 class CpuBackend : public Backend {
  public:
-  std::optional<Target> target(const std::string& cpu) const override {
-    return emit::find_target(cpu);
+  std::optional<Target> target(const std::string& triple, const std::string& cpu) const override {
+    return emit::find_target(triple, cpu);
   }
 
   HashFunction hash_function() const override { return blake3; }
@@ -63,7 +63,7 @@ class CpuBackend : public Backend {
   }
 
   std::unique_ptr<Device> load(const Artifact& artifact, std::vector<Kernel>) const override {
-    static const Target kHost = emit::find_target("");
+    static const Target kHost = emit::find_target();
     std::vector<std::string> missing = artifact.features;
     std::erase_if(missing, [](const std::string& feature) { return kHost.has(feature); });
     if (!missing.empty())
@@ -88,7 +88,7 @@ void register_cpu_backend() { register_backend("cpu", std::make_shared<CpuBacken
 double measure_peak_flops(int threads) {
   constexpr int64_t kIterations = 2'000'000;
   constexpr int kRounds = 8;
-  const Target target = emit::find_target("");
+  const Target target = emit::find_target();
   emit::Module module(target);
   Artifact artifact{.program = {.kernels = {"peak"}}};
   const int64_t flops_per_iteration = generate_peak_kernel(module, "peak");
