@@ -44,6 +44,13 @@ ValueSet find_movable(const Graph& graph) {
       for (const Expr& load : stage.loads()) {
         for (const Expr& coordinate : coordinates_of(load)) check(load->source, coordinate->index);
       }
+      // A product reads runs of memory, which joining along a last axis of one would interleave.
+      if (const std::optional<Expr> dot = stage.dot()) {
+        for (const Expr& load : find_all({*dot}, Op::Load)) {
+          if (load->source.rank() > 0 && load->source.shape().back() == 1)
+            movable.erase(load->source);
+        }
+      }
       for (const Store& store : stage.stores) {
         for (const Dim& coordinate : store.coordinates) check(store.target, coordinate);
       }

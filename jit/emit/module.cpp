@@ -3,6 +3,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
@@ -27,6 +28,9 @@ void initialize_llvm() {
     ONNXJIT_INITIALIZE(AArch64)
     ONNXJIT_INITIALIZE(SystemZ)
 #undef ONNXJIT_INITIALIZE
+    // This pass aborts on a masked store that has been split into plain ones of unknown size.
+    if (auto* option = llvm::cl::getRegisteredOptions().lookup("x86-disable-avoid-SFB"))
+      option->addOccurrence(0, option->ArgStr, "true");
   });
 }
 

@@ -1,0 +1,32 @@
+"""Small graphs on which passes or generators once went wrong."""
+
+import numpy as np
+import pytest
+from onnx import helper
+
+from tests.engine.levels import LEVELS
+from tests.operators.support import check, random, text_model
+
+GRAPHS = {
+    "a product reads a part of a Concat along an axis of one": """
+        g (float[5, 8] x, float[8, 20] w) => (y, z) <int64[1] last = {2}> {
+            tall = Unsqueeze(x, last)  a = Relu(tall)  b = Neg(tall)  y = Concat<axis = 2>(a, b)
+            flat = Squeeze(a, last)  z = MatMul(flat, w)
+        }""",
+    "a constant mask covers half of a store that is two vectors wide": """
+        g (double[6, 1, 5, 5] x, double[6, 1, 5, 5] w) => (y) {
+            y = Conv<pads = [3, 4, 2, 3]>(x, w)
+        }""",
+}
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("name", GRAPHS)
+def test_matches_the_reference(name, level, monkeypatch):
+    monkeypatch.setenv("ONNXJIT_FLAGS", f"--mcpu={level}")
+    model, feed = text_model(GRAPHS[name]), {}
+    for port in model.graph.input:
+        tensor = port.type.tensor_type
+        whole = np.rint(random(*(dim.dim_value for dim in tensor.shape.dim), low=-3, high=3))
+        feed[port.name] = whole.astype(helper.tensor_dtype_to_np_dtype(tensor.elem_type))
+    check(model, feed)
