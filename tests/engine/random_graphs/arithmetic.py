@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 
 from .graph import (
-    INPUT_BOUND,
     ONE,
     RUNS,
     Graph,
@@ -231,27 +230,6 @@ def matmul(g: Graph) -> Tensor:
     return g.add("MatMul", [a, b], sum_of_products(g, like, a, b, max(a.shape[-1])))
 
 
-def integer_product(g: Graph) -> Tensor:
-    """A product or a convolution of bytes, less their zero points."""
-    x = g.pick(lambda t: t.rank > 1 and not t.error and not (t.is_float and g.style.special))
-    need(x.bound <= 100)
-    a = g.add("Cast", [x], replace(x, dtype=np.dtype(np.int8)), to=element_type(np.int8))
-    if a.rank > 2 and is_fixed(a.shape[1]) and g.chance(0.5):
-        attributes, sizes = window(g, a.shape[2:])
-        features = fixed(max(g.length(), 1))
-        b = g.weight(np.int8, [features, a.shape[1], *map(fixed, attributes["kernel_shape"])])
-        operator, shape, terms = "ConvInteger", (a.shape[0], features, *sizes), count(b.shape[1:])
-    else:
-        b = g.weight(np.int8, [a.shape[-1], g.size()])
-        operator, shape, terms = "MatMulInteger", (*a.shape[:-1], b.shape[1]), a.shape[-1]
-        attributes = {}
-    need(max(count([*shape, terms])) < MOST_PRODUCTS)
-    zeros = [g.weight(np.int8, ()) for _ in range(g.rng.randint(0, 2))]
-    bound = max(terms) * (a.bound + INPUT_BOUND) * (b.bound + INPUT_BOUND)
-    like = Tensor("", np.dtype(np.int32), shape, bound)
-    return g.add(operator, [a, b, *zeros], like, **attributes)
-
-
 def right_operand(g: Graph, a: Tensor) -> Tensor:
     depth = a.shape[-1]
     if g.chance(0.25):
@@ -342,7 +320,6 @@ OPERATORS = {
     softmax: 3,
     normalize: 2,
     matmul: 9,
-    integer_product: 2,
     conv: 14,
     pool: 5,
 }

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from . import arithmetic, indexing, movement
+from . import arithmetic, indexing, movement, quantized
 from .graph import RUNS, Graph, Style, Tensor, Unfit, need, reads
 from .movement import any_of
 
@@ -27,7 +27,7 @@ def generate(seed: int, style: Style | None = None) -> Graph:
     )
     # A few operators that dominate a graph meet each other in more ways than all of them would.
     operators = {**movement.OPERATORS, **indexing.OPERATORS, **arithmetic.OPERATORS}
-    operators |= {branch: 2, loop: 2}
+    operators |= {quantized.product: 3, branch: 2, loop: 2}
     g = Graph(rng, style, {f: n * rng.choice([1, 1, 1, 1, 12]) for f, n in operators.items()})
     dtype = rng.choice(style.dtypes)
     inputs = rng.randint(1, 2)

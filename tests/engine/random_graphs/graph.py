@@ -215,7 +215,7 @@ class Graph:
 
     def offer(self, tensor: Tensor) -> None:
         """Lets later operators take `tensor`, if their results would still say something."""
-        if tensor.bound > LARGEST_OPERAND / 8 and tensor.is_number and not tensor.error:
+        if tensor.bound > LARGEST_OPERAND / 8 and tensor.dtype.kind in "fi" and not tensor.error:
             tensor = self.clipped(tensor)
         if tensor.bound <= LARGEST_OPERAND and tensor.error <= LARGEST_ERROR:
             self.operands.append(tensor)

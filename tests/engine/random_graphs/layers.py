@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable
 from dataclasses import replace
 
-from . import arithmetic, movement
+from . import arithmetic, movement, quantized
 from .arithmetic import rounded, sum_of_products
 from .graph import ONE, Graph, Size, Style, Tensor, Unfit, count, each, fixed
 
@@ -65,24 +65,24 @@ def _start(g: Graph, dtypes: tuple[str, ...], shape: list[Size]) -> Tensor:
     return g.operands[0]
 
 
-def _image(g: Graph, *channels: int) -> None:
+def _image_shape(g: Graph, *channels: int) -> list[Size]:
     sides = g.rng.choice([[(7, 16, 33, 70)], *[[(3, 5, 8, 9, 14, 19)] * 2] * 3, [(2, 3, 5, 6)] * 3])
     sizes = [_size(g, *side, least=g.rng.choice([1, 4])) for side in sides]
-    _start(g, FLOATS, [_batch(g), fixed(g.rng.choice(channels)), *sizes])
+    return [_batch(g), fixed(g.rng.choice(channels)), *sizes]
 
 
 def conv(g: Graph) -> Tensor:
-    _image(g, *WIDTHS)
+    _start(g, FLOATS, _image_shape(g, *WIDTHS))
     return arithmetic.conv(g)
 
 
 def depthwise(g: Graph) -> Tensor:
-    _image(g, *WIDTHS)
+    _start(g, FLOATS, _image_shape(g, *WIDTHS))
     return _depthwise(g)
 
 
 def pool(g: Graph) -> Tensor:
-    _image(g, *WIDTHS)
+    _start(g, FLOATS, _image_shape(g, *WIDTHS))
     return arithmetic.pool(g)
 
 
@@ -116,8 +116,11 @@ def long_matmul(g: Graph) -> Tensor:
 
 
 def integer_product(g: Graph) -> Tensor:
-    _image(g, *WIDTHS)
-    return arithmetic.integer_product(g)
+    shape = _image_shape(g, 3, 4, 6, 16, 20, 33, 64, 132)
+    if g.chance(0.4):
+        shape = [shape[0], shape[2], _size(g, 2, 12, 31, 64, 200, 4100)]
+    g.operands = [quantized.codes(g, shape, is_weight=False)]
+    return quantized.product(g)
 
 
 def chain(g: Graph) -> Tensor:

@@ -23,22 +23,21 @@ def report(g: Graph, flags: str, oracle: Oracle = interpreter) -> str | None:
         return None
     kind = fault.partition(":")[0]
     g = shrink(g, lambda smaller: (find_fault(smaller, flags, oracle) or "").startswith(kind))
-    lines = [find_fault(g, flags, oracle) or fault, f"flags: {flags}"]
-    lines.append(onnx.printer.to_text(_with_large_constants_named(g)))
+    lines = [find_fault(g, flags, oracle) or fault, f"flags: {flags}", *_as_text(g)]
     for name in g.runs()[0]:
         if max(array.size for array in g.feeds[name]) <= 8:
             lines.append(f"{name} is fed {[array.tolist() for array in g.feeds[name]]}")
     return "\n".join(lines)
 
 
-def _with_large_constants_named(g: Graph) -> onnx.ModelProto:
-    """The model, with inputs named `constant_...` in place of constants too long to print."""
-    model = g.model()
+def _as_text(g: Graph) -> list[str]:
+    """The model, with inputs in place of the constants that are too long to print."""
+    model, notes = g.model(), []
     for constant in [c for c in model.graph.initializer if np.prod(c.dims) > 16]:
         model.graph.initializer.remove(constant)
         model.graph.input.append(g.tensors[constant.name].port())
-        model.graph.input[-1].name = f"constant_{constant.name}"
-    return model
+        notes.append(f"{constant.name} is a constant")
+    return [onnx.printer.to_text(model), *notes]
 
 
 def _reductions(g: Graph) -> Iterator[Graph]:
