@@ -33,6 +33,22 @@ DType memory_type(DType element) {
   return element == DType::F16 || element == DType::BF16 ? DType::U16 : arithmetic_type(element);
 }
 
+/// `mask` for a load of `type`, with its false lanes hidden if need be. On AVX2, LLVM 22 cuts a
+/// wide load into parts, and loads all of a part whose mask it then finds to be all false.
+Val splittable(const Val& mask, Type type) {
+  Function& function = mask.function();
+  const Target& target = function.target();
+  const bool is_cut = type.lanes * byte_size(type.scalar) > target.vector_bytes;
+  if (!is_cut || !target.has("avx") || target.has("avx512f") ||
+      llvm::isa<llvm::Constant>(mask.raw())) {
+    return mask;
+  }
+  llvm::IRBuilder<>& builder = builder_of(mask);
+  llvm::Value* zero =
+      builder.CreateLoad(builder.getInt32Ty(), function.zeros().raw(), /*isVolatile=*/true);
+  return mask | (splat(Val(function, zero, {DType::I32}), mask.lanes()) < 0);
+}
+
 }  // namespace
 
 llvm::Type* to_llvm(llvm::LLVMContext& context, Type type) {
@@ -249,7 +265,8 @@ Val Pointer::load(int lanes, const Mask& mask) const {
     value = builder.CreateMaskedGather(loaded, address.raw(), llvm::Align(1),
                                        mask ? splat(*mask, type.lanes).raw() : nullptr, zero);
   } else if (mask && mask->lanes() > 1) {
-    value = builder.CreateMaskedLoad(loaded, address.raw(), llvm::Align(1), mask->raw(), zero);
+    value = builder.CreateMaskedLoad(loaded, address.raw(), llvm::Align(1),
+                                     splittable(*mask, type).raw(), zero);
   } else {
     const Val source = mask ? select(*mask, address, function.zeros()) : address;
     value = builder.CreateAlignedLoad(loaded, source.raw(), llvm::Align(1));

@@ -13,7 +13,9 @@ GRAPHS = {
             tall = Unsqueeze(x, last)  a = Relu(tall)  b = Neg(tall)  y = Concat<axis = 2>(a, b)
             flat = Squeeze(a, last)  z = MatMul(flat, w)
         }""",
-    "a constant mask covers half of a store that is two vectors wide": """
+    "half of a load that is two vectors wide is all padding": """
+        g (float[5, 8] x) => (y) <int64[4] pads = {2, 8, 1, 0}> { y = Pad(x, pads) }""",
+    "half of a store that is two vectors wide is masked off": """
         g (double[6, 1, 5, 5] x, double[6, 1, 5, 5] w) => (y) {
             y = Conv<pads = [3, 4, 2, 3]>(x, w)
         }""",
