@@ -123,6 +123,16 @@ def integer_product(g: Graph) -> Tensor:
     return quantized.product(g)
 
 
+def copy(g: Graph) -> Tensor:
+    """Moves elements between rows that are about as long as a few vectors."""
+    sizes = [_size(g, 1, 2, 3, 4, 8, 9, 12, 16, 24, 32, 35) for _ in range(g.rng.randint(2, 3))]
+    g.operands = [g.input(g.rng.choice(g.style.dtypes), sizes)]
+    steps = [movement.pad, movement.pad, movement.transpose, movement.slice_axis, movement.concat]
+    for _ in range(g.rng.randint(1, 3)):
+        g.operands = [g.rng.choice(steps)(g)]
+    return g.operands[0]
+
+
 def chain(g: Graph) -> Tensor:
     """Layers in a row, on tensors that are or may be large enough to be run in strips."""
     if g.chance(0.6):
@@ -192,6 +202,7 @@ LAYERS = {
         matmul,
         long_matmul,
         integer_product,
+        copy,
         chain,
         attention,
     )

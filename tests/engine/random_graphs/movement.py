@@ -168,6 +168,9 @@ def pad(g: Graph) -> Tensor:
         most = 3 if mode == "constant" else min(3, min(size) - 1)
         least = -1 if mode == "constant" and min(size) > 2 else 0
         pads.append(g.rng.randint(least, most) if most > 0 and g.chance(0.5) else 0)
+    if mode == "constant" and g.chance(0.4):
+        # Whole vectors of padding.
+        pads[g.rng.choice([x.rank - 1, -1])] = g.rng.choice([4, 8, 16, 19, 32])
     shape = tuple(
         each(lambda *lengths: sum(lengths), size, fixed(pads[axis] + pads[x.rank + axis]))
         for axis, size in enumerate(x.shape)
