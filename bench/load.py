@@ -19,6 +19,7 @@ HEADINGS = (
     "warm ms",
     "with answer ms",
     "first/later",
+    "runs add MB",
     f"PSS of {SHARING_PROCESSES} MB",
 )
 
@@ -46,6 +47,7 @@ def figures(startup: Startup) -> list[str]:
         report.milliseconds(startup.warm_load),
         report.milliseconds(startup.warm_first_answer),
         report.ratio(startup.first_run_over_later),
+        report.megabytes(startup.workspace),
         report.megabytes(startup.shared_proportional),
     ]
 

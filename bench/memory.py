@@ -17,15 +17,20 @@ def proportional(pid: int) -> int:
     return _total(pid, "smaps_rollup", "Pss")
 
 
+def allocated(pid: int) -> int:
+    """Resident memory less mapped files."""
+    return _total(pid, "status", "RssAnon|RssShmem")
+
+
 def peak_allocated(pid: int, during: Callable[[], object]) -> int:
-    """The peak of resident memory less mapped files. The kernel keeps none, so it is sampled."""
+    """The peak of `allocated`. The kernel keeps none, so it is sampled."""
     peak = 0
     with ThreadPoolExecutor() as pool:
         work = pool.submit(during)
         finished = False
         while not finished:
             finished = bool(wait([work], SAMPLE_SECONDS).done)
-            peak = max(peak, _total(pid, "status", "RssAnon|RssShmem"))
+            peak = max(peak, allocated(pid))
         work.result()
     return peak
 

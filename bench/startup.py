@@ -28,6 +28,7 @@ class Startup:
     warm_load: float
     warm_first_answer: float  # load and first run together
     first_run_over_later: float
+    workspace: int  # what a warm process's runs add to its memory
     shared_proportional: int  # of SHARING_PROCESSES warm processes together
 
 
@@ -35,6 +36,7 @@ class WarmStart(NamedTuple):
     load: float
     first_run: float
     later_run: float
+    workspace: int
 
 
 def measure(engine: str, case: Case, threads: int, repeats: int) -> Startup:
@@ -57,6 +59,7 @@ def measure(engine: str, case: Case, threads: int, repeats: int) -> Startup:
             warm_load=median(start.load for start in starts),
             warm_first_answer=median(start.load + start.first_run for start in starts),
             first_run_over_later=median(start.first_run / start.later_run for start in starts),
+            workspace=min(start.workspace for start in starts),
             shared_proportional=_shared_memory(engine, warm, feed),
         )
 
@@ -86,8 +89,10 @@ def _check_answer(case: Case, setup: Setup) -> None:
 def _warm_start(engine: str, setup: Setup, feed: Feed) -> WarmStart:
     with Worker(engine) as worker:
         load = worker.load(setup)
+        loaded = memory.allocated(worker.pid)
         _, first_run = worker.answer(feed)
-        return WarmStart(load, first_run, worker.latency(STEADY_SECONDS))
+        later_run = worker.latency(STEADY_SECONDS)
+        return WarmStart(load, first_run, later_run, memory.allocated(worker.pid) - loaded)
 
 
 def _shared_memory(engine: str, setup: Setup, feed: Feed) -> int:

@@ -43,9 +43,15 @@ int widest_tile(const Target& target) { return target.vector_registers >= 32 ? 4
 int64_t panel_width(const Target& target, const Dim& columns, DType dtype) {
   const int64_t lanes = target.lanes(dtype);
   if (!columns.is_constant()) return 2 * lanes;
+  const int64_t all = ceil_div(columns.value(), lanes);
   const auto cost = [&](int vectors) {
-    return static_cast<double>(round_up(columns.value(), vectors * lanes)) /
-           kTileEfficiency[vectors - 1];
+    // A last panel that is narrower has no more rows in its tiles than the others.
+    constexpr double kLastPanelEfficiency = 0.9;
+    const int64_t rest = all % vectors;
+    const double last =
+        rest == 0 ? 0
+                  : static_cast<double>(rest) / (kTileEfficiency[rest - 1] * kLastPanelEfficiency);
+    return static_cast<double>(all - rest) / kTileEfficiency[vectors - 1] + last;
   };
   int best = widest_tile(target);
   for (int vectors = best - 1; vectors >= 1; --vectors) {

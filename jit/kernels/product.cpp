@@ -165,7 +165,7 @@ class ProductGenerator {
   }
 
   /// The function for a tile of `rows` rows, among those that can occur.
-  Val choose_function(emit::Function& f, const Val& rows) const {
+  Val choose_function(emit::Function& f, const Val& rows, int vectors) const {
     std::set<int64_t> heights;
     if (const std::optional<int64_t> count = row_.extent().constant()) {
       heights = {*count / tiles_.value(), ceil_div(*count, tiles_.value())};
@@ -174,12 +174,22 @@ class ProductGenerator {
     }
     std::optional<Val> chosen;
     for (const int64_t height : heights) {
-      const Val address = f.address_of(tile_function(
-          f.module(),
-          {dtype_, left_type_, right_type_, static_cast<int>(height), tile_.vectors, tile_.rows}));
+      const Val address = f.address_of(
+          tile_function(f.module(), {dtype_, left_type_, right_type_, static_cast<int>(height),
+                                     vectors, tile_.vectors, tile_.rows}));
       chosen = chosen ? select(equal(rows, height), address, *chosen) : address;
     }
     return chosen.value();
+  }
+
+  /// The same for the current panel. The last one leaves out the vectors that are all padding.
+  Val choose_function(Translator& code, const Val& rows) const {
+    const Val whole = choose_function(code.function(), rows, tile_.vectors);
+    const int64_t rest = column_.extent().constant().value_or(0) % width_;
+    const int vectors = static_cast<int>(ceil_div(rest * tile_.vectors, width_));
+    if (rest == 0 || vectors == tile_.vectors) return whole;
+    const Val is_last = equal(code(panel_), code(panel_.extent() - 1));
+    return select(is_last, choose_function(code.function(), rows, vectors), whole);
   }
 
   void multiply_block(Translator& code, const Memory& memory, const Val& pass) const {
@@ -207,7 +217,7 @@ class ProductGenerator {
           .accumulates = pass,
           .upcoming = (next + tile.index * step * code(taps * steps)).address,
           .upcoming_step = step};
-      f.call(choose_function(f, tile.rows), arguments.list());
+      f.call(choose_function(code, tile.rows), arguments.list());
       f.when(equal(pass, passes_ - 1), [&] { finish_tile(code, tile, sums); });
     });
   }

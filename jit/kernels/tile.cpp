@@ -94,8 +94,11 @@ class TileGenerator {
       upcoming.prefetch();
       upcoming_.set((upcoming + in_.upcoming_step).address);
       std::vector<Val> right;
-      for (int vector = 0; vector < shape_.vectors; ++vector, panel = panel + lanes_)
-        right.push_back(from_storage(panel.load(lanes_), stored));
+      right.reserve(shape_.vectors);
+      for (int64_t vector = 0; vector < shape_.vectors; ++vector) {
+        right.push_back(from_storage((panel + vector * lanes_).load(lanes_), stored));
+      }
+      panel = panel + int64_t{shape_.panel_vectors} * lanes_;
       const Variable* sum = &sums_[static_cast<size_t>(step % sets_) * size_];
       for (const Pointer& row : rows) {
         const Val left = splat((row + k + step).load(), lanes_);
@@ -122,7 +125,8 @@ class TileGenerator {
 }  // namespace
 
 std::string tile_function(emit::Module& module, const TileShape& shape) {
-  std::string name = format("tile_{}_{}_{}x{}", shape.left, shape.right, shape.rows, shape.vectors);
+  std::string name = format("tile_{}_{}_{}x{}_of_{}", shape.left, shape.right, shape.rows,
+                            shape.vectors, shape.panel_vectors);
   if (!module.has_function(name)) {
     emit::Function function(
         module, name,

@@ -14,8 +14,9 @@ struct TileShape {
   DType left;   ///< As stored. If it is narrow, each k stands for a group of elements.
   DType right;
   int rows;
-  int vectors;     ///< In each row.
-  int table_rows;  ///< The stride of the table, which is the most rows that a caller may use.
+  int vectors;        ///< In each row.
+  int panel_vectors;  ///< In each row of the panel, whose last ones may be all padding.
+  int table_rows;     ///< The stride of the table, which is the most rows that a caller may use.
 };
 
 /// For each row r and column c: sums[r][c] += table[tap][r][k] * panel[tap][k][c], over all tap and
