@@ -77,20 +77,22 @@ Val exp(const Val& x) {
 Val expm1(const Val& x) { return select(abs(x) < ln2 / 2, x * expm1_over_x(x), exp(x) - 1); }
 
 // x is 2^n m with m near 1, and log m is 2 atanh s for s = (m - 1) / (m + 1).
-Val log(const Val& x) {
+Val log(const Val& x, DType precision = DType::F32) {
   const Val is_subnormal = x < 0x1p-126;
   const Val bits = bitcast(select(is_subnormal, x * 0x1p23, x), DType::I32);
   const Val exponent =
       (bits - bitcast(operand(std::numbers::sqrt2 / 2, x), DType::I32)) >> kMantissaBits;
-  const Val m = bitcast(bits - (exponent << kMantissaBits), DType::F32);
-  const Val n =
-      cast(exponent, DType::F32) - select(is_subnormal, operand(23.0, x), operand(0.0, x));
+  const Val m = cast(bitcast(bits - (exponent << kMantissaBits), DType::F32), precision);
+  const Val n = cast(select(is_subnormal, exponent - kMantissaBits, exponent), precision);
   const Val s = (m - 1) / (m + 1);
-  const Val series = s * polynomial(s * s, {2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9});
+  const Val series =
+      s * (precision == DType::F32
+               ? polynomial(s * s, {2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9})
+               : polynomial(s * s, {2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13}));
   const Val result =
-      multiply_add(n, operand(kLn2High, x), multiply_add(n, operand(kLn2Low, x), series));
+      multiply_add(n, operand(kLn2High, n), multiply_add(n, operand(kLn2Low, n), series));
   const Val special = select(x < 0, operand(NAN, x), select(equal(x, 0), operand(-INFINITY, x), x));
-  return select((x > 0) & (x < INFINITY), result, special);
+  return select((x > 0) & (x < INFINITY), result, cast(special, precision));
 }
 
 // The second term makes up for what rounding 1 + x lost.
@@ -142,33 +144,43 @@ Val call_library(Op op, const std::vector<Val>& operands) {
   return arrays.front().load(lanes);
 }
 
-Val f16_to_f32(const Val& bits) {
-  if (bits.function().target().converts_f16()) return native_f16_to_f32(bits);
-  const Val wide = cast(bits, DType::U32);
-  const Val magnitude = (wide & 0x7fff) << 13;
-  const Val finite = bitcast(bitcast(magnitude, DType::F32) * 0x1p112, DType::U32);
-  return bitcast(select(magnitude < 0x0f800000, finite, magnitude | 0x7f800000) | (wide & 0x8000)
-                                                                                      << 16,
-                 DType::F32);
+// x is a number of quarter turns and a remainder, which double precision finds well enough up to a
+// point. A vector with a larger lane goes to the library.
+Val sine(Op op, const Val& x) {
+  constexpr double kLargestInline = 1e5;
+  // π / 2 in two parts, like ln 2.
+  constexpr double kQuarterTurn = 0x1.921fb544p0;
+  constexpr double kQuarterTurnLow = 0x1.0b4611a626331p-34;
+  const Val wide = cast(x, DType::F64);
+  const Val shifted = cast(wide * (1 / kQuarterTurn), DType::F32) + kShifter;
+  const Val turns = cast(shifted - kShifter, DType::F64);
+  const Val r = select(equal(turns, 0), x,
+                       cast(wide - turns * kQuarterTurn - turns * kQuarterTurnLow, DType::F32));
+  const Val quadrant = bitcast(shifted, DType::I32) + (op == Op::Cos ? 1 : 0);
+  const Val odd = r * polynomial(r * r, {1, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880});
+  const Val even =
+      polynomial(r * r, {1, -1.0 / 2, 1.0 / 24, -1.0 / 720, 1.0 / 40320, -1.0 / 3628800});
+  const Val magnitude = select(equal(quadrant & 1, 0), odd, even);
+  const Variable result(select(equal(quadrant & 2, 0), magnitude, -magnitude));
+  const Val is_large = abs(x) > kLargestInline;
+  x.function().when(fold_lanes(Op::Or, is_large),
+                    [&] { result.set(select(is_large, call_library(op, {x}), result.get())); });
+  return result.get();
 }
 
-Val f32_to_f16(const Val& value) {
-  if (value.function().target().converts_f16()) return native_f32_to_f16(value);
-  const Val size = abs(value);
-  const Val rebiased = bitcast(size, DType::U32) - (112 << kMantissaBits);
-  const Val normal = (rebiased + 0xfff + ((rebiased >> 13) & 1)) >> 13;
-  // Next to one half, a float's last place is the spacing of f16's subnormals.
-  const Val subnormal = bitcast(size + 0.5, DType::U32) - bitcast(operand(0.5, size), DType::U32);
-  const Val beyond = select(equal(value, value), operand(0x7c00, normal), operand(0x7e00, normal));
-  const Val magnitude = select(size < 65520.0, select(size < 0x1p-14, subnormal, normal), beyond);
-  return cast(magnitude | ((bitcast(value, DType::U32) >> 16) & 0x8000), DType::U16);
-}
-
-Val f32_to_bf16(const Val& value) {
-  const Val bits = bitcast(value, DType::U32);
-  return cast(
-      select(equal(value, value), bits + 0x7fff + ((bits >> 16) & 1), bits | 0x400000) >> 16,
-      DType::U16);
+// |x|^y is e^t for t = y log |x|, whose error the exponential magnifies: so t is found in double.
+Val pow(const Val& x, const Val& y) {
+  const Val size = abs(x);
+  const Val t = cast(y, DType::F64) * log(size, DType::F64);
+  const Val high = cast(t, DType::F32);
+  const Val low =
+      select(abs(high) < 1000.0, cast(t - cast(high, DType::F64), DType::F32), operand(0.0, x));
+  const Val magnitude = select(equal(y, 0) | equal(x, 1) | (equal(size, 1) & equal(y, y)),
+                               operand(1.0, x), exp(high) * (low + 1));
+  const Val is_whole = equal(unary(Op::Floor, y), y);
+  const Val is_odd = is_whole & ~equal(unary(Op::Floor, y * 0.5), y * 0.5);
+  const Val result = select(is_odd & (bitcast(x, DType::I32) < 0), -magnitude, magnitude);
+  return select((x < 0) & (size < INFINITY) & ~is_whole, operand(NAN, x), result);
 }
 
 }  // namespace
@@ -185,18 +197,11 @@ Val apply(Op op, const std::vector<Val>& operands) {
     case Op::Erf: return erf(x);
     case Op::Expm1: return expm1(x);
     case Op::Log1p: return log1p(x);
+    case Op::Sin:
+    case Op::Cos: return sine(op, x);
+    case Op::Pow: return pow(x, operands[1]);
     default: return call_library(op, operands);
   }
-}
-
-Val from_storage(const Val& element, DType stored) {
-  if (stored == DType::BF16) return bitcast(cast(element, DType::U32) << 16, DType::F32);
-  return stored == DType::F16 ? f16_to_f32(element) : element;
-}
-
-Val to_storage(const Val& value, DType stored) {
-  if (stored == DType::BF16) return f32_to_bf16(value);
-  return stored == DType::F16 ? f32_to_f16(value) : value;
 }
 
 }  // namespace oj::emit

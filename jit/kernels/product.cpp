@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "jit/emit/math.h"
+#include "jit/emit/storage.h"
 #include "jit/kernels/schedule.h"
 #include "jit/kernels/tile.h"
 

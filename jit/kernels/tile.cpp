@@ -1,6 +1,6 @@
 #include "jit/kernels/tile.h"
 
-#include "jit/emit/math.h"
+#include "jit/emit/storage.h"
 
 namespace oj {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "core/ir/scalar.h"
 #include "jit/emit/math.h"
+#include "jit/emit/storage.h"
 #include "jit/kernels/translator.h"
 
 namespace oj {

@@ -16,6 +16,8 @@ FUNCTIONS = {
     "Erf": (np.vectorize(math.erf), 5e-7),
     "Expm1": (np.expm1, 5e-7),
     "Log1p": (np.log1p, 5e-7),
+    "Sin": (np.sin, 5e-7),
+    "Cos": (np.cos, 5e-7),
 }
 
 FLOAT = np.finfo(np.float32)
@@ -53,3 +55,18 @@ def test_special_values_are_exact(name, level):
     np.testing.assert_array_equal(np.isnan(actual), np.isnan(true))
     np.testing.assert_array_equal(actual[is_special], true[is_special])
     np.testing.assert_array_equal(np.signbit(actual[is_special]), np.signbit(true[is_special]))
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_power(level):
+    special = [0.0, 1, 2, 3, 0.5, 1.5, 1e-40, 1e30, 2.0**24 + 2, np.inf, np.nan]
+    generator = np.random.default_rng(0)
+    x = np.float32([*special, *np.negative(special), *np.exp(generator.uniform(-9, 9, 300))])
+    y = np.float32([*special, *np.negative(special), *generator.uniform(-12, 12, 300)])
+    model = text_model("g (float[m, 1] x, float[n] y) => (float[m, n] z) { z = Pow(x, y) }")
+    with onnxjit.ExecutionSession(model, backend="cpu", cache=False, mcpu=level) as session:
+        (actual,) = session.run([x[:, None], y])
+    with np.errstate(all="ignore"):
+        true = np.power(x[:, None].astype(np.float64), y.astype(np.float64)).astype(np.float32)
+    np.testing.assert_allclose(actual, true, 5e-7, float(FLOAT.smallest_subnormal))
+    np.testing.assert_array_equal(np.signbit(actual[true == 0]), np.signbit(true[true == 0]))

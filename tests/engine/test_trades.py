@@ -1,0 +1,62 @@
+"""The options that trade accuracy for speed, and the code of other architectures."""
+
+import re
+
+import ml_dtypes
+import numpy as np
+import onnxjit
+import pytest
+
+from tests.engine.levels import LEVELS
+from tests.operators.support import in_form, node_model, random, run
+
+
+def product(rows: int, depth: int, columns: int):
+    x, weights = random(rows, depth), random(depth, columns)
+    return *in_form(*node_model("MatMul", x, weights), "weights"), x, weights
+
+
+def assert_is_product(actual: np.ndarray, x: np.ndarray, weights: np.ndarray):
+    """To the rounding of f32 sums, which is a hundredth of what either trade changes."""
+    true = x.astype(np.float64) @ weights.astype(np.float64)
+    np.testing.assert_allclose(actual, true, rtol=0, atol=3e-6 * np.abs(true).max())
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("shape", [(1, 96, 70), (13, 2050, 33)])
+def test_f16_weights_round_the_weights_alone(shape, level):
+    model, feed, x, weights = product(*shape)
+    with onnxjit.ExecutionSession(model, cache=False, mcpu=level, weights="f16") as narrow:
+        (actual,) = narrow.run(feed)
+        is_narrow = narrow.stats.weight_bytes < weights.nbytes
+    assert is_narrow == (level != "x86-64"), "only a CPU that converts f16 takes the trade"
+    stored = weights.astype(np.float16) if is_narrow else weights
+    assert_is_product(actual, x, stored)
+
+
+@pytest.mark.parametrize("shape", [(1, 96, 70), (13, 2050, 33)])
+def test_bf16_products_round_both_operands_and_sum_in_f32(shape):
+    model, feed, x, weights = product(*shape)
+    if "dpbf16ps" in onnxjit.dump(model, "asm", precision="bf16"):
+        x, weights = x.astype(ml_dtypes.bfloat16), weights.astype(ml_dtypes.bfloat16)
+    (actual,) = run(model, feed, precision="bf16")
+    assert_is_product(actual, x, weights)
+
+
+@pytest.mark.parametrize(
+    ("target", "multiply_add", "sums"),
+    [
+        ({"mtriple": "aarch64-linux-gnu"}, r"fmla\s+(v\d+)\.4s", 24),
+        ({"mtriple": "x86_64-linux-gnu", "mcpu": "x86-64-v4"}, r"vfmadd\w+ps\s.*(%zmm\d+)", 24),
+        ({"mtriple": "x86_64-linux-gnu", "mcpu": "x86-64-v3"}, r"vfmadd\w+ps\s.*(%ymm\d+)", 12),
+    ],
+)
+def test_each_instruction_set_has_its_own_tile(target, multiply_add, sums):
+    model, *_ = product(48, 64, 64)
+    assert len(set(re.findall(multiply_add, onnxjit.dump(model, "asm", **target)))) >= sums
+
+
+def test_code_for_another_architecture_is_never_run():
+    model, *_ = product(2, 3, 4)
+    with pytest.raises(onnxjit.Unsupported, match="inspected, but not run"):
+        onnxjit.ExecutionSession(model, mtriple="aarch64-linux-gnu")
