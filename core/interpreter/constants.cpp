@@ -1,12 +1,15 @@
 #include "core/interpreter/constants.h"
 
 #include "core/interpreter/interpreter.h"
+#include "core/runtime/thread_pool.h"
 
 namespace oj {
 namespace {
 
 // Bounds the growth of expressions along a chain of recipes.
 constexpr int64_t kMaxInlinedCost = 64;
+
+constexpr int64_t kLeastParallelElements = 1 << 16;
 
 bool uses_symbols(const Dim& dim) {
   return any_leaf(dim, [](const Atom& leaf) {
@@ -52,9 +55,12 @@ void evaluate_into(const Value& constant, std::byte* destination) {
   });
   const Extents parameters = constant_extents(call.parameters).value_or(Extents{});
   const InterpretedKernel kernel(std::move(call.kernel));
-  const int64_t fault =
-      kernel.run({buffers.data(), parameters.data(), nullptr}, 0, kernel.launch().tasks.value());
-  if (fault != 0) throw Error(ErrorKind::Run, call.faults.at(static_cast<size_t>(fault - 1)));
+  const int threads =
+      product(constant.shape()).value() < kLeastParallelElements ? 1 : usable_cores();
+  parallel_for(kernel.launch().tasks.value(), threads, [&](int64_t begin, int64_t end, int) {
+    const int64_t fault = kernel.run({buffers.data(), parameters.data(), nullptr}, begin, end);
+    if (fault != 0) throw Error(ErrorKind::Run, call.faults.at(static_cast<size_t>(fault - 1)));
+  });
 }
 
 Tensor evaluate(const Value& constant) {

@@ -1,6 +1,7 @@
 #include "core/ir/kernel.h"
 
 #include <array>
+#include <bit>
 
 #include "core/ir/print.h"
 
@@ -26,8 +27,8 @@ class Flattener : public Rewriter {
     return entry->second;
   }
 
-  /// The values of the symbols that stand for where stores start.
-  const DimMap<Dim>& starts() const { return starts_; }
+  /// The values of the symbols that stand for numbers in which kernels may differ.
+  const DimMap<Dim>& lifted() const { return lifted_; }
 
   Compute flatten(const Compute& compute) {
     return {
@@ -39,6 +40,7 @@ class Flattener : public Rewriter {
 
  protected:
   Expr rewrite(const Expr& expr) override {
+    if (expr.op() == Op::Constant && expr.dtype() == DType::F32) return shareable(expr);
     if (expr.op() == Op::Load) {
       const Offset offset = offset_of(expr);
       const Expr position = (*this)(offset.dynamic.value_or(0)) + offset.fixed;
@@ -61,18 +63,23 @@ class Flattener : public Rewriter {
   Dim relocatable(const Store& store) {
     const Dim offset = store.offset();
     const auto [shift, is_new] = shifts_.try_emplace(store.target);
-    if (is_new && offset.constant_term() > 0) {
-      const Dim start = Dim::symbol("");
-      starts_.emplace(start, offset.constant_term());
-      shift->second = start - offset.constant_term();
-    }
+    const int64_t start = offset.constant_term();
+    if (is_new && start > 0) shift->second = lift(start) - start;
     return offset + shift->second;
   }
+
+  /// So is a number with many digits, such as a scale that was learnt.
+  Expr shareable(const Expr& number) {
+    const auto bits = std::bit_cast<uint32_t>(static_cast<float>(number->real));
+    return (bits & UINT16_MAX) == 0 ? number : bitcast(cast(lift(bits), DType::U32), DType::F32);
+  }
+
+  Dim lift(int64_t number) { return lifted_.emplace(Dim::symbol(""), number).first->first; }
 
   KernelCall& call_;
   ValueMap<Value> flat_;
   ValueMap<Dim> shifts_;
-  DimMap<Dim> starts_;
+  DimMap<Dim> lifted_;
 };
 
 /// Every Dim in `roots`, apart from the loop variables that they declare.
@@ -176,7 +183,7 @@ KernelCall extract_kernel(const Strip& strip) {
     std::vector<Dim> axes = parameterizer.rewrite_dims(merged.axes);
     body.stages.push_back({std::move(axes), merged.rewritten(parameterizer).stores});
   }
-  for (Dim& parameter : call.parameters) parameter = substitute(parameter, flattener.starts());
+  for (Dim& parameter : call.parameters) parameter = substitute(parameter, flattener.lifted());
   call.kernel.text = to_string(call.kernel);
   return call;
 }

@@ -187,13 +187,22 @@ Plan make_plan(const Graph& graph, FunctionRef<Launch(const Kernel&)> launch) {
 
 Bytes pack_weights(const Plan& plan) {
   const std::shared_ptr<std::byte> block = allocate_pages(plan.weight_bytes);
-  // The largest go first, so that the cores finish together.
-  std::vector<Weight> weights = plan.weights;
-  std::ranges::sort(weights, std::greater(),
-                    [](const Weight& weight) { return product(weight.value.shape()).value(); });
-  parallel_jobs(weights.size(), [&](size_t i) {
-    evaluate_into(weights[i].value, block.get() + weights[i].offset);
-  });
+  const auto pack = [&](const Weight& weight) {
+    evaluate_into(weight.value, block.get() + weight.offset);
+  };
+  const auto size_of = [](const Weight& weight) {
+    return product(weight.value.shape()).value() * byte_size(weight.value.dtype());
+  };
+  // A recipe that would keep one core busy alone gets all of them. Of the rest the largest go
+  // first, so that the cores finish together.
+  std::vector<Weight> rest;
+  for (const Weight& weight : plan.weights) {
+    const bool dominates = weight.value.recipe() != nullptr &&
+                           size_of(weight) > plan.weight_bytes / (2 * usable_cores());
+    dominates ? pack(weight) : rest.push_back(weight);
+  }
+  std::ranges::sort(rest, std::greater(), size_of);
+  parallel_jobs(rest.size(), [&](size_t i) { pack(rest[i]); });
   return {block, plan.weight_bytes};
 }
 
