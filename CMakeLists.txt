@@ -51,6 +51,7 @@ onnxjit_layer(core FOLDERS core/target core/ir core/interpreter core/onnx core/p
                            core/session
               USES onnxjit_cache PRIVATE onnxjit_onnx)
 onnxjit_list_families(onnxjit_core core/onnx/ops operator_families.inc)
+onnxjit_write_codebooks(gguf_codebooks.inc)
 
 onnxjit_layer(jit FOLDERS jit USES onnxjit_core PRIVATE onnxjit_llvm)
 

@@ -5,6 +5,28 @@
 
 set(ONNXJIT_ONNX_VERSION 1.24)
 
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c
+          "import importlib.util as u; print(u.find_spec('onnx').submodule_search_locations[0])"
+  OUTPUT_VARIABLE onnx_wheel_dir
+  OUTPUT_STRIP_TRAILING_WHITESPACE
+  ERROR_QUIET)
+if(NOT EXISTS "${onnx_wheel_dir}/defs/schema.cc")
+  message(FATAL_ERROR "ONNX's C++ sources were not found. Install them with:\n"
+                      "  ${Python_EXECUTABLE} -m pip install onnx==${ONNXJIT_ONNX_VERSION}.0")
+endif()
+
+# Writes the header with the codebooks of DequantizePacked, which ONNX's C++ library lacks.
+function(onnxjit_write_codebooks header)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/gguf_codebooks.py)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} ${script} ${onnx_wheel_dir}/reference/ops/_gguf_codebooks.py
+    OUTPUT_VARIABLE text
+    COMMAND_ERROR_IS_FATAL ANY)
+  file(CONFIGURE OUTPUT generated/${header} CONTENT "${text}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
+endfunction()
+
 find_package(ONNX ${ONNXJIT_ONNX_VERSION} CONFIG QUIET)
 if(ONNX_FOUND)
   add_library(onnxjit_onnx INTERFACE)
@@ -16,17 +38,6 @@ endif()
 find_package(Protobuf QUIET)
 onnxjit_require(Protobuf_FOUND "protobuf" "libprotobuf-dev protobuf-compiler")
 onnxjit_require(Protobuf_PROTOC_EXECUTABLE "protoc" "protobuf-compiler")
-
-execute_process(
-  COMMAND ${Python_EXECUTABLE} -c
-          "import importlib.util as u; print(u.find_spec('onnx').submodule_search_locations[0])"
-  OUTPUT_VARIABLE onnx_wheel_dir
-  OUTPUT_STRIP_TRAILING_WHITESPACE
-  ERROR_QUIET)
-if(NOT EXISTS "${onnx_wheel_dir}/defs/schema.cc")
-  message(FATAL_ERROR "ONNX's C++ sources were not found. Install them with:\n"
-                      "  ${Python_EXECUTABLE} -m pip install onnx==${ONNXJIT_ONNX_VERSION}.0")
-endif()
 
 # A copy under the build tree keeps the compiler's command lines, and so its cache, independent of
 # where pip put the wheel.

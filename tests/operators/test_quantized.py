@@ -1,6 +1,5 @@
 """Linear quantisation, integer products, and packed formats."""
 
-import re
 from typing import Any
 
 import ml_dtypes
@@ -13,7 +12,6 @@ from tests.operators.support import check, check_fails, node_model, onnx_runtime
 
 X = random(3, 10, low=-40, high=40)
 SCALE = np.float32(0.25)
-CODEBOOK_FORMATS = [name for name in GGUF_FORMATS if re.match("gguf:iq[123]", name)]
 
 
 def codes(*shape: int, dtype: Any = np.uint8) -> np.ndarray:
@@ -89,15 +87,15 @@ def test_qlinear_conv() -> None:
     check(*case, onnx_runtime)
 
 
-@pytest.mark.parametrize("name", [name for name in GGUF_FORMATS if name not in CODEBOOK_FORMATS])
+@pytest.mark.parametrize("name", GGUF_FORMATS)
 def test_packed_formats(name: str) -> None:
     elements, size = GGUF_BLOCK_SIZES[GGUF_FORMATS[name]]
     case = node_model("DequantizePacked", codes(40 * size), format=name, shape=[20, 2 * elements])
     check(*case, forms=["inputs"], atol=0)
 
 
-@pytest.mark.parametrize("name", CODEBOOK_FORMATS)
-def test_formats_with_codebooks_are_refused(name: str) -> None:
+def test_an_unknown_packed_format_is_refused() -> None:
+    name = "gguf:q9_9"
     case = node_model("DequantizePacked", codes(0), format=name, shape=[0, 256])
     check_fails(*case, name, onnxjit.Unsupported, forms=["inputs"])
 

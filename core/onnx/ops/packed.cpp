@@ -7,7 +7,23 @@
 namespace oj {
 namespace {
 
+template <size_t Rows, size_t Width>
+struct Codebook {
+  std::array<int8_t, Rows * Width> entries;
+};
+
+#include "gguf_codebooks.inc"
+
 Expr real(const Expr& x) { return cast(x, DType::F32); }
+
+Expr half_from_bits(const Expr& bits) {
+  const Expr exponent = (bits >> 10) & 31;
+  const Expr fraction = bits & 1023;
+  const Expr wide_exponent = select(equal(exponent, 31), 255, exponent + (127 - 15));
+  const Expr magnitude = select(equal(exponent, 0), real(fraction) * 0x1p-24,
+                                bitcast((wide_exponent << 23) | (fraction << 13), DType::F32));
+  return select(bits < 0x8000, magnitude, -magnitude);
+}
 
 /// Reads the fields of one block. Whole numbers come as int32.
 class Block {
@@ -19,19 +35,9 @@ class Block {
     return cast(cast(byte(offset), DType::I8), DType::I32);
   }
   Expr word(const Dim& offset) const { return byte(offset) | (byte(offset + 1) << 8); }
-  Expr single(const Dim& offset) const {
-    return bitcast(word(offset) | (word(offset + 2) << 16), DType::F32);
-  }
-
-  Expr half(const Dim& offset) const {
-    const Expr bits = word(offset);
-    const Expr exponent = (bits >> 10) & 31;
-    const Expr fraction = bits & 1023;
-    const Expr wide_exponent = select(equal(exponent, 31), 255, exponent + (127 - 15));
-    const Expr magnitude = select(equal(exponent, 0), real(fraction) * 0x1p-24,
-                                  bitcast((wide_exponent << 23) | (fraction << 13), DType::F32));
-    return select(bits < 0x8000, magnitude, -magnitude);
-  }
+  Expr double_word(const Dim& offset) const { return word(offset) | (word(offset + 2) << 16); }
+  Expr single(const Dim& offset) const { return bitcast(double_word(offset), DType::F32); }
+  Expr half(const Dim& offset) const { return half_from_bits(word(offset)); }
 
   /// Field `i` of those from `offset` on. Each `run` of bytes holds one field in the lowest bits of
   /// each, then one in the next bits of each, and so on.
@@ -43,6 +49,13 @@ class Block {
 
   Expr look_up(const std::vector<float>& table, const Expr& index) const {
     return load(bytes_.builder().constant(Tensor::vector(table)).value(), {index});
+  }
+
+  /// Element `i` of the block, which is in a run of elements that are `row` of the codebook.
+  template <size_t Rows, size_t Width>
+  Expr look_up(const Codebook<Rows, Width>& book, const Expr& row, const Dim& i) const {
+    constexpr int kWidth = Width;
+    return look_up({book.entries.begin(), book.entries.end()}, row * kWidth + mod(i, kWidth));
   }
 
  private:
@@ -108,6 +121,80 @@ Expr iq4_xs(const Block& b, const Dim& i) {
   return b.half(0) * real(scale) * nonlinear_level(b, b.field(8, 4, 16, i));
 }
 
+Expr negated_if(const Expr& bit, const Expr& x) { return select(equal(bit, 0), x, -x); }
+
+/// Eight elements store seven `signs`; the last makes the number of negative ones even.
+Expr is_negative(const Expr& signs, const Dim& i) {
+  Expr parity = signs;
+  for (const int shift : {4, 2, 1}) parity = parity ^ (parity >> shift);
+  return ((signs | (parity << 7)) >> mod(i, 8)) & 1;
+}
+
+Expr odd_scale(const Block& b, const Expr& code, double unit) {
+  return b.half(0) * real(2 * code + 1) * unit;
+}
+
+/// The four bytes at `offset` hold the signs of 32 elements, and then their 4-bit scale.
+Expr with_signs_and_scale(const Block& b, const Dim& offset, const Dim& i, double unit,
+                          const Expr& level) {
+  const Expr signs = (b.double_word(offset) >> (7 * mod(floor_div(i, 8), 4))) & 127;
+  return negated_if(is_negative(signs, i), odd_scale(b, b.byte(offset + 3) >> 4, unit) * level);
+}
+
+Expr iq2_xxs(const Block& b, const Dim& i) {
+  const Dim group = 2 + 8 * floor_div(i, 32);
+  const Expr row = b.byte(group + mod(floor_div(i, 8), 4));
+  return with_signs_and_scale(b, group + 4, i, 0.125, b.look_up(kIq2Xxs, row, i));
+}
+
+Expr iq2_xs(const Block& b, const Dim& i) {
+  const Expr code = b.word(2 + 2 * floor_div(i, 8));
+  const Expr scale = odd_scale(b, b.field(66, 4, 1, floor_div(i, 16)), 0.125);
+  return negated_if(is_negative(code >> 9, i), scale * b.look_up(kIq2Xs, code & 511, i));
+}
+
+Expr iq2_s(const Block& b, const Dim& i) {
+  const Dim run = floor_div(i, 8);
+  const Expr row = b.byte(2 + run) | (b.field(66, 2, 1, run) << 8);
+  const Expr scale = odd_scale(b, b.field(74, 4, 1, floor_div(i, 16)), 0.125);
+  return negated_if(b.field(34, 1, 1, i), scale * b.look_up(kIq2S, row, i));
+}
+
+Expr iq3_xxs(const Block& b, const Dim& i) {
+  const Expr level = b.look_up(kIq3Xxs, b.byte(2 + floor_div(i, 4)), i);
+  return with_signs_and_scale(b, 66 + 4 * floor_div(i, 32), i, 0.25, level);
+}
+
+Expr iq3_s(const Block& b, const Dim& i) {
+  const Dim run = floor_div(i, 4);
+  const Expr row = b.byte(2 + run) | (b.field(66, 1, 1, run) << 8);
+  const Expr scale = odd_scale(b, b.field(106, 4, 1, floor_div(i, 32)), 1);
+  return negated_if(b.field(74, 1, 1, i), scale * b.look_up(kIq3S, row, i));
+}
+
+/// -1, 0 or 1, moved an eighth up or down.
+Expr shifted_ternary(const Block& b, const Expr& row, const Expr& is_down, const Dim& i) {
+  return b.look_up(kIq1S, row, i) + real(1 - 2 * is_down) * 0.125;
+}
+
+Expr iq1_s(const Block& b, const Dim& i) {
+  const Dim run = floor_div(i, 8);
+  const Expr shared = b.word(34 + 2 * floor_div(i, 32));
+  const Expr row = b.byte(2 + run) | (((shared >> (3 * mod(run, 4))) & 7) << 8);
+  return odd_scale(b, (shared >> 12) & 7, 1) * shifted_ternary(b, row, shared >> 15, i);
+}
+
+/// Each of the last four words holds four 3-bit scales, and a quarter of the block's own scale.
+Expr iq1_m(const Block& b, const Dim& i) {
+  const Dim run = floor_div(i, 8);
+  const Expr extra = b.field(32, 4, 1, run);
+  const Expr row = b.byte(run) | ((extra & 7) << 8);
+  const auto quarter = [&](int which) { return (b.byte(49 + 2 * which) >> 4) << (4 * which); };
+  const Expr unit = half_from_bits(quarter(0) | quarter(1) | quarter(2) | quarter(3));
+  const Expr scale = (b.word(48 + 2 * floor_div(i, 64)) >> (3 * mod(floor_div(i, 16), 4))) & 7;
+  return unit * real(2 * scale + 1) * shifted_ternary(b, row, extra >> 3, i);
+}
+
 /// Runs of 32, 16 and 4 bytes, each byte a fraction whose digits in base 3 are the codes.
 Expr tq1_0(const Block& b, const Dim& i) {
   const auto by_run = [&](FunctionRef<Dim(int first_byte, int run, const Dim& rest)> formula) {
@@ -161,6 +248,13 @@ constexpr auto kFormats = std::to_array<Format>({
     {"gguf:q5_k", 256, 176, q5_k},
     {"gguf:q6_k", 256, 210, q6_k},
     {"gguf:q8_k", 256, 292, [](B b, I i) { return b.single(0) * real(b.signed_byte(4 + i)); }},
+    {"gguf:iq1_s", 256, 50, iq1_s},
+    {"gguf:iq1_m", 256, 56, iq1_m},
+    {"gguf:iq2_xxs", 256, 66, iq2_xxs},
+    {"gguf:iq2_xs", 256, 74, iq2_xs},
+    {"gguf:iq2_s", 256, 82, iq2_s},
+    {"gguf:iq3_xxs", 256, 98, iq3_xxs},
+    {"gguf:iq3_s", 256, 110, iq3_s},
     {"gguf:iq4_nl", 32, 18, [](B b, I i) { return b.half(0) * nonlinear_level(b, b.field(2, 4, 16, i)); }},
     {"gguf:iq4_xs", 256, 136, iq4_xs},
     {"gguf:tq1_0", 256, 54, tq1_0},
