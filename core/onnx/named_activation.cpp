@@ -3,11 +3,10 @@
 #include <cctype>
 #include <cmath>
 
+#include "core/onnx/activations.h"
+
 namespace oj {
 namespace {
-
-Expr elu(const Expr& x, double alpha) { return select(x < 0, alpha * unary(Op::Expm1, x), x); }
-Expr softplus(const Expr& x) { return max(x, 0) + unary(Op::Log1p, exp(-abs(x))); }
 
 using X = const Expr&;
 
@@ -16,18 +15,18 @@ constexpr auto kActivations = std::to_array<NamedActivation>({
     {"affine",             [](X x, double a, double b) { return a * x + b; }, 2, {1, 0}},
     {"clip",               [](X x, double a, double b) { return clamp(x, a, b); }, 2, {-INFINITY, INFINITY}},
     {"elu",                [](X x, double a, double) { return elu(x, a); }, 1, {1}},
-    {"hardsigmoid",        [](X x, double a, double b) { return clamp(a * x + b, 0, 1); }, 2, {0.2, 0.5}},
-    {"hardswish",          [](X x, double, double) { return x * clamp(x / 6 + 0.5, 0, 1); }},
-    {"leakyrelu",          [](X x, double a, double) { return select(x < 0, a * x, x); }, 1, {0.01}},
+    {"hardsigmoid",        [](X x, double a, double b) { return hard_sigmoid(x, a, b); }, 2, {0.2, 0.5}},
+    {"hardswish",          [](X x, double, double) { return hard_swish(x); }},
+    {"leakyrelu",          [](X x, double a, double) { return leaky_relu(x, a); }, 1, {0.01}},
     {"parametricsoftplus", [](X x, double a, double b) { return a * softplus(b * x); }, 2, {1, 1}},
-    {"relu",               [](X x, double, double) { return max(x, 0); }},
+    {"relu",               [](X x, double, double) { return relu(x); }},
     {"scaledtanh",         [](X x, double a, double b) { return a * tanh(b * x); }, 2, {1, 1}},
     {"selu",               [](X x, double a, double b) { return b * elu(x, a); }, 2, {1.6732632, 1.0507010}},
-    {"sigmoid",            [](X x, double, double) { return 1 / (1 + exp(-x)); }},
+    {"sigmoid",            [](X x, double, double) { return sigmoid(x); }},
     {"softplus",           [](X x, double, double) { return softplus(x); }},
-    {"softsign",           [](X x, double, double) { return x / (1 + abs(x)); }},
+    {"softsign",           [](X x, double, double) { return softsign(x); }},
     {"tanh",               [](X x, double, double) { return tanh(x); }},
-    {"thresholdedrelu",    [](X x, double a, double) { return select(x > a, x, 0); }, 1, {1}},
+    {"thresholdedrelu",    [](X x, double a, double) { return thresholded_relu(x, a); }, 1, {1}},
 });
 // clang-format on
 
