@@ -87,6 +87,12 @@ std::vector<Array> lower_part(const Operator& row, Builder& builder,
 
 }  // namespace
 
+Array move_elements(const Array& x, FunctionRef<Array(const Array&)> move) {
+  if (!is_complex(x)) return move(x);
+  const Array real = move(part_of(x, 0));
+  return from_parts(real, move(part_of(x, 1)));
+}
+
 std::vector<Array> lower_operator(const Operator& row, Builder& builder,
                                   OnnxNode::Description description) {
   if (std::ranges::none_of(description.inputs, is_complex)) {

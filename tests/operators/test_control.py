@@ -45,6 +45,23 @@ def test_scan_8_has_a_batch_with_lengths():
     check_fails(model, {**feed, "lengths": np.array([5, 1, 2])}, "a length must be from 0 to 4")
 
 
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+@pytest.mark.parametrize("opset", [8, 21])
+def test_scan_delays_complex_numbers(dtype, opset):
+    options = "directions = [1]" if opset == 8 else "scan_input_axes = [1], scan_output_axes = [1]"
+    lengths = '"", ' if opset == 8 else ""
+    model = text_model(
+        f"""g ({dtype}[2] start, {dtype}[2, 3] xs) => (last, ys) {{
+            last, ys = Scan <num_scan_inputs = 1, {options},
+                body = b (s, x) => (t, y) {{ t = Identity(x)  y = Identity(s) }}>
+                ({lengths}start, xs) }}""",
+        opset,
+    )
+    start, xs = ((random(*shape) - 1j * random(*shape)).astype(dtype) for shape in [(2,), (2, 3)])
+    seen = np.column_stack([start, xs[:, ::-1] if opset == 8 else xs])
+    check(model, {"start": start, "xs": xs}, [seen[:, -1], seen[:, :-1]])
+
+
 def test_scanned_inputs_must_have_one_length():
     model = text_model("""g (float[2] a, float[3] b) => (c) {
         c = Scan <num_scan_inputs = 2, body = b (x, y) => (z) { z = Add(x, y) }> (a, b) }""")

@@ -1,6 +1,7 @@
 // Scan, as a Loop whose body slices its inputs.
 #include <array>
 
+#include "core/onnx/complex.h"
 #include "core/onnx/control_flow.h"
 #include "core/onnx/operands.h"
 
@@ -9,22 +10,43 @@ namespace {
 
 using Arrays = std::vector<Array>;
 
+/// The tensor of `shape` whose elements `pick` takes from `x`, which may be complex.
+Array picked(const Array& x, const Shape& shape,
+             FunctionRef<Expr(const Array& from, const Coordinates&)> pick) {
+  return move_elements(x, [&](const Array& part) {
+    return part.builder().compute(part.dtype(), shape,
+                                  [&](const Coordinates& i) { return pick(part, i); });
+  });
+}
+
 /// `x` at `position` along its first axis, which must be in range.
 Array element_at(const Array& x, const Expr& position) {
-  return x.builder().compute(x.dtype(), subrange(x.shape(), 1), [&](const Coordinates& i) {
+  return picked(x, subrange(x.shape(), 1), [&](const Array& from, const Coordinates& i) {
     std::vector<Expr> source{position};
     append(source, i);
-    return load(x.value(), source);
+    return load(from.value(), source);
   });
 }
 
 /// `x`, whose sizes are known to equal those of `shape`, with them spelled that way.
 Array with_shape(const Array& x, const Shape& shape) {
   if (x.shape() == shape) return x;
-  return x.builder().compute(x.dtype(), shape, [&](const Coordinates& i) { return x.at(i); });
+  return picked(x, shape, [](const Array& from, const Coordinates& i) { return from.at(i); });
 }
 
-Array reversed(const Array& x) { return slice(x, 0, x.dim(0) - 1, x.dim(0), -1); }
+/// The first `length` elements of `x` along its first axis.
+Array leading(const Array& x, const Dim& length, bool is_reversed) {
+  return move_elements(x, [&](const Array& part) {
+    return is_reversed ? slice(part, 0, length - 1, length, -1) : slice(part, 0, 0, length);
+  });
+}
+
+Array reversed(const Array& x) { return leading(x, x.dim(0), /*is_reversed=*/true); }
+
+Array with_axis_moved(const Array& x, size_t from, size_t to) {
+  if (from == to) return x;
+  return move_elements(x, [&](const Array& part) { return move_axis(part, from, to); });
+}
 
 /// The size that `arrays` must share along `axis`.
 Dim common_size(const Arrays& arrays, int64_t axis, std::string_view what) {
@@ -80,8 +102,9 @@ size_t state_count(OnnxNode& node, size_t count) {
 
 /// `x` with zeros after it, up to `length` along its first axis.
 Array padded(const Array& x, const Dim& length) {
-  return x.builder().compute(x.dtype(), concatenated({length}, subrange(x.shape(), 1)),
-                             [&](const Coordinates& i) { return x.at(i, Expr(i[0]) < x.dim(0)); });
+  return picked(
+      x, concatenated({length}, subrange(x.shape(), 1)),
+      [&](const Array& from, const Coordinates& i) { return from.at(i, Expr(i[0]) < x.dim(0)); });
 }
 
 /// Opset 8: every input has a batch axis, and each item may have a length of its own.
@@ -101,8 +124,7 @@ Results scan_batch(OnnxNode& node) {
                 "a length must be from 0 to {}, but is {}", {longest, given});
     Arrays sequences;
     for (size_t i = 0; i < directions.size(); ++i) {
-      const Array x = slice(arguments[states + i], 0, 0, max(given, 0));
-      sequences.push_back(directions[i] != 0 ? reversed(x) : x);
+      sequences.push_back(leading(arguments[states + i], max(given, 0), directions[i] != 0));
     }
     Arrays results = scan(subrange(arguments, 0, states), sequences, body);
     for (Array& stack : std::span(results).subspan(states)) stack = padded(stack, longest);
@@ -119,7 +141,7 @@ Results scan(OnnxNode& node) {
   const auto input_axes = one_each(node, "scan_input_axes", sequences.size());
   const auto input_directions = one_each(node, "scan_input_directions", sequences.size());
   for (size_t i = 0; i < sequences.size(); ++i) {
-    const Array x = move_axis(sequences[i], sequences[i].axis(input_axes[i]), 0);
+    const Array x = with_axis_moved(sequences[i], sequences[i].axis(input_axes[i]), 0);
     sequences[i] = input_directions[i] != 0 ? reversed(x) : x;
   }
 
@@ -129,7 +151,7 @@ Results scan(OnnxNode& node) {
   const auto output_directions = one_each(node, "scan_output_directions", stacks.size());
   for (size_t i = 0; i < stacks.size(); ++i) {
     const Array x = output_directions[i] != 0 ? reversed(stacks[i]) : stacks[i];
-    stacks[i] = move_axis(x, 0, x.axis(output_axes[i]));
+    stacks[i] = with_axis_moved(x, 0, x.axis(output_axes[i]));
   }
   return results;
 }
