@@ -38,8 +38,32 @@ counted, as in PyTorch; with dilations it is, as ONNX's suite requires |
 | f16 and bf16 | An operator computes in f32, and rounds its result whether or not it is fused. \
 Softmax in f16 also rounds its powers and their sum, as ONNX's suite requires |
 | Dropout before opset 12 | Passes its input on |
-| Complex numbers | Move and interpolate. Scan, Unique, and scatters that multiply or compare \
-refuse them |
+| Complex numbers | Move and interpolate |
+| GatherBlockQuantized with an index out of range | Zeros, as in ONNX Runtime |
+| DynamicQuantizeLSTM | Only the weights are quantised. ONNX Runtime also rounds the activations \
+to 8 bits, so results differ: by less than 0.05 in the tests |
+| MatMulNBits with `accuracy_level` | Computes in f32 at every level |
+
+## What is refused
+
+These fail the load, as does any attribute that an operator does not know. Inputs count from 0.
+
+| Operator | Refuses |
+|---|---|
+| Unique | Complex numbers |
+| ScatterElements, ScatterND | A reduction of elements that have no arithmetic, such as strings; \
+of complex numbers, all but `add` |
+| DequantizePacked | A `format` other than the 27 of GGUF that ONNX defines |
+| RNN, GRU, LSTM, FusedConv, FusedGemm | An activation other than those in \
+[named_activation.cpp](../core/onnx/named_activation.cpp) |
+| com.microsoft Attention, QAttention | `do_rotary` and 4-D masks, as ONNX Runtime does on a CPU; \
+`past_present_share_buffer` |
+| MultiHeadAttention | A 4-D `key_padding_mask`; a shared cache and beam search (inputs 8 and 9) |
+| GroupQueryAttention | A quantised cache (`k_quant_type`, `v_quant_type`, `kv_cache_bit_width`, \
+inputs 12 and 13); `qk_output`; `sliding_window_cache`; `query_seqlens` |
+| com.microsoft RotaryEmbedding | `is_packed_batching`; a `scale` other than 1 |
+| MatMulNBits, GatherBlockQuantized | `bits` other than 2, 4 and 8 |
+| MatMulNBits | `weight_prepacked` |
 """
 
 

@@ -100,6 +100,12 @@ ATTENTION = [
 ]
 
 QUANTISED = [
+    case("QuantizeLinear", X, *RESULT),
+    case("QuantizeLinear", X, scales(3), codes(3, dtype=np.int16) // 2, axis=1),
+    case("QuantizeLinear", X, scales(3), codes(3, dtype=np.int8)),
+    case("DequantizeLinear", *quantised(2, 3, 8)),
+    case("DequantizeLinear", codes(2, 3, 8, dtype=np.uint16), scales(8), axis=-1),
+    case("DequantizeLinear", codes(2, 3, dtype=np.int8), scales(3), codes(3, dtype=np.int8)),
     case("DynamicQuantizeMatMul", X, codes(8, 5), scales(5), codes(5), random(5)),
     case("MatMulIntegerToFloat", codes(2, 3, 8), codes(8, 5), scales(), scales(5), np.uint8(9),
          codes(5), random(5)),
@@ -172,6 +178,7 @@ def test_lengths_beyond_the_cache(model: Any, feed: Any) -> None:
     ("model", "feed"),
     [
         case("Attention", X, *PROJECTION, num_heads=2, do_rotary=1),
+        case("Attention", X, *PROJECTION, np.ones((2, 1, 3, 3), np.int32), num_heads=2),
         case("FusedGemm", SKIP, SKIP, transB=1, activation="Unheard"),
         case("MatMulNBits", random(3, 40), codes(5, 3, 6), scales(5, 3), bits=3, **BLOCKS),
     ],
