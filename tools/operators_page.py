@@ -18,7 +18,7 @@ INTRODUCTION = """\
 An operator works at each opset listed, with that version's meaning, and for each element type that
 ONNX allows it. "Defined in" is the file under `core/onnx/ops/` that lowers it, or else ONNX's own
 function body, which is expanded. An attribute that is not honoured fails the load. The training
-domain is not supported.
+domain is not supported. Those in `experimental.cpp` left the standard, but old files have them.
 
 ## Where ONNX leaves the result open
 

@@ -61,6 +61,11 @@ Results parametric_relu(OnnxNode& node) {
   return map(leaky_relu, x, slope);
 }
 
+// Files from before opset 10 have it too, and there no schema gives the default.
+Expr thresholded(const Expr& x, OnnxNode& node) {
+  return thresholded_relu(x, node.real("alpha", 1));
+}
+
 constexpr auto kOperators = std::to_array<Operator>({
     {"Celu", with_alpha<celu>},
     {"Clip", with_node<clip>},
@@ -78,7 +83,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Softplus", plain<softplus>},
     {"Softsign", plain<softsign>},
     {"Swish", with_alpha<swish>},
-    {"ThresholdedRelu", with_alpha<thresholded_relu>},
+    {"ThresholdedRelu", with_node<thresholded>},
 });
 
 }  // namespace

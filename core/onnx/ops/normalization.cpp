@@ -114,7 +114,13 @@ Results rms_normalization(OnnxNode& node) {
 Results mean_variance_normalization(OnnxNode& node) {
   const Array x = node.input(0);
   const Axes axes = normalize_axes(node.integers("axes", {0, 2, 3}), x.rank());
-  const Moments stats = moments(x, axes.empty() ? axis_range(0, x.rank()) : axes);
+  // Before opset 9 the operator was experimental, and had two flags.
+  const bool is_experimental = node.opset() < 9;
+  const bool takes_all = axes.empty() || (is_experimental && node.flag("across_channels"));
+  const Moments stats = moments(x, takes_all ? axis_range(0, x.rank()) : axes);
+  if (is_experimental && node.integer("normalize_variance", 1) == 0) {
+    return cast(stats.centred, x.dtype());
+  }
   return cast(stats.centred / (sqrt(stats.variance) + node.real("epsilon", 1e-9)), x.dtype());
 }
 
