@@ -10,7 +10,7 @@ from tests.operators.support import in_form, node_model, random, run
 
 # The largest error, as a share of the root mean square of the outputs.
 DIRECT_ERROR = 1e-5
-WINOGRAD_ERROR = 3e-5
+WINOGRAD_ERROR = 1.5e-5
 
 
 def convolve(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
