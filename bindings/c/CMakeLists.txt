@@ -32,7 +32,8 @@ install(DIRECTORY include/ DESTINATION include)
 install(EXPORT onnxjit NAMESPACE onnxjit:: FILE onnxjit-config.cmake DESTINATION lib/cmake/onnxjit)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/onnxjit-config-version.cmake DESTINATION lib/cmake/onnxjit)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/onnxjit.pc DESTINATION lib/pkgconfig)
-install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/onnxjit)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/NOTICE
+        DESTINATION share/doc/onnxjit)
 
 # The notices of what the library carries, where the system keeps them. ONNX's licence is ours.
 string(REGEX MATCH "^[0-9]+" llvm_major ${llvm_version})

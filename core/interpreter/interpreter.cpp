@@ -22,9 +22,9 @@ class Bindings {
 
   /// Sets `variables` to their values at row-major position `position`.
   void set_all(const std::vector<Dim>& variables, int64_t position) {
-    for (auto variable = variables.rbegin(); variable != variables.rend(); ++variable) {
-      const int64_t extent = (*this)(variable->extent());
-      set(*variable, position % extent);
+    for (size_t i = variables.size(); i-- > 0;) {
+      const int64_t extent = (*this)(variables[i].extent());
+      set(variables[i], position % extent);
       position /= extent;
     }
   }

@@ -109,7 +109,7 @@ Expr load(const Value& source, std::vector<Expr> coordinates, const Expr& mask) 
   const DType dtype = arithmetic_type(source.dtype());
   if (dtype == DType::Undefined)
     unsupported("element type {} is not supported here", source.dtype());
-  const Expr zero = Expr::integer(dtype, 0);
+  Expr zero = Expr::integer(dtype, 0);
   if (mask.is(0) || contains(source.shape(), 0)) return zero;
   for (size_t axis = 0; axis < coordinates.size(); ++axis) {
     coordinates[axis] = source.shape()[axis] == 1 ? 0 : cast(coordinates[axis], DType::I64);

@@ -4,7 +4,7 @@ namespace oj {
 
 namespace {
 
-const Expr& without_cast(const Expr& expr) { return expr.op() == Op::Cast ? expr[0] : expr; }
+Expr without_cast(const Expr& expr) { return expr.op() == Op::Cast ? expr[0] : expr; }
 
 bool is_padded_load(const Expr& expr) {
   return expr.op() == Op::Select && expr[1].op() == Op::Load && mask_of(expr[1]).same_as(expr[0]) &&
@@ -14,12 +14,12 @@ bool is_padded_load(const Expr& expr) {
 }  // namespace
 
 Expr Product::left_load() const {
-  const Expr& element = without_cast(left);
+  const Expr element = without_cast(left);
   return is_padded_load(element) ? element[1] : element;
 }
 
 Expr Product::left_padding() const {
-  const Expr& element = without_cast(left);
+  const Expr element = without_cast(left);
   return is_padded_load(element) ? element[2] : Expr::integer(element.dtype(), 0);
 }
 

@@ -40,7 +40,7 @@ std::optional<Fraction> to_fraction(const Expr& expr, bool is_rounded = false) {
   if (expr.op() == Op::Constant) return constant_fraction(expr->real);
   if (expr->operands.empty()) return std::nullopt;
   const bool rounds = expr.op() == Op::Floor || expr.op() == Op::Ceil;
-  const std::optional<Fraction> a = to_fraction(expr[0], rounds);
+  std::optional<Fraction> a = to_fraction(expr[0], rounds);
   const std::optional<Fraction> b = expr->operands.size() == 2 ? to_fraction(expr[1]) : Fraction{};
   if (!a || !b || a->denominator * b->denominator > kFinestStep) return std::nullopt;
   const int64_t common = a->denominator * b->denominator;

@@ -32,7 +32,7 @@ bool parse_text(std::string_view bytes, std::string_view name, onnx::ModelProto&
   const std::string text(bytes);
   std::string problem;
   try {
-    problem = onnx::OnnxParser::Parse(model, text.c_str()).ErrorMessage();
+    problem = onnx::OnnxParser::Parse(model, text).ErrorMessage();
   } catch (const std::exception& error) {
     problem = error.what();
   }

@@ -78,6 +78,7 @@ std::vector<std::string> OnnxNode::strings(std::string_view name,
   const Tensor* values = find_values(name, true);
   if (values == nullptr) return fallback;
   std::vector<std::string> texts;
+  texts.reserve(values->size());
   for (int64_t i = 0; i < values->size(); ++i) texts.push_back(values->string_at(i));
   return texts;
 }

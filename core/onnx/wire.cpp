@@ -78,26 +78,26 @@ std::optional<Field> take_field(std::string_view& rest) {
   return field;
 }
 
-std::optional<std::string> strip(std::string_view rest, Message kind, const char* origin,
+std::optional<std::string> strip(std::string_view rest, Message kind, std::string_view model,
                                  int depth) {
   std::string kept;
   while (!rest.empty()) {
-    const char* start = rest.data();
+    const std::string_view before = rest;
     const std::optional<Field> field = take_field(rest);
     if (!field || depth > kMaxDepth) return std::nullopt;
     const auto* edge = std::ranges::find_if(
         kEdges, [&](const Edge& e) { return e.parent == kind && e.field == field->number; });
     const bool is_large = field->content.size() >= kLargeMessage;
     if (is_large && edge != kEdges.end()) {
-      const auto child = strip(field->content, edge->child, origin, depth + 1);
+      const auto child = strip(field->content, edge->child, model, depth + 1);
       if (!child) return std::nullopt;
       kept += delimited(field->number, *child);
     } else if (is_large && kind == Message::Tensor && field->number == kRawDataField) {
       const std::string place =
-          format("{} {}", field->content.data() - origin, field->content.size());
+          format("{} {}", field->content.data() - model.data(), field->content.size());
       kept += delimited(kExternalDataField, delimited(1, kInPlaceKey) + delimited(2, place));
     } else {
-      kept.append(start, rest.data());
+      kept += before.substr(0, before.size() - rest.size());
     }
   }
   return kept;
@@ -111,7 +111,7 @@ bool is_text(std::string_view bytes) {
 }  // namespace
 
 std::optional<std::string> without_raw_data(std::string_view model) {
-  return strip(model, Message::Model, model.data(), 0);
+  return strip(model, Message::Model, model, 0);
 }
 
 std::string diagnose(std::string_view bytes) {

@@ -176,9 +176,9 @@ class Chain {
 
   int64_t local_bytes(int64_t rows) const {
     int64_t bytes = 0;
-    for (auto link = links_.rbegin(); link != links_.rend(); ++link) {
-      rows = link->rows_for(rows);
-      bytes += rows * row_bytes(link->value);
+    for (size_t i = links_.size(); i-- > 0;) {
+      rows = links_[i].rows_for(rows);
+      bytes += rows * row_bytes(links_[i].value);
     }
     return bytes;
   }

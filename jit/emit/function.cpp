@@ -86,7 +86,7 @@ Function::Function(Module& module, const std::string& name, const std::vector<Ty
   const std::string vector_bits = format("{}", 8 * target().vector_bytes);
   function->addFnAttr("prefer-vector-width", vector_bits);
   function->addFnAttr("min-legal-vector-width", vector_bits);
-  state_.reset(new State{llvm::IRBuilder<>(BasicBlock::Create(context, "", function)), function});
+  state_ = std::make_unique<State>(function);
   llvm::FastMathFlags flags;
   flags.setAllowContract();
   state_->builder.setFastMathFlags(flags);

@@ -23,6 +23,9 @@ struct Module::State {
 };
 
 struct Function::State {
+  explicit State(llvm::Function* empty)
+      : builder(llvm::BasicBlock::Create(empty->getContext(), "", empty)), function(empty) {}
+
   llvm::IRBuilder<> builder;
   llvm::Function* function;
 

@@ -32,3 +32,14 @@ def test_error_against_the_direct_convolution(channels, side, level):
     scale = np.sqrt(np.mean(true**2))
     assert np.abs(run(model, feed, **direct)[0] - true).max() <= DIRECT_ERROR * scale
     assert np.abs(run(model, feed, mcpu=level)[0] - true).max() <= WINOGRAD_ERROR * scale
+
+
+@pytest.mark.parametrize(
+    ("operator", "attributes"), [("Conv", {}), ("ConvTranspose", {"strides": [2, 2]})]
+)
+def test_without_it_an_infinity_reaches_only_its_own_outputs(operator, attributes):
+    x, weights = random(1, 32, 20, 20), random(32, 32, 3, 3, low=0.5)
+    x[0, 3, 9, 9] = np.inf
+    model, feed = in_form(*node_model(operator, x, weights, **attributes), "weights")
+    (y,) = run(model, feed, winograd=False)
+    assert np.count_nonzero(y == np.inf) == np.count_nonzero(~np.isfinite(y)) == 32 * 3 * 3

@@ -39,8 +39,9 @@ Coordinates framed(const Dim& first, const Coordinates& middle, const Dim& last)
 }
 
 /// The element of a channels-last tensor, or zero outside its spatial axes.
-Expr padded_at(const Array& x, const Dim& image, const Coordinates& position, const Dim& channel) {
-  Expr inside = true;
+Expr padded_at(const Array& x, const Dim& image, const Coordinates& position, const Dim& channel,
+               const Expr& mask = true) {
+  Expr inside = mask;
   for (size_t i = 0; i < position.size(); ++i)
     inside = inside & in_range(position[i], x.shape()[i + 1]);
   return x.at(framed(image, position, channel), inside);
@@ -101,8 +102,10 @@ Results conv_transpose(OnnxNode& node) {
     is_tap = is_tap & (Expr(offset) < axis.span()) & equal(mod(offset, axis.dilation), 0);
     is_output = is_output & in_range(target.back(), axis.output);
   }
-  const Expr sum = dot(concatenated(taps, {channel}), padded_at(x, image, source, weight.front()),
-                       weights.at(weight, is_tap));
+  // Both operands are masked where there is no tap, since zero times infinity is not zero.
+  const Expr sum =
+      dot(concatenated(taps, {channel}), padded_at(x, image, source, weight.front(), is_tap),
+          weights.at(weight, is_tap));
   const Value y(x.dtype(), framed(x.dim(0), output_sizes(window), weights.dim(1) * groups));
   const Coordinates loops =
       concatenated(framed(image, concatenated(blocks, phases), group), {filter});
@@ -123,7 +126,7 @@ Array convolve(OnnxNode& node, const Array& x, const Array& weights, DType dtype
   const Shape kernel = kernel_of(node, weights);
   Window window = read_window(node, x, kernel);
   const int64_t groups = groups_of(node);
-  const Dim depth = weights.dim(1);
+  const Dim& depth = weights.dim(1);
   const Dim filters = share_of(builder, weights.dim(0), groups);
   builder.require_equal(x.dim(1), depth * groups, "the number of input channels");
   Array input = move_axis(x, 1, window.size() + 1);

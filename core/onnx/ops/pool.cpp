@@ -56,7 +56,7 @@ Results max_pool(OnnxNode& node) {
             const Expr best = reduce(Reduction::Max, taps, substitute(element, renamed));
             const Expr position = select(equal(element, best) | is_nan(element),
                                          flatten(patch.source, x.shape()), kInt64Max);
-            const Expr first = reduce(Reduction::Min, patch.taps, position);
+            Expr first = reduce(Reduction::Min, patch.taps, position);
             if (!column_major) return first;
             Expr rest = first;
             Expr reversed = 0;
