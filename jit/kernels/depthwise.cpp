@@ -59,7 +59,7 @@ void emit_tile(Translator& code, const Compute& stage, const Expr& sum, const Di
   const Pointer sums = code.function().local_array(sum.dtype(), static_cast<int>(width) * lanes);
   for (int64_t i = 0; i < width; ++i) (sums + i * lanes).store(totals[i].get());
   const Dim offset = Dim::variable(width);
-  Substitution at_offset({{place, first + offset}});
+  Substitution at_offset(DimMap<Dim>{{place, first + offset}});
   const Compute finish = stage.rewritten(at_offset);
   code.loop(offset, [&] {
     code.provide(at_offset(sum), (sums + code(offset * lanes)).load(lanes));
