@@ -61,12 +61,20 @@ def test_native_samples(source, expected, tmp_path):
     assert output_of(build_sample(source, onnxjit.get_prefix(), tmp_path), DIGITS) == expected
 
 
-def test_wheel(expected, tmp_path):
-    wheel = make_package("wheel", tmp_path, "onnxjit-*-manylinux*.whl")
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory) -> Path:
+    return make_package("wheel", tmp_path_factory.mktemp("wheel"), "onnxjit-*-manylinux*.whl")
+
+
+@pytest.fixture(scope="module")
+def programs(wheel, tmp_path_factory) -> Path:
+    return install(tmp_path_factory.mktemp("python"), wheel)
+
+
+def test_wheel(wheel, programs, expected, tmp_path):
     assert wheel.stat().st_size <= LARGEST_WHEEL
     assert {"onnxjit/py.typed", "onnxjit/_native.pyi"} <= set(zipfile.ZipFile(wheel).namelist())
 
-    programs = install(tmp_path, wheel)
     assert run_python_sample(programs) == expected
     assert "float32[1, 10]" in output_of(programs / "onnxjit", "run", DIGITS, env=WITHOUT_BUILD)
 
@@ -125,6 +133,20 @@ def test_jar_needs_no_home(fat_jar, expected, tmp_path):
     command = ("java", f"-Djava.io.tmpdir={tmp_path}", "-jar", fat_jar, DIGITS)
     assert output_of(*command, env={"XDG_CACHE_HOME": os.devnull}) == expected
     assert list(tmp_path.glob("*/libonnxjit.so"))
+
+
+def test_the_languages_share_one_cache_entry(programs, fat_jar, tmp_path):
+    cache = {**WITHOUT_BUILD, "ONNXJIT_CACHE_DIR": tmp_path / "cache"}
+
+    def entries_after(*command: str | Path) -> dict[Path, int]:
+        output_of(*command, DIGITS, env=cache)
+        return {entry: entry.stat().st_ino for entry in tmp_path.rglob("*.ojentry")}
+
+    first = entries_after(programs / "python", PYTHON_SAMPLE)
+    assert len(first) == 1
+    assert entries_after("java", f"-Donnxjit.native.dir={tmp_path}", "-jar", fat_jar) == first
+    for source in ("c/read_digit.c", "cpp/read_digit.cpp"):
+        assert entries_after(build_sample(source, onnxjit.get_prefix(), tmp_path)) == first
 
 
 @pytest.mark.full
