@@ -55,16 +55,11 @@ void emit_tile(Translator& code, const Compute& stage, const Expr& sum, const Di
     }
   });
 
-  // The epilogue may be long, so it is a loop rather than a copy for each output.
-  const Pointer sums = code.function().local_array(sum.dtype(), static_cast<int>(width) * lanes);
-  for (int64_t i = 0; i < width; ++i) (sums + i * lanes).store(totals[i].get());
-  const Dim offset = Dim::variable(width);
-  Substitution at_offset(DimMap<Dim>{{place, first + offset}});
-  const Compute finish = stage.rewritten(at_offset);
-  code.loop(offset, [&] {
-    code.provide(at_offset(sum), (sums + code(offset * lanes)).load(lanes));
-    code.store(finish.stores);
-  });
+  for (int64_t i = 0; i < width; ++i) {
+    Substitution at_output({{place, first + i}});
+    code.provide(at_output(sum), totals[i].get());
+    code.store(stage.rewritten(at_output).stores);
+  }
 }
 
 }  // namespace
