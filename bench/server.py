@@ -1,5 +1,6 @@
 """The far end of a `Worker`: a process that holds one engine and times it on request."""
 
+import ctypes
 import statistics
 import sys
 import time
@@ -36,6 +37,9 @@ class Server:
             run(feed)
             times.append(clock() - start)
         return statistics.median(times)
+
+    def trim(self) -> None:
+        ctypes.CDLL(None).malloc_trim(0)
 
     def seconds_at_peak(self) -> float:
         assert isinstance(self._engine, OnnxJit)

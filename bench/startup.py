@@ -36,7 +36,6 @@ class WarmStart(NamedTuple):
     load: float
     first_run: float
     later_run: float
-    workspace: int
 
 
 def measure(engine: str, case: Case, threads: int, repeats: int) -> Startup:
@@ -59,7 +58,7 @@ def measure(engine: str, case: Case, threads: int, repeats: int) -> Startup:
             warm_load=median(start.load for start in starts),
             warm_first_answer=median(start.load + start.first_run for start in starts),
             first_run_over_later=median(start.first_run / start.later_run for start in starts),
-            workspace=min(start.workspace for start in starts),
+            workspace=_workspace(engine, warm, feed),
             shared_proportional=_shared_memory(engine, warm, feed),
         )
 
@@ -89,10 +88,19 @@ def _check_answer(case: Case, setup: Setup) -> None:
 def _warm_start(engine: str, setup: Setup, feed: Feed) -> WarmStart:
     with Worker(engine) as worker:
         load = worker.load(setup)
-        loaded = memory.allocated(worker.pid)
         _, first_run = worker.answer(feed)
-        later_run = worker.latency(STEADY_SECONDS)
-        return WarmStart(load, first_run, later_run, memory.allocated(worker.pid) - loaded)
+        return WarmStart(load, first_run, worker.latency(STEADY_SECONDS))
+
+
+def _workspace(engine: str, setup: Setup, feed: Feed) -> int:
+    with Worker(engine) as worker:
+        worker.load(setup)
+        worker.trim()
+        loaded = memory.allocated(worker.pid)
+        worker.answer(feed)
+        worker.latency(STEADY_SECONDS)
+        worker.trim()
+        return memory.allocated(worker.pid) - loaded
 
 
 def _shared_memory(engine: str, setup: Setup, feed: Feed) -> int:

@@ -67,6 +67,10 @@ class Worker:
         """Repeats the last `answer` for about `seconds`, and returns the median time of a run."""
         return float(self._call("latency", seconds))
 
+    def trim(self) -> None:
+        """Returns freed memory to the system, where it cannot hide later allocations."""
+        self._call("trim")
+
     def seconds_at_peak(self) -> float:
         """See `OnnxJit.seconds_at_peak`; the peers do not count their work."""
         return float(self._call("seconds_at_peak"))
