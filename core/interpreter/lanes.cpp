@@ -44,16 +44,27 @@ RealFunction real_function(Op op) {
   }
 }
 
+/// Calls `function` with a way to get each lane's number in which the step is a constant, so that
+/// the loop inside it vectorises.
+template <class Function>
+void with_reals(Lanes lanes, const Function& function) {
+  if (lanes.step == 0) return function([only = lanes.first->real](int64_t) { return only; });
+  function([first = lanes.first](int64_t lane) { return first[lane].real; });
+}
+
 void apply_real_binary(Op op, Lanes a, Lanes b, Lane* result, int64_t count) {
-  const auto each = [&](auto function) {
-    for (int64_t i = 0; i < count; ++i) {
-      const auto value = function(a[i].real, b[i].real);
-      if constexpr (std::is_same_v<decltype(value), const bool>) {
-        result[i].integer = value;
-      } else {
-        result[i].real = value;
-      }
-    }
+  const auto each = [=](auto function) {
+    with_reals(a, [=](auto left) {
+      with_reals(b, [=](auto right) {
+        for (int64_t i = 0; i < count; ++i) {
+          if constexpr (std::is_same_v<decltype(function(0.0, 0.0)), bool>) {
+            result[i].integer = function(left(i), right(i));
+          } else {
+            result[i].real = function(left(i), right(i));
+          }
+        }
+      });
+    });
   };
   switch (op) {
     case Op::Add: return each(std::plus());
@@ -115,6 +126,18 @@ void visit_storage(DType dtype, const Function& function) {
   });
 }
 
+/// Calls `active(lane, position)` or `masked(lane)` for each lane.
+template <class Active, class Masked>
+void for_each_position(Positions positions, int64_t count, Active active, Masked masked) {
+  if (positions.mask.step == 0 && positions.mask[0].integer != 0 && positions.extra.step == 0) {
+    const int64_t first = positions[0];
+    for (int64_t i = 0; i < count; ++i) active(i, first + i * positions.stride);
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i)
+    positions.mask[i].integer != 0 ? active(i, positions[i]) : masked(i);
+}
+
 }  // namespace
 
 void round_to_f32(Lane* lanes, int64_t count) {
@@ -155,25 +178,24 @@ void apply_operation(const Expr& expr, const Lanes* operands, Lane* result, int6
 
 void load_lanes(const std::byte* buffer, DType dtype, const Positions& positions, Lane* result,
                 int64_t count) {
-  visit_storage(dtype, [&, positions]<class T>(T, auto widen, auto) {
-    for (int64_t i = 0; i < count; ++i) {
+  visit_storage(dtype, [&]<class T>(T, auto widen, auto) {
+    const auto read = [=](int64_t lane, int64_t position) {
       T element{};
-      if (positions.mask[i].integer != 0) {
-        std::memcpy(&element, buffer + positions[i] * int64_t{sizeof(T)}, sizeof(T));
-      }
-      result[i] = widen(element);
-    }
+      std::memcpy(&element, buffer + position * int64_t{sizeof(T)}, sizeof(T));
+      result[lane] = widen(element);
+    };
+    for_each_position(positions, count, read, [=](int64_t lane) { result[lane] = widen(T{}); });
   });
 }
 
 void store_lanes(std::byte* buffer, DType dtype, const Positions& positions, Lanes values,
                  int64_t count) {
-  visit_storage(dtype, [&, positions]<class T>(T, auto, auto narrow) {
-    for (int64_t i = 0; i < count; ++i) {
-      if (positions.mask[i].integer == 0) continue;
-      const T element = narrow(values[i]);
-      std::memcpy(buffer + positions[i] * int64_t{sizeof(T)}, &element, sizeof(T));
-    }
+  visit_storage(dtype, [&]<class T>(T, auto, auto narrow) {
+    const auto write = [=](int64_t lane, int64_t position) {
+      const T element = narrow(values[lane]);
+      std::memcpy(buffer + position * int64_t{sizeof(T)}, &element, sizeof(T));
+    };
+    for_each_position(positions, count, write, [](int64_t) {});
   });
 }
 
