@@ -56,7 +56,7 @@ void emit_tile(Translator& code, const Compute& stage, const Expr& sum, const Di
   });
 
   for (int64_t i = 0; i < width; ++i) {
-    Substitution at_output({{place, first + i}});
+    Substitution at_output(DimMap<Dim>{{place, first + i}});
     code.provide(at_output(sum), totals[i].get());
     code.store(stage.rewritten(at_output).stores);
   }
