@@ -42,7 +42,7 @@ function(onnxjit_list_families target folder header)
   target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/generated)
 endfunction()
 
-onnxjit_layer(runtime FOLDERS core/base core/runtime PRIVATE onnxjit_re2)
+onnxjit_layer(runtime FOLDERS core/base core/runtime PRIVATE onnxjit_re2 onnxjit_cereal)
 onnxjit_list_families(onnxjit_runtime core/runtime/routines routine_families.inc)
 
 onnxjit_layer(cache FOLDERS core/cache USES onnxjit_runtime PRIVATE onnxjit_cereal onnxjit_xxhash)

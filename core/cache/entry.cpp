@@ -12,7 +12,7 @@ namespace oj {
 namespace {
 
 /// The version is of the trailer and the label. That of the code is the build, in the key.
-constexpr std::array<char, 16> kFormat{"onnxjit entry 1"};
+constexpr std::array<char, 16> kFormat{"onnxjit entry 2"};
 
 Digest section_checksum(std::string_view bytes) { return hash_in_chunks(bytes, checksum); }
 
