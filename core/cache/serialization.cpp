@@ -7,8 +7,8 @@
 
 namespace oj {
 
-ONNXJIT_FIELDS(Assumptions, input_shapes, dim_values, equal_names_are_equal, fed_initializers,
-               facts)
+ONNXJIT_FIELDS(Assumptions, input_shapes, dim_values, leading_sizes, dim_names,
+               equal_names_are_equal, fed_initializers, facts)
 ONNXJIT_FIELDS(CacheKey, model, build, options, cpu)
 ONNXJIT_FIELDS(EntryLabel, key, model, cpu, features, is_baseline)
 

@@ -3,42 +3,10 @@
 #include <set>
 
 #include "core/onnx/scope.h"
+#include "core/onnx/shape_hints.h"
 
 namespace oj {
 namespace {
-
-void apply_shape(Port& port, const Extents& sizes) {
-  if (!port.shape) port.shape.emplace(sizes.size());
-  if (port.shape->size() != sizes.size()) {
-    invalid_input("the shape {} does not fit input '{}', which is {}", bracketed(sizes), port.name,
-                  describe_type(port));
-  }
-  for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    if (sizes[axis] >= 0) (*port.shape)[axis] = {sizes[axis], ""};
-  }
-}
-
-void apply_hints(std::vector<Port>& inputs, const Assumptions& assumptions) {
-  for (const auto& [name, sizes] : assumptions.input_shapes) {
-    const auto port = std::ranges::find(inputs, name, &Port::name);
-    if (port == inputs.end()) {
-      invalid_input("a shape is given for '{}', but the inputs are: {}", name,
-                    join(inputs, ", ", std::mem_fn(&Port::name)));
-    }
-    apply_shape(*port, sizes);
-  }
-  for (const auto& [name, size] : assumptions.dim_values) {
-    bool is_used = false;
-    for (Port& port : inputs) {
-      for (size_t axis = 0; port.shape && axis < port.shape->size(); ++axis) {
-        if ((*port.shape)[axis].name != name) continue;
-        (*port.shape)[axis] = {size, ""};
-        is_used = true;
-      }
-    }
-    if (!is_used) invalid_input("a size is given for the dim '{}', which no input has", name);
-  }
-}
 
 Signature read_signature(const onnx::ModelProto& model, const Assumptions& assumptions) {
   const onnx::GraphProto& graph = model.graph();
@@ -117,6 +85,14 @@ void describe_output(Port& port, const Type& type, const std::vector<Port>& inpu
   }
 }
 
+std::vector<std::string> find_nameless_nodes(const onnx::ModelProto& model) {
+  std::set<std::string> origins;
+  for_each_node(model.graph().node(), [&](const onnx::NodeProto& node) {
+    if (node.name().empty()) origins.insert(describe(node));
+  });
+  return {origins.begin(), origins.end()};
+}
+
 }  // namespace
 
 ImportedModel import_model(ModelFile& file, const Assumptions& assumptions) {
@@ -148,6 +124,7 @@ ImportedModel import_model(ModelFile& file, const Assumptions& assumptions) {
   }
   imported.graph = std::move(graph);
   imported.has_demands = context.has_demands;
+  imported.nameless_nodes = find_nameless_nodes(model);
   for (int64_t handle = 0; handle < context.strings->size(); ++handle)
     imported.strings.push_back(context.strings->at(handle));
   return imported;

@@ -127,9 +127,19 @@ struct Program {
   std::vector<Block> blocks;         ///< The model's own is the first.
   std::vector<std::string> kernels;  ///< Their symbols.
   std::vector<RoutineCall> routines;
-  std::vector<std::string> strings;  ///< The string table that its constants refer to.
+  std::vector<std::string> strings;         ///< The string table that its constants refer to.
+  std::vector<std::string> nameless_nodes;  ///< The origins that go by an output's name, sorted.
   bool has_demands = false;
 };
+
+/// The operator and the name in an origin, which reads "Conv 'stem'".
+inline std::string_view origin_type(std::string_view origin) {
+  return origin.substr(0, origin.find(" '"));
+}
+inline std::string_view origin_name(std::string_view origin) {
+  const size_t start = origin_type(origin).size() + 2;
+  return start < origin.size() ? origin.substr(start, origin.size() - start - 1) : "";
+}
 
 /// A check's message with one of `values` at each "{}", for as long as they last.
 template <class T>

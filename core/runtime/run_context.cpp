@@ -3,6 +3,7 @@
 #include <cstring>
 #include <optional>
 
+#include "core/runtime/instrumentation.h"
 #include "core/runtime/stack.h"
 #include "core/runtime/thread_pool.h"
 
@@ -61,6 +62,7 @@ std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
           i, bracketed(frame_.shape(main.parameters[i])), inputs[i]);
     }
   }
+  if (options.instrumentation != nullptr) start_report(options.instrumentation->is_numbered);
   std::vector<Datum> outputs = run_block(0);
   deliver(outputs);
   frame_.finish();
@@ -100,7 +102,10 @@ std::vector<Datum> RunContext::run_block(BlockId id) {
     frame_.lay_out(id, index);
     for (const Step& step : segment.steps) {
       poll_cancellation();
+      const Instrumentation* const watch = options_->instrumentation;
+      if (watch != nullptr) report_step(*watch, Instrumentation::kBefore, program_, step);
       options_->profile != nullptr ? profile_step(step) : run_step(step);
+      if (watch != nullptr) report_step(*watch, Instrumentation::kAfter, program_, step);
     }
   }
   std::vector<Datum> results;

@@ -12,6 +12,8 @@
 
 namespace oj {
 
+struct Instrumentation;
+
 /// What one step of a run did.
 struct StepRecord {
   std::string name;                ///< The kernel's symbol, or the routine.
@@ -40,6 +42,9 @@ struct RunOptions {
 
   /// If set, receives a record of every step.
   std::vector<StepRecord>* profile = nullptr;
+
+  /// If set, the steps that it selects are reported as they run.
+  const Instrumentation* instrumentation = nullptr;
 };
 
 }  // namespace oj

@@ -23,7 +23,8 @@ ONNXJIT_FIELDS(SizeCheck, condition, message, shown, origins)
 ONNXJIT_FIELDS(Segment, symbols, formulas, checks, steps)
 ONNXJIT_FIELDS(Block, parameters, segments, results, last_use_of_result, dying)
 ONNXJIT_FIELDS(RoutineCall, name, attributes)
-ONNXJIT_FIELDS(Program, signature, formulas, slots, blocks, kernels, routines, strings, has_demands)
+ONNXJIT_FIELDS(Program, signature, formulas, slots, blocks, kernels, routines, strings,
+               nameless_nodes, has_demands)
 
 namespace {
 

@@ -7,7 +7,10 @@
 namespace oj {
 
 Assumptions assumptions_of(const Options& options) {
-  return {.input_shapes = options.input_shapes, .dim_values = options.dim_values};
+  return {.input_shapes = options.input_shapes,
+          .dim_values = options.dim_values,
+          .leading_sizes = options.leading_sizes,
+          .dim_names = options.dim_names};
 }
 
 std::vector<std::string> Compiler::fingerprint(const Options& options) {
@@ -37,6 +40,7 @@ Plan Compiler::plan(ImportedModel model) const {
                         [&](const Kernel& kernel) { return backend_.launch(kernel, target_); });
   plan.program.signature = std::move(model.signature);
   plan.program.strings = std::move(model.strings);
+  plan.program.nameless_nodes = std::move(model.nameless_nodes);
   plan.program.has_demands = model.has_demands;
   // An attribute may still lie in the model's file, which a session must never read again.
   for (RoutineCall& call : plan.program.routines) {
@@ -45,6 +49,12 @@ Plan Compiler::plan(ImportedModel model) const {
     }
   }
   return plan;
+}
+
+Plan Compiler::plan(ModelSource& source, const Assumptions& assumptions) const {
+  SessionStats unused;
+  PhaseTimer timer(unused);
+  return plan(lower(source.parse(), assumptions, timer));
 }
 
 CompiledModel Compiler::compile(std::unique_ptr<ModelFile> file, const Assumptions& assumptions,

@@ -27,12 +27,19 @@ class Compiler {
         options_(options),
         target_(backend.target(options.triple, options.cpu)) {}
 
+  /// For a CPU that the options cannot name.
+  Compiler(const Backend& backend, const Options& options, Target target)
+      : backend_(backend), options_(options), target_(std::move(target)) {}
+
   /// The options that it reads, the CPU aside, as texts for the key of the cache.
   static std::vector<std::string> fingerprint(const Options& options);
 
   /// Adds the kernels that it compiled and the time that it took to `stats`.
   CompiledModel compile(std::unique_ptr<ModelFile> file, const Assumptions& assumptions,
                         SessionStats& stats) const;
+
+  /// All that precedes code generation and packing.
+  Plan plan(ModelSource& source, const Assumptions& assumptions) const;
 
   std::string dump(ModelSource& source, std::string_view stage) const;
 

@@ -88,6 +88,65 @@ constexpr int64_t kLargestSize = int64_t{1} << 48;
 
 using Text = std::string_view;
 
+/// Calls `use` with the input's position and the rest of each item of "0:this,1:that".
+void for_each_input(Text text, char separator, FunctionRef<void(int64_t, Text)> use) {
+  for (const std::string& item : split(text, separator)) {
+    const size_t colon = item.find(':');
+    if (colon == std::string::npos || colon + 1 == item.size())
+      invalid_input("expected an input's number, a colon and its dims, but got '{}'", item);
+    use(parse_integer(Text(item).substr(0, colon), -1), Text(item).substr(colon + 1));
+  }
+}
+
+void set_leading_sizes(Options& options, Text value) {
+  auto& all = options.leading_sizes;
+  for_each_input(value, ',', [&](int64_t input, Text sizes) {
+    all[input] = map_to_vector(split(sizes, 'x'), [](Text size) {
+      return size == "-1" ? -1 : parse_integer(size, 1, kLargestSize);
+    });
+  });
+  // In onnx-mlir, the shape for all inputs overrules the others.
+  if (all.contains(-1)) all.erase(std::next(all.begin()), all.end());
+}
+
+void set_dim_names(Options& options, Text value) {
+  for_each_input(value, '|', [&](int64_t input, Text names) {
+    for (const std::string& item : split(names, ',')) {
+      const size_t equals = item.find('=');
+      if (equals == std::string::npos)
+        invalid_input("expected an axis, = and a name, but got '{}'", item);
+      options.dim_names[input][parse_integer(item.substr(0, equals), 0)] = item.substr(equals + 1);
+    }
+  });
+}
+
+Instrumentation::Stage parse_stage(Text text) {
+  if (text == "Onnx") return Instrumentation::Stage::Onnx;
+  if (text == "ZHigh") return Instrumentation::Stage::ZHigh;
+  if (text == "ZLow") return Instrumentation::Stage::ZLow;
+  invalid_input("expected Onnx, ZHigh or ZLow, but got '{}'", text);
+}
+
+void set_profile(Options& options, Text value) {
+  if (value == "None") return;
+  Instrumentation& settings = options.instrumentation;
+  settings.stage = parse_stage(value);
+  settings.operators = {"*"};
+  settings.actions |= Instrumentation::kBefore | Instrumentation::kAfter | Instrumentation::kTime;
+}
+
+void set_instrumented_operators(Options& options, Text value) {
+  std::string text(value == "ALL" ? "*" : value == "NONE" ? "" : value);
+  std::erase(text, ' ');
+  options.instrumentation.operators = split(text, ',');
+}
+
+template <Instrumentation::Action Action>
+void set_action(Options& options, Text value) {
+  uint8_t& actions = options.instrumentation.actions;
+  actions = parse_switch(value) ? actions | Action : actions & ~Action;
+}
+
 constexpr auto kOptions = std::to_array<OptionInfo>({
     {"backend", "NAME", "ONNXJIT_BACKEND", "What runs the model: cpu (the JIT) or interpreter.",
      [](Options& options, Text value) { options.backend = value; }},
@@ -122,6 +181,11 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
        const auto [name, size] = split_name(value);
        options.dim_values[name] = parse_integer(size, 0, kLargestSize);
      }},
+    {"shapeInformation", "0:-1x3,1:8", nullptr,
+     "Set the leading sizes of inputs by position, or of all as -1; a size of -1 is dynamic.",
+     set_leading_sizes},
+    {"dimParams", "0:0=batch|1:0=batch", nullptr,
+     "Name the axes of inputs by position; equal names promise equal sizes.", set_dim_names},
     {"winograd", nullptr, nullptr, "Use Winograd's convolution where it is faster (on by default).",
      [](Options& options, Text value) { options.winograd = parse_switch(value); }},
     {"weights", "f32|f16", nullptr,
@@ -137,6 +201,27 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
      }},
     {"skip-passes", "A,B", nullptr, "Leave out optimisation passes, to find which one is at fault.",
      [](Options& options, Text value) { options.skipped_passes = split(value, ','); }},
+    {"profile-ir", "STAGE", nullptr, "Report the time before and after every step of a stage.",
+     set_profile},
+    {"instrument-stage", "STAGE", nullptr,
+     "Whose steps report: Onnx is all of them, and ZHigh and ZLow are an accelerator's.",
+     [](Options& options, Text value) { options.instrumentation.stage = parse_stage(value); }},
+    {"instrument-ops", "PATTERNS", nullptr, "Which operators report, as in onnx.Conv,onnx.*Pool.",
+     set_instrumented_operators},
+    {"InstrumentBeforeOp", nullptr, nullptr, "Report before each of those operators.",
+     set_action<Instrumentation::kBefore>},
+    {"InstrumentAfterOp", nullptr, nullptr, "Report after each of those operators.",
+     set_action<Instrumentation::kAfter>},
+    {"InstrumentReportTime", nullptr, nullptr, "Report the time.",
+     set_action<Instrumentation::kTime>},
+    {"InstrumentReportMemory", nullptr, nullptr, "Report the size of the process's memory.",
+     set_action<Instrumentation::kMemory>},
+    {"instrument-format", "report|numbered", nullptr, "The format of those reports.",
+     [](Options& options, Text value) {
+       if (value != "report" && value != "numbered")
+         invalid_input("expected report or numbered, but got '{}'", value);
+       options.instrumentation.is_numbered = value == "numbered";
+     }},
 });
 
 const OptionInfo* find_option(std::string name) {

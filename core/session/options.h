@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/runtime/instrumentation.h"
+
 namespace oj {
 
 /// Everything that a user can set on a session. What changes the compiled model also belongs in
@@ -23,11 +25,14 @@ struct Options {
   std::string cpu;       ///< LLVM's name of the CPU to compile for; empty is this machine's.
   std::map<std::string, std::vector<int64_t>> input_shapes;  ///< -1 leaves an axis as it is.
   std::map<std::string, int64_t> dim_values;                 ///< Sizes of named dims.
+  std::map<int64_t, std::vector<int64_t>> leading_sizes;     ///< These two as in Assumptions.
+  std::map<int64_t, std::map<int64_t, std::string>> dim_names;
   bool winograd = true;
   bool f16_weights = false;
   bool bf16_products = false;
   int max_variants = 8;
   std::vector<std::string> skipped_passes;
+  Instrumentation instrumentation;
 
   /// The defaults, overridden by ONNXJIT_FLAGS and then by each option's own variable.
   static Options from_environment();

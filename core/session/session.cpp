@@ -57,6 +57,7 @@ class Session::State {
                   options.max_variants),
         namesakes_(find_namesakes(signature().inputs)) {
     settle_source(loader_.source(), original().artifact(), options, load_stats_);
+    warn_of_empty_stage(options.instrumentation, original().program());
   }
 
   const Signature& signature() const { return original().program().signature; }
@@ -119,7 +120,10 @@ const Options& Session::options() const { return state_->options; }
 SessionStats Session::stats() const { return state_->stats(); }
 
 std::vector<Datum> Session::run(std::span<const Datum> inputs, const RunOptions& options) const {
-  return state_->run(inputs, options);
+  if (!state_->options.instrumentation.is_on()) return state_->run(inputs, options);
+  RunOptions instrumented = options;
+  instrumented.instrumentation = &state_->options.instrumentation;
+  return state_->run(inputs, instrumented);
 }
 
 std::string dump_model(const ModelLocation& model, const Options& options, std::string_view stage) {

@@ -42,6 +42,10 @@ const llvm::Target& llvm_target(const std::string& triple) {
   return *target;
 }
 
+bool is_host_architecture(const std::string& triple) {
+  return llvm::Triple(triple).getArch() == llvm::Triple(llvm::sys::getProcessTriple()).getArch();
+}
+
 std::vector<std::string> features_of(const std::string& triple, const std::string& cpu) {
   const auto describe = [&](const std::string& name) {
     return std::unique_ptr<llvm::MCSubtargetInfo>(
@@ -50,11 +54,12 @@ std::vector<std::string> features_of(const std::string& triple, const std::strin
   if (!describe("")->isCPUStringValid(cpu))
     invalid_input("there is no CPU '{}' for {}", cpu, triple);
   const auto subtarget = describe(cpu);
-  // Only what a machine can be asked about: the rest of LLVM's features are about tuning.
+  // Only what this machine can be asked about: the rest of LLVM's features are about tuning.
+  const bool is_foreign = !is_host_architecture(triple);
   const auto host = llvm::sys::getHostCPUFeatures();
   std::vector<std::string> features;
   for (const llvm::SubtargetFeatureKV& feature : subtarget->getAllProcessorFeatures()) {
-    if (subtarget->getFeatureBits()[feature.Value] && host.contains(feature.Key))
+    if (subtarget->getFeatureBits()[feature.Value] && (is_foreign || host.contains(feature.Key)))
       features.emplace_back(feature.Key);
   }
   if (triple.starts_with("x86_64") && !contains(features, "64bit"))
@@ -65,7 +70,7 @@ std::vector<std::string> features_of(const std::string& triple, const std::strin
 /// Every feature that is not listed is switched off, since a hypervisor may hide some of a CPU's.
 std::string feature_string(const Target& target) {
   std::vector<std::string> switches;
-  if (llvm::sys::getProcessTriple() == target.triple) {
+  if (is_host_architecture(target.triple)) {
     for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
       if (!target.has(feature.first())) switches.push_back("-" + feature.first().str());
     }
@@ -115,7 +120,7 @@ Target find_target(std::string triple, const std::string& cpu) {
   return Target::describe(triple, llvm::sys::getHostCPUName().str(), std::move(features));
 }
 
-Module::Module(const Target& target) : target_(target), state_(std::make_unique<State>()) {
+Module::Module(const Target& target) : target_(&target), state_(std::make_unique<State>()) {
   state_->context.setDiscardValueNames(true);
   state_->machine.reset(llvm_target(target.triple)
                             .createTargetMachine(triple_argument(target.triple), target.cpu,
@@ -130,6 +135,17 @@ Module::~Module() = default;
 
 bool Module::has_function(const std::string& name) const {
   return state_->module.getFunction(name) != nullptr;
+}
+
+void Module::switch_target(const Target& next) {
+  for (llvm::Function& function : state_->module) {
+    if (function.isDeclaration() || function.hasFnAttribute("target-cpu")) continue;
+    function.setName(target_->cpu + "." + function.getName().str());
+    function.setLinkage(llvm::Function::InternalLinkage);
+    function.addFnAttr("target-cpu", target_->cpu);
+    function.addFnAttr("target-features", feature_string(*target_));
+  }
+  target_ = &next;
 }
 
 Bytes Module::compile() {

@@ -19,8 +19,12 @@ class Module {
   explicit Module(const Target& target);
   ~Module();
 
-  const Target& target() const { return target_; }
+  const Target& target() const { return *target_; }
   bool has_function(const std::string& name) const;
+
+  /// Makes later functions for another CPU of the architecture. Those so far become private, and
+  /// get their CPU's name and a dot before their own.
+  void switch_target(const Target& next);
 
   /// Each of these optimises the module, and so ends its use.
   Bytes compile();
@@ -32,7 +36,7 @@ class Module {
   State& state() const { return *state_; }
 
  private:
-  const Target& target_;
+  const Target* target_;
   std::unique_ptr<State> state_;
 };
 
