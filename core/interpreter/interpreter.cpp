@@ -102,6 +102,7 @@ class Machine {
         reduce(instruction, 0, result, count);
         if (expr.dtype() == DType::F32) round_to_f32(result, count);
         return;
+      case Op::Follow: result->integer = follow(instruction, operands[1][0].integer); return;
       case Op::Require:
         for (int64_t i = 0; i < count; ++i) {
           if (operands[0][i].integer == 0) fault_ = expr->integer;
@@ -155,6 +156,16 @@ class Machine {
     for (int64_t i = bindings_(range.begin), end = bindings_(range.end); i < end; ++i) {
       bindings_.set(range.variable, i);
       reduce(instruction, depth + 1, total, count);
+    }
+  }
+
+  int64_t follow(const Instruction& instruction, int64_t cursor) {
+    for (;;) {
+      bindings_.set(instruction.expr->ranges.front().variable, cursor);
+      execute(instruction.body);
+      const int64_t next = register_of(instruction.operands[0])->integer;
+      if (next == cursor) return cursor;
+      cursor = next;
     }
   }
 

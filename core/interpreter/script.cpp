@@ -3,8 +3,9 @@
 namespace oj {
 namespace {
 
-/// Lanes share their loops, and write at one stride.
+/// Lanes share their loops and cursors, and write at one stride.
 bool can_run_in_lanes(const Compute& stage, const Dim& axis) {
+  if (!find_all(stage.expressions(), Op::Follow).empty()) return false;
   for (const Expr& reduction : find_all(stage.expressions(), Op::Reduce)) {
     for (const Range& range : reduction->ranges) {
       if (range.begin.depends_on(axis) || range.end.depends_on(axis)) return false;
@@ -74,7 +75,7 @@ class ScriptWriter {
       instruction.buffer = buffer_of(expr->source);
       instruction.index = offset.fixed;
       instruction.operands = {add(mask_of(expr)), add(offset.dynamic.value_or(0))};
-    } else if (expr.op() == Op::Reduce) {
+    } else if (!expr->ranges.empty()) {
       Scope inner;
       for (const Range& range : expr->ranges)
         inner.variables = unite(inner.variables, range.variable.variables());
@@ -82,6 +83,7 @@ class ScriptWriter {
       instruction.operands = {add(expr[0])};
       instruction.body = std::move(scopes_.back().instructions);
       scopes_.pop_back();
+      if (expr.op() == Op::Follow) instruction.operands.push_back(add(expr[1]));
     } else {
       instruction.operands =
           map_to_vector(expr->operands, [&](const Expr& part) { return add(part); });

@@ -15,7 +15,7 @@ struct Instruction {
   size_t buffer = 0;             ///< Of a Load.
   Dim index;                     ///< An Index, or the rest of a Load's position.
   std::optional<Dim> stride;     ///< Of `index` from lane to lane, if it has just one.
-  std::vector<size_t> body;      ///< What a Reduce runs in each iteration.
+  std::vector<size_t> body;      ///< What a Reduce or a Follow runs in each iteration.
 };
 
 /// One stage of a kernel, with its expressions put in order and each hoisted out of the reductions

@@ -64,6 +64,7 @@ class Inliner : public Rewriter {
 
 int64_t operation_cost(const Expr& expr) {
   if (expr.op() == Op::Constant || expr.op() == Op::Index) return 0;
+  if (expr.op() == Op::Follow) return expr->integer;
   return expr.op() >= Op::Exp || expr.op() == Op::Pow ? kLibraryFunctionCost : 1;
 }
 

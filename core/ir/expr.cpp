@@ -11,13 +11,13 @@ namespace oj {
 namespace {
 
 constexpr std::array kOpNames{
-    "constant",  "index",      "load", "reduce", "require", "select", "cast",  "bitcast",
-    "round_f16", "round_bf16", "add",  "sub",    "mul",     "div",    "rem",   "min",
-    "max",       "pow",        "and",  "or",     "xor",     "shl",    "shr",   "equal",
-    "less",      "less_equal", "neg",  "abs",    "not",     "floor",  "ceil",  "round",
-    "sqrt",      "exp",        "log",  "tanh",   "erf",     "expm1",  "log1p", "sin",
-    "cos",       "tan",        "asin", "acos",   "atan",    "sinh",   "cosh",  "asinh",
-    "acosh",     "atanh"};
+    "constant", "index",     "load",       "reduce", "follow", "require", "select", "cast",
+    "bitcast",  "round_f16", "round_bf16", "add",    "sub",    "mul",     "div",    "rem",
+    "min",      "max",       "pow",        "and",    "or",     "xor",     "shl",    "shr",
+    "equal",    "less",      "less_equal", "neg",    "abs",    "not",     "floor",  "ceil",
+    "round",    "sqrt",      "exp",        "log",    "tanh",   "erf",     "expm1",  "log1p",
+    "sin",      "cos",       "tan",        "asin",   "acos",   "atan",    "sinh",   "cosh",
+    "asinh",    "acosh",     "atanh"};
 static_assert(kOpNames.size() == static_cast<size_t>(Op::Atanh) + 1);
 
 ExprNode with_derived_fields(ExprNode node) {
@@ -26,7 +26,7 @@ ExprNode with_derived_fields(ExprNode node) {
   hash = mix(hash, node.source ? node.source.id() : node.index.hash());
   if (!node.message.empty()) hash = mix(hash, std::hash<std::string>()(node.message));
   node.variables = node.index.variables();
-  node.has_reduction = node.op == Op::Reduce;
+  node.has_reduction = !node.ranges.empty();
   for (const Expr& operand : node.operands) {
     hash = mix(hash, operand->hash);
     if (!operand->variables.empty()) node.variables = unite(node.variables, operand->variables);
@@ -154,6 +154,15 @@ Expr reduce(Reduction reduction, std::vector<Range> ranges, const Expr& body) {
                .operands = {body},
                .reduction = reduction,
                .ranges = std::move(ranges)});
+}
+
+Expr follow(const Dim& cursor, const Expr& start, const Expr& step, int64_t most_steps) {
+  if (most_steps == 0) return cast(start, DType::I64);
+  return Expr({.op = Op::Follow,
+               .dtype = DType::I64,
+               .operands = {cast(step, DType::I64), cast(start, DType::I64)},
+               .integer = most_steps,
+               .ranges = {Range::whole(cursor)}});
 }
 
 Expr require(const Expr& condition, const Expr& value, std::string message) {

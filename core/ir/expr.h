@@ -16,7 +16,7 @@ namespace oj {
 /// saturates at 32 bits (or 64 for wider types) and then wraps; NaN becomes zero.
 // clang-format off
 enum class Op : uint8_t {
-  Constant, Index, Load, Reduce, Require, Select, Cast, Bitcast, RoundToF16, RoundToBF16,
+  Constant, Index, Load, Reduce, Follow, Require, Select, Cast, Bitcast, RoundToF16, RoundToBF16,
   // Two operands of one type.
   Add, Sub, Mul, Div, Rem, Min, Max, Pow, And, Or, Xor, ShiftLeft, ShiftRight,
   Equal, Less, LessEqual,
@@ -108,15 +108,17 @@ struct ExprNode {
   Op op;
   DType dtype;
 
-  /// A Load has its coordinates and then its mask; a Require has its condition and its value.
+  /// A Load has its coordinates and then its mask; a Require has its condition and its value; a
+  /// Follow has its step and its start.
   std::vector<Expr> operands;
 
-  int64_t integer = 0;  ///< An integer or bool Constant, or the number of a kernel's Require.
-  double real = 0;      ///< A float Constant.
-  Dim index;            ///< Of an Index.
-  Value source;         ///< Of a Load.
+  /// An integer or bool Constant, the number of a kernel's Require, or a Follow's most steps.
+  int64_t integer = 0;
+  double real = 0;  ///< A float Constant.
+  Dim index;        ///< Of an Index.
+  Value source;     ///< Of a Load.
   Reduction reduction = Reduction::Sum;
-  std::vector<Range> ranges;  ///< Of a Reduce, outermost first.
+  std::vector<Range> ranges;  ///< Of a Reduce, outermost first; or a Follow's cursor.
   std::string message;        ///< Of a Require.
 
   // Derived from the above.
@@ -145,6 +147,10 @@ Expr load_at(const Value& source, const std::vector<Dim>& coordinates, const Exp
 
 /// `body` reduced over `ranges`.
 Expr reduce(Reduction reduction, std::vector<Range> ranges, const Expr& body);
+
+/// Where the variable `cursor` comes to rest, if it begins at `start` and keeps moving to `step`, a
+/// formula of it. It must stay within its extent and rest after at most `most_steps`.
+Expr follow(const Dim& cursor, const Expr& start, const Expr& step, int64_t most_steps);
 
 /// The operation that `reduction` folds with, and the value that it starts from.
 Op combiner(Reduction reduction);

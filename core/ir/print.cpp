@@ -107,6 +107,12 @@ class Printer {
         const char* reduction = kReductionNames[static_cast<size_t>(expr->reduction)];
         return format("{}({}: {})", reduction, ranges, text(expr[0]));
       }
+      case Op::Follow: {
+        const std::string cursor = loops({expr->ranges.front().variable});
+        const std::string start = text(expr[1]);
+        return format("follow({} from {}, up to {} times: {})", cursor, start, expr->integer,
+                      text(expr[0]));
+      }
       case Op::Cast:
       case Op::Bitcast: return format("{}<{}>({})", expr.op(), expr.dtype(), text(expr[0]));
       case Op::Require: return format("require#{}({})", expr->integer, list(expr->operands));

@@ -84,6 +84,10 @@ Expr Rewriter::rewrite(const Expr& expr) {
     });
     return reduce(expr->reduction, std::move(ranges), (*this)(expr[0]));
   }
+  if (expr.op() == Op::Follow) {
+    const Dim cursor = rewrite_dim(expr->ranges.front().variable);
+    return follow(cursor, (*this)(expr[1]), (*this)(expr[0]), expr->integer);
+  }
   auto operands = map_to_vector(expr->operands, [&](const Expr& part) { return (*this)(part); });
   const auto same = [](const Expr& a, const Expr& b) { return a.same_as(b); };
   if (std::ranges::equal(operands, expr->operands, same)) return expr;
