@@ -45,11 +45,13 @@ endfunction()
 onnxjit_layer(runtime FOLDERS core/base core/runtime PRIVATE onnxjit_re2 onnxjit_cereal)
 onnxjit_list_families(onnxjit_runtime core/runtime/routines routine_families.inc)
 
+include(cmake/compat.cmake)
+
 onnxjit_layer(cache FOLDERS core/cache USES onnxjit_runtime PRIVATE onnxjit_cereal onnxjit_xxhash)
 
 onnxjit_layer(core FOLDERS core/target core/ir core/interpreter core/onnx core/passes core/plan
                            core/session
-              USES onnxjit_cache PRIVATE onnxjit_onnx)
+              USES onnxjit_cache onnxjit_compat PRIVATE onnxjit_onnx)
 onnxjit_list_families(onnxjit_core core/onnx/ops operator_families.inc)
 onnxjit_write_codebooks(gguf_codebooks.inc)
 

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 import onnxjit
 
-# Each is a module of `commands` with a docstring, EXAMPLES, `add_arguments` and `execute`.
+# Each is a module of `commands` with a docstring, EXAMPLES, `execute`, and either `add_arguments`
+# or a `parse` of its own.
 COMMANDS = ("run", "compile", "inspect", "bench", "profile", "verify", "cache")
 
 
@@ -52,7 +53,11 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             epilog="\n  ".join(("examples:", *module.EXAMPLES)),
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        module.add_arguments(command)
+        if hasattr(module, "add_arguments"):
+            module.add_arguments(command)
+        elif argv and argv[0] == name:
+            parsed: argparse.Namespace = module.parse(argv[1:])
+            return parsed
         command.set_defaults(execute=module.execute)
     if argv and argv[0] in COMMANDS:
         # Only a parser without sub-commands lets options stand between the model and its inputs.

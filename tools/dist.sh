@@ -14,6 +14,7 @@ make_scratch() {
 
 dist_wheel() {
   set_up_build
+  set_up_java
   make_scratch
   # A folder as deep as build/ gives the compiler the same command lines, and so hits its cache.
   CMAKE_BUILD_PARALLEL_LEVEL=$JOBS python -m build --wheel --no-isolation --outdir "$scratch" \
@@ -34,10 +35,12 @@ dist_jar() {
 }
 
 dist_archive() {
-  build onnxjit_python
+  set_up_java
+  build onnxjit_python onnxjit_cross
   make_scratch
   local name
   name=onnxjit-$(version)-linux-$(uname -m)
   cmake --install build --component c --strip --prefix "$scratch/$name" >/dev/null
+  cmake --install build --component zdlc --prefix "$scratch/$name" >/dev/null
   tar --create --gzip --owner 0 --group 0 --file "$OUT/$name.tar.gz" --directory "$scratch" "$name"
 }

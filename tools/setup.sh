@@ -92,6 +92,19 @@ set_up_java() {
   command -v mvn >/dev/null || install_packages maven
 }
 
+install_cross_compilers() {
+  local architecture packages=()
+  for architecture in aarch64 s390x; do
+    [[ $architecture == "$(uname -m)" ]] || packages+=("g++-$architecture-linux-gnu")
+  done
+  install_packages "${packages[@]}"
+}
+
+set_up_zdlc_tests() {
+  install_cross_compilers
+  install_packages qemu-user valgrind
+}
+
 maven() {
   mvn --batch-mode -Dorg.slf4j.simpleLogger.defaultLogLevel=warn --file bindings/java/pom.xml "$@"
 }

@@ -6,6 +6,7 @@
 #include "core/base/util.h"
 #include "core/runtime/thread_pool.h"
 #include "jit/engine/cpu_backend.h"
+#include "jit/engine/export.h"
 
 using namespace oj;
 using namespace oj::c;
@@ -38,6 +39,20 @@ oj_session* load(const ModelLocation& model, const oj_options* options) {
 oj_value* dump(const ModelLocation& model, const oj_options* options, const char* stage) {
   return new_value(
       Tensor::scalar(dump_model(model, prepare_load(options), required(stage, "stage"))));
+}
+
+ExportSettings settings_of(const oj_export_settings& given) {
+  const auto text = [](const char* value) { return std::string(value != nullptr ? value : ""); };
+  if (given.threads < 0) invalid_input("the number of threads is negative");
+  return {.output = required(given.output, "output"),
+          .stage = text(given.stage),
+          .tag = text(given.tag),
+          .is_portable = given.portable,
+          .threads = given.threads,
+          .constants_output = text(given.constants_output),
+          .small_constant_bytes = given.small_constant_bytes,
+          .most_embedded_bytes = given.most_embedded_bytes,
+          .assumed = map_to_vector(required(given.assumed, given.assumed_count, "assumed"), text)};
 }
 
 struct StatsSnapshot : oj_stats {
@@ -111,4 +126,12 @@ oj_status* oj_dump(const char* path, const oj_options* options, const char* stag
 oj_status* oj_dump_bytes(const void* bytes, size_t size, const oj_options* options,
                          const char* stage, oj_value** text) {
   return create(text, [&] { return dump(in_memory(bytes, size), options, stage); });
+}
+
+oj_status* oj_export(const char* path, const oj_options* options,
+                     const oj_export_settings* settings) {
+  return guarded([&] {
+    export_model(in_file(path), prepare_load(options),
+                 settings_of(*required(settings, "settings")));
+  });
 }

@@ -1,18 +1,10 @@
 # The JNI glue. The target `onnxjit_java` lays the native files out as the jar carries them.
 
-find_program(ONNXJIT_JAVAC javac HINTS $ENV{JAVA_HOME}/bin)
-if(NOT ONNXJIT_JAVAC)
-  message(STATUS "No JDK was found, so Java is left out: sudo apt-get install default-jdk-headless")
-  return()
-endif()
-file(REAL_PATH ${ONNXJIT_JAVAC} javac)
-cmake_path(SET jni_headers NORMALIZE ${javac}/../../include)
-
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 add_library(onnxjit_jni MODULE ${sources})
 target_compile_options(onnxjit_jni PRIVATE -fno-plt)
 target_link_options(onnxjit_jni PRIVATE -s)
-target_include_directories(onnxjit_jni SYSTEM PRIVATE ${jni_headers} ${jni_headers}/linux)
+target_include_directories(onnxjit_jni SYSTEM PRIVATE ${jni_headers})
 target_link_libraries(onnxjit_jni PRIVATE onnxjit::onnxjit onnxjit_settings)
 onnxjit_export_only(onnxjit_jni native/exports.map)
 set_target_properties(onnxjit_jni PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)

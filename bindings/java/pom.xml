@@ -107,6 +107,7 @@
         <configuration>
           <additionalSourceDirectories>
             <directory>${checkout}/bench</directory>
+            <directory>${checkout}/bindings/java/compat</directory>
             <directory>${checkout}/samples</directory>
           </additionalSourceDirectories>
         </configuration>

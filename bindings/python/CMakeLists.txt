@@ -17,8 +17,10 @@ target_link_libraries(onnxjit_python PRIVATE onnxjit::onnxjit onnxjit_settings)
 onnxjit_export_only(onnxjit_python native/exports.map)
 set_target_properties(onnxjit_python PROPERTIES OUTPUT_NAME _native INSTALL_RPATH $ORIGIN/lib
                                                 LIBRARY_OUTPUT_DIRECTORY ${package})
+add_dependencies(onnxjit_python onnxjit_zdlc)
 
 if(SKBUILD)
+  install(FILES ${compat_modules} DESTINATION ${SKBUILD_PLATLIB_DIR} COMPONENT python)
   install(TARGETS onnxjit_python LIBRARY DESTINATION . COMPONENT python)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/cli DESTINATION . COMPONENT python
           FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
@@ -26,21 +28,32 @@ if(SKBUILD)
 endif()
 
 # Links, so that an edit to a Python file needs no build.
-file(GLOB entries CONFIGURE_DEPENDS onnxjit/[a-z]* onnxjit/*.py onnxjit/*.pyi)
-list(APPEND entries ${PROJECT_SOURCE_DIR}/cli ${PROJECT_SOURCE_DIR}/bindings/c/include
-                    ${PROJECT_BINARY_DIR}/lib)
-file(MAKE_DIRECTORY ${package})
-foreach(entry ${entries})
-  cmake_path(GET entry FILENAME name)
-  if(NOT EXISTS ${package}/${name})
-    file(CREATE_LINK ${entry} ${package}/${name} SYMBOLIC)
-  endif()
-endforeach()
+function(onnxjit_link_into folder)
+  file(MAKE_DIRECTORY ${folder})
+  foreach(entry ${ARGN})
+    cmake_path(GET entry FILENAME name)
+    file(CREATE_LINK ${entry} ${folder}/${name} SYMBOLIC)
+  endforeach()
+endfunction()
 
-# What pip would add: the command, and the version for importlib.metadata.
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/bin/onnxjit @ONLY CONTENT [[#!/bin/sh
-PYTHONPATH='@PROJECT_BINARY_DIR@/python' exec '@Python_EXECUTABLE@' -m onnxjit "$@"
+file(GLOB entries CONFIGURE_DEPENDS onnxjit/[a-z]* onnxjit/*.py onnxjit/*.pyi)
+list(REMOVE_DUPLICATES entries)
+onnxjit_link_into(${package} ${entries} ${PROJECT_SOURCE_DIR}/cli ${PROJECT_BINARY_DIR}/include
+                  ${PROJECT_BINARY_DIR}/lib)
+onnxjit_link_into(${PROJECT_BINARY_DIR}/python ${compat_modules})
+file(GLOB headers ${PROJECT_SOURCE_DIR}/bindings/c/include/* ${compat_headers}/*)
+onnxjit_link_into(${PROJECT_BINARY_DIR}/include ${headers})
+
+# What pip would add: the commands, and the version for importlib.metadata.
+function(onnxjit_command name module)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/bin/${name} @ONLY CONTENT [[#!/bin/sh
+PYTHONPATH='@PROJECT_BINARY_DIR@/python' exec '@Python_EXECUTABLE@' -m @module@ "$@"
 ]])
-file(CHMOD ${PROJECT_BINARY_DIR}/bin/onnxjit PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+  file(CHMOD ${PROJECT_BINARY_DIR}/bin/${name} PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+endfunction()
+
+onnxjit_command(onnxjit onnxjit)
+onnxjit_command(zdlc onnxjit.cli.zdlc)
+onnxjit_command(onnx-mlir onnxjit.cli.zdlc)
 file(CONFIGURE OUTPUT ${package}-${PROJECT_VERSION}.dist-info/METADATA
      CONTENT "Metadata-Version: 2.1\nName: onnxjit\nVersion: ${PROJECT_VERSION}\n")

@@ -2,10 +2,12 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 
 #include "core/base/error.h"
+#include "core/base/malloc_block.h"
 #include "core/base/util.h"
 
 namespace oj {
@@ -22,14 +24,33 @@ std::byte* align(void* block, int64_t alignment) {
   return static_cast<std::byte*>(block) + (-address & (alignment - 1));
 }
 
+struct FreeBlock {
+  void* block;
+
+  void operator()(std::byte*) const { std::free(block); }
+};
+
+std::atomic<bool> blocks_are_freeable = false;
+
 }  // namespace
+
+void allocate_freeable_blocks() { blocks_are_freeable = true; }
+
+bool release_block(const std::shared_ptr<std::byte>& storage) {
+  auto* const owner = std::get_deleter<FreeBlock>(storage);
+  if (owner == nullptr || owner->block != storage.get() || storage.use_count() != 1) return false;
+  owner->block = nullptr;
+  return true;
+}
 
 std::shared_ptr<std::byte> allocate(int64_t bytes) {
   if (bytes < 0 || bytes > kLargestBlock) out_of_memory(bytes);
   // Aligning by hand keeps to malloc's fast path, which aligned_alloc leaves.
-  void* block = std::malloc(static_cast<size_t>(bytes + kAlignment));
+  void* block = blocks_are_freeable.load(std::memory_order_relaxed)
+                    ? std::aligned_alloc(kAlignment, round_up(bytes + 1, kAlignment))
+                    : std::malloc(static_cast<size_t>(bytes + kAlignment));
   if (block == nullptr) out_of_memory(bytes);
-  return {align(block, kAlignment), [block](std::byte*) { std::free(block); }};
+  return {align(block, kAlignment), FreeBlock{block}};
 }
 
 std::shared_ptr<std::byte> allocate_pages(int64_t bytes) {

@@ -98,6 +98,13 @@ std::string node_names(const Program& program, const Step& step) {
   return text;
 }
 
+/// Whether the step on that side is of the same nodes: an operator reports once for all its steps.
+bool is_within_operator(Instrumentation::Action moment, const Segment& segment, const Step& step) {
+  const bool is_before = moment == Instrumentation::kBefore;
+  if (&step == (is_before ? &segment.steps.front() : &segment.steps.back())) return false;
+  return (&step + (is_before ? -1 : 1))->origins == step.origins;
+}
+
 bool is_accelerated(const Step&) { return false; }
 
 }  // namespace
@@ -149,8 +156,8 @@ void report_point(std::string_view operation, std::string_view nodes, unsigned a
 }
 
 void report_step(const Instrumentation& settings, Instrumentation::Action moment,
-                 const Program& program, const Step& step) {
-  if ((settings.actions & moment) == 0) return;
+                 const Program& program, const Segment& segment, const Step& step) {
+  if ((settings.actions & moment) == 0 || is_within_operator(moment, segment, step)) return;
   if (settings.stage != Stage::Onnx && !is_accelerated(step)) return;
   // A step that fuses several operators goes by the first one that is asked for.
   for (const std::string& origin : step.origins) {

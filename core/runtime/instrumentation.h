@@ -10,6 +10,7 @@
 namespace oj {
 
 struct Program;
+struct Segment;
 struct Step;
 
 /// Which steps report, when, and what.
@@ -37,7 +38,7 @@ void report_point(std::string_view operation, std::string_view nodes, unsigned a
 
 /// Reports a step at `moment`, kBefore or kAfter, if `settings` select it.
 void report_step(const Instrumentation& settings, Instrumentation::Action moment,
-                 const Program& program, const Step& step);
+                 const Program& program, const Segment& segment, const Step& step);
 
 /// Warns if `settings` ask for an accelerator's steps, and `program` has none.
 void warn_of_empty_stage(const Instrumentation& settings, const Program& program);

@@ -103,9 +103,9 @@ std::vector<Datum> RunContext::run_block(BlockId id) {
     for (const Step& step : segment.steps) {
       poll_cancellation();
       const Instrumentation* const watch = options_->instrumentation;
-      if (watch != nullptr) report_step(*watch, Instrumentation::kBefore, program_, step);
+      if (watch != nullptr) report_step(*watch, Instrumentation::kBefore, program_, segment, step);
       options_->profile != nullptr ? profile_step(step) : run_step(step);
-      if (watch != nullptr) report_step(*watch, Instrumentation::kAfter, program_, step);
+      if (watch != nullptr) report_step(*watch, Instrumentation::kAfter, program_, segment, step);
     }
   }
   std::vector<Datum> results;

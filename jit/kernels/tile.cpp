@@ -17,10 +17,22 @@ constexpr int kSumsInFlight = 8;
 // With fewer multiply-adds than this in an iteration, the loop's own instructions start to count.
 constexpr int kLeastLoopBody = 24;
 
+/// For a CPU that runs the tiles of a better one, but lacks its dot products.
+Val add_products_singly(Val sum, const Val& left, const Val& right, DType stored) {
+  const int width = bit_width(stored);
+  for (int above = 0; above < 32; above += width) {
+    const auto element = [&](const Val& groups) { return (groups << above) >> (32 - width); };
+    sum = sum + (stored == DType::U8 ? element(left) & 0xff : element(left)) * element(right);
+  }
+  return sum;
+}
+
 /// `sum` plus the products of `left` and `right`, whose lanes may be groups of a narrow type.
 Val add_products(const Val& sum, const Val& left, const Val& right, DType stored) {
   if (group_size(stored) == 1) return multiply_add(left, right, sum);
   const Target& target = sum.function().target();
+  if (target.vector_bytes > 16 && !target.has("avx2"))
+    return add_products_singly(sum, left, right, stored);
   const int bits = 8 * target.vector_bytes;
   if (stored == DType::I16 && !target.has_vnni()) {
     const char* name = bits == 512   ? "avx512.pmaddw.d.512"

@@ -65,7 +65,7 @@ def test_the_commands(small, large, folder, capsys):
     (removed,) = json.loads(output("cache", "prune", "--cache-size", "1M", "--json"))
     assert removed["model"] == "large.onnx"
     assert output("cache", "clear").startswith("removed 1 item,")
-    assert main(["compile", str(small.path)]) == 1
+    assert main(["compile", str(small.path), "--cache", "--EmitLib"]) == 1
 
 
 @pytest.mark.parametrize("size", ["-1", "1.5G", "much"])

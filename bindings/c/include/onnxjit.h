@@ -312,6 +312,31 @@ OJ_API oj_status* oj_dump(const char* path, const oj_options* options, const cha
 OJ_API oj_status* oj_dump_bytes(const void* bytes, size_t size, const oj_options* options,
                                 const char* stage, oj_value** text);
 
+/* How a model is compiled ahead of time. A null text is an empty one. */
+typedef struct oj_export_settings {
+  const char* output;
+  const char* stage; /* Empty for an object file, or else one of oj_dump's, for its text. */
+  const char* tag;   /* If it is given, the entry points also go by their names and "_<tag>". */
+  bool portable;     /* For any CPU of the architecture, whatever the option "mcpu" says. */
+  int threads;       /* The most that a run uses; 0 is all usable cores. */
+
+  /* If it is given, the weights go into this file when those that are larger than
+   * `small_constant_bytes` add up to more than `most_embedded_bytes`. */
+  const char* constants_output;
+  int64_t small_constant_bytes;
+  int64_t most_embedded_bytes;
+
+  /* "NODE:1,2" for each value that fixes a rank or an axis, and that only a run would give. */
+  const char* const* assumed;
+  size_t assumed_count;
+} oj_export_settings;
+
+/* Compiles a model into an object file with the entry points of OnnxMlirRuntime.h, which the
+ * system's linker joins with libcruntime.a. `options` is optional. A failure may leave a partial
+ * file. */
+OJ_API oj_status* oj_export(const char* path, const oj_options* options,
+                            const oj_export_settings* settings);
+
 /* The disk cache that `options`, which is optional, names. Warming compiles a model into it for any
  * user who can reach its folder, and fails if the entry cannot be stored. */
 OJ_API oj_status* oj_cache_warm(const char* path, const oj_options* options, oj_stats** stats);

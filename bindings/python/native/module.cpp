@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "bindings/python/native/cache.h"
+#include "bindings/python/native/export.h"
 #include "bindings/python/native/records.h"
 #include "bindings/python/native/session.h"
 
@@ -104,6 +105,7 @@ void define_module(py::module_& module) {
 
   define_session(module);
   define_cache(module);
+  define_export(module);
   module.def("version", oj_version);
   module.def("option_table", option_table);
   module.def("measure_peak", measure_peak);

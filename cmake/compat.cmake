@@ -1,0 +1,57 @@
+# What zdlc makes libraries of, and what their clients build with. The target `onnxjit_zdlc` lays it
+# out in lib/ of the build tree, and the component `zdlc` installs it.
+
+set(compat_headers ${PROJECT_SOURCE_DIR}/core/compat/include)
+set(runtime_dir ${PROJECT_BINARY_DIR}/lib)
+
+# The part that the exporter and sessions share with those libraries.
+file(GLOB compat_sources CONFIGURE_DEPENDS core/compat/*.cpp)
+add_library(onnxjit_compat STATIC ${compat_sources})
+target_include_directories(onnxjit_compat PRIVATE ${compat_headers})
+target_compile_definitions(onnxjit_compat PRIVATE ONNXJIT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(onnxjit_compat PUBLIC onnxjit_runtime PRIVATE onnxjit_cereal)
+
+function(onnxjit_runtime_archive name)
+  add_library(${name} STATIC ${ARGN})
+  target_include_directories(${name} PRIVATE ${compat_headers})
+  target_link_libraries(${name} PRIVATE onnxjit_settings)
+  set_target_properties(${name} PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${runtime_dir})
+  add_dependencies(onnxjit_zdlc ${name})
+  install(TARGETS ${name} ARCHIVE DESTINATION lib COMPONENT zdlc)
+endfunction()
+
+add_custom_target(onnxjit_zdlc ALL)
+install(DIRECTORY ${compat_headers}/ DESTINATION include COMPONENT zdlc)
+
+# Of the runtime, a library needs neither RE2's users nor the compiler's algebra of sizes.
+set(not_in_libraries "/routines/patterns[.]cpp|/base/dim[a-z_]*[.]cpp")
+file(GLOB model_sources CONFIGURE_DEPENDS core/compat/model/*.cpp)
+onnxjit_runtime_archive(cruntime ${model_sources} $<TARGET_OBJECTS:onnxjit_compat>
+                        "$<FILTER:$<TARGET_OBJECTS:onnxjit_runtime>,EXCLUDE,${not_in_libraries}>")
+
+file(GLOB compat_modules bindings/python/compat/*.py)
+install(FILES ${compat_modules} DESTINATION lib COMPONENT zdlc)
+file(MAKE_DIRECTORY ${runtime_dir})
+foreach(module ${compat_modules})
+  cmake_path(GET module FILENAME name)
+  configure_file(${module} ${runtime_dir}/${name} COPYONLY)
+endforeach()
+
+if(ONNXJIT_JAVAC)
+  set(jni_source ${PROJECT_SOURCE_DIR}/bindings/java/compat/model_jni.cpp)
+  onnxjit_runtime_archive(jniruntime ${jni_source})
+  target_include_directories(jniruntime SYSTEM PRIVATE ${jni_headers})
+
+  file(GLOB_RECURSE classes CONFIGURE_DEPENDS bindings/java/compat/*.java)
+  cmake_path(REPLACE_FILENAME javac jar OUTPUT_VARIABLE jar_tool)
+  add_custom_command(
+    OUTPUT ${runtime_dir}/javaruntime.jar
+    COMMAND ${CMAKE_COMMAND} -E rm -rf javaruntime
+    COMMAND ${javac} --release 11 -d javaruntime ${classes}
+    COMMAND ${jar_tool} --create --file ${runtime_dir}/javaruntime.jar -C javaruntime .
+    DEPENDS ${classes})
+  target_sources(onnxjit_zdlc PRIVATE ${runtime_dir}/javaruntime.jar)
+  install(FILES ${runtime_dir}/javaruntime.jar DESTINATION lib COMPONENT zdlc)
+endif()
+
+include(cmake/cross.cmake)

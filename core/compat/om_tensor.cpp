@@ -1,0 +1,2 @@
+#define ONNXJIT_OM_DEFINITION
+#include "onnx-mlir/Runtime/OMTensorDefinitions.hpp"
