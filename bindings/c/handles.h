@@ -7,7 +7,7 @@
 
 #include "bindings/c/description.h"
 #include "core/base/datum.h"
-#include "core/session/session.h"
+#include "core/session/state.h"
 
 struct oj_options {
   oj::Options options;
@@ -19,6 +19,18 @@ struct oj_session {
 
   oj::Session session;
   oj::c::Description description;
+  std::shared_ptr<const bool> identity = std::make_shared<bool>();  ///< Its states outlive it.
+};
+
+struct oj_state {
+  oj_state(const oj_session& owner, const std::vector<oj::State::Names>& ties)
+      : state(owner.session.signature(), ties),
+        description(state.signature()),
+        session(owner.identity) {}
+
+  oj::State state;
+  oj::c::Description description;
+  std::shared_ptr<const bool> session;
 };
 
 struct oj_cancel_token {

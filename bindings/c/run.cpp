@@ -163,7 +163,10 @@ void report(const StepRecord& record, const oj_run_options& options) {
 
 void run(const oj_session& session, Inputs inputs, std::span<oj_value*> outputs,
          const oj_run_options& options) {
-  const Description& model = session.description;
+  oj_state* const state = options.state;
+  if (state != nullptr && state->session != session.identity)
+    invalid_input("the state belongs to another session");
+  const Description& model = state != nullptr ? state->description : session.description;
   std::vector<Datum> gathered;
   if (options.input_names) gathered = inputs_by_name(model, inputs, options.input_names);
   const std::span<const Datum> data =
@@ -181,7 +184,9 @@ void run(const oj_session& session, Inputs inputs, std::span<oj_value*> outputs,
   std::vector<StepRecord> profile;
   if (options.on_step) run_options.profile = &profile;
 
-  std::vector<Datum> results = session.session.run(data, run_options);
+  std::vector<Datum> results = state != nullptr
+                                   ? state->state.run(session.session, data, run_options)
+                                   : session.session.run(data, run_options);
   for (const StepRecord& record : profile) report(record, options);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = new_value(std::move(results[choice[i]]));
 }

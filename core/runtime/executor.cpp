@@ -1,5 +1,6 @@
 #include "core/runtime/executor.h"
 
+#include "core/runtime/appends.h"
 #include "core/runtime/float_mode.h"
 #include "core/runtime/run_context.h"
 #include "core/runtime/thread_pool.h"
@@ -38,6 +39,16 @@ void Executor::keep_context(std::unique_ptr<RunContext> context) const {
 
 std::vector<Datum> Executor::run(std::span<const Datum> inputs, int threads,
                                  const RunOptions& options) const {
+  if (program().signature.appends.empty() && options.rooms.empty())
+    return run_program(inputs, threads, options);
+  return run_appending(program().signature, inputs, options,
+                       [&](std::span<const Datum> parameters, const RunOptions& offering) {
+                         return run_program(parameters, threads, offering);
+                       });
+}
+
+std::vector<Datum> Executor::run_program(std::span<const Datum> inputs, int threads,
+                                         const RunOptions& options) const {
   const DefaultFloatMode float_mode;
   // A context whose run throws is dropped, with whatever it held.
   std::unique_ptr<RunContext> context = take_context();

@@ -43,6 +43,8 @@ class Executor {
   int64_t workspace_bytes() const { return workspace_bytes_; }
 
  private:
+  std::vector<Datum> run_program(std::span<const Datum> inputs, int threads,
+                                 const RunOptions& options) const;
   std::unique_ptr<RunContext> take_context() const;
   void keep_context(std::unique_ptr<RunContext> context) const;
 

@@ -33,6 +33,11 @@ Datum borrowed(const Datum& input) {
   return view;
 }
 
+/// The tensor at `position`, if there is one.
+const Tensor* at(std::span<const Tensor> tensors, size_t position) {
+  return position < tensors.size() && tensors[position] ? &tensors[position] : nullptr;
+}
+
 double seconds(RunOptions::Clock::duration time) {
   return std::chrono::duration<double>(time).count();
 }
@@ -72,7 +77,10 @@ std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
 /// Leaves each output in its destination, or in memory that nothing else refers to.
 void RunContext::deliver(std::vector<Datum>& outputs) const {
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (i >= options_->destinations.size() || !options_->destinations[i]) {
+    if (const Tensor* offer = at(options_->offers, i);
+        offer && offer->data() == outputs[i].tensor.data())
+      continue;
+    if (at(options_->destinations, i) == nullptr) {
       outputs[i].for_each_tensor([](Tensor& tensor) {
         if (tensor.storage().use_count() != 1) tensor = tensor.clone();
       });
@@ -150,9 +158,8 @@ void RunContext::run_step(const Step& step) {
   for (const SlotId id : step.born) {
     const Slot& slot = program_.slots[id];
     if (slot.home != Slot::Home::Heap) continue;
-    const bool has_destination =
-        slot.output >= 0 && slot.output < std::ssize(options_->destinations);
-    frame_.allocate(id, has_destination ? &options_->destinations[slot.output] : nullptr);
+    const Tensor* destination = at(options_->destinations, slot.output);
+    frame_.allocate(id, destination != nullptr ? destination : at(options_->offers, slot.output));
   }
   std::visit([&](const auto& action) { perform(step, action); }, step.action);
   for (const SlotId id : step.dying) {

@@ -25,6 +25,14 @@ struct StepRecord {
   int64_t bytes = 0;  ///< Of all the buffers that it reads and writes.
 };
 
+/// An output that the caller will feed back as an input, and so need not be dense.
+struct Room {
+  size_t input;
+  size_t output;
+  Tensor buffer;  ///< If set, the input is its corner, and the run may write to the rest.
+  Tensor grown;   ///< If the run sets it, the output is its corner.
+};
+
 /// How one run differs from the usual. A run looks for cancellation between its steps.
 struct RunOptions {
   using Clock = std::chrono::steady_clock;
@@ -45,6 +53,11 @@ struct RunOptions {
 
   /// If set, the steps that it selects are reported as they run.
   const Instrumentation* instrumentation = nullptr;
+
+  std::span<Room> rooms;
+
+  /// Memory that each output takes if that is of its size, by position.
+  std::span<const Tensor> offers;
 };
 
 }  // namespace oj

@@ -47,11 +47,19 @@ struct Metadata {
   std::map<std::string, int64_t> operator_counts;  ///< Nodes by type, with those of sub-graphs.
 };
 
+/// An output that is an input with more joined to its end, and can grow in place. See appends.h.
+struct Append {
+  uint32_t input;
+  uint32_t output;
+  uint32_t axis;
+};
+
 struct Signature {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Port> overridable;  ///< Initialisers that are also inputs: constants unless fed.
   Metadata metadata;
+  std::vector<Append> appends;
 };
 
 }  // namespace oj

@@ -2,6 +2,7 @@
 
 #include "core/ir/print.h"
 #include "core/ir/verify.h"
+#include "core/passes/find_appends.h"
 #include "core/passes/passes.h"
 
 namespace oj {
@@ -27,6 +28,7 @@ ImportedModel Compiler::lower(std::unique_ptr<ModelFile> file, const Assumptions
   remove_dead(model.graph);
   timer.lap("import");
   if (target_) {
+    model.signature.appends = find_appends(model.graph, model.signature.inputs.size());
     optimize(model.graph, {*target_, options_.winograd, options_.skipped_passes,
                            options_.f16_weights, options_.bf16_products});
   }

@@ -30,6 +30,13 @@ _GRAPHS = {
                 z = Exp(x)
             }>
         }""",
+    "history": """
+        (int64[n] index, float[before] past) => (float total, float[after] present)
+        <float[3] table = {10, 20, 30}> {
+            found = Gather(table, index)
+            present = Concat<axis = 0>(past, found)
+            total = ReduceSum<keepdims = 0>(present)
+        }""",
     "text": '(string[n] "wört😀") => (string[n] "字😀") { "字😀" = Identity("wört😀") }',
     "sequence": "(seq(float[n]) x) => (seq(float[n]) y) { y = Identity(x) }",
     "optional": "(optional(float[2]) x) => (optional(float[2]) y) { y = Identity(x) }",

@@ -254,6 +254,31 @@ OJ_API void oj_cancel_token_cancel(const oj_cancel_token* token);
 OJ_API bool oj_cancel_token_is_cancelled(const oj_cancel_token* token);
 OJ_API void oj_cancel_token_free(oj_cancel_token* token);
 
+/* Values that pass from the outputs of one run to the inputs of the next: a decoder's keys and
+ * values, which then grow in place, or a recurrent network's memory. A session may have any number.
+ * Each serves one caller at a time and refuses a second. It may be freed after its session. */
+typedef struct oj_state oj_state;
+
+/* A `*` in both names stands for the same text: {"present.*", "past_key_values.*"}. */
+typedef struct oj_tie {
+  const char* output;
+  const char* input;
+} oj_tie;
+
+/* A tied input starts as zeros. Its dynamic dims take the sizes of like-named dims of the other
+ * inputs, and one further dim starts at 0. Feeding it by name puts that value in its place. */
+OJ_API oj_status* oj_state_create(const oj_session* session, const oj_tie* ties, size_t count,
+                                  oj_state** state);
+OJ_API oj_status* oj_state_reset(oj_state* state);
+OJ_API void oj_state_free(oj_state* state);
+
+/* What a run with this state takes and gives: the tied inputs are among the overridable ones, and
+ * the tied outputs are absent. */
+OJ_API const oj_signature* oj_state_signature(const oj_state* state);
+
+/* A copy of what the state holds for a tied input; none before the first run. */
+OJ_API oj_status* oj_state_value(const oj_state* state, const char* input, oj_value** value);
+
 /* What one step of a run did. */
 typedef struct oj_step {
   const char* name;         /* The kernel's symbol, or the routine. */
@@ -296,6 +321,9 @@ typedef struct oj_run_options {
 
   /* Makes the run time its steps, and is shown each of them when the run has succeeded. */
   void (*on_step)(void* context, const oj_step* step);
+
+  /* Makes the run go by the state's signature. A run that fails leaves the state as it was. */
+  oj_state* state;
 } oj_run_options;
 
 /* Runs the model, and puts a new handle in each of `outputs`. An output owns its memory, unless it

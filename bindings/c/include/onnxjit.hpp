@@ -50,6 +50,7 @@ struct Free {
   void operator()(oj_value* value) const { oj_value_free(value); }
   void operator()(oj_options* options) const { oj_options_free(options); }
   void operator()(oj_session* session) const { oj_session_free(session); }
+  void operator()(oj_state* state) const { oj_state_free(state); }
   void operator()(oj_stats* stats) const { oj_stats_free(stats); }
   void operator()(oj_cancel_token* token) const { oj_cancel_token_free(token); }
 };
@@ -344,6 +345,42 @@ using Step = oj_step;
 using Stats = detail::Owned<oj_stats>;
 using NamedValue = std::pair<std::string, Value>;
 
+using Ports = Span<const Port* const>;
+
+/// Values that pass from the outputs of one run to the inputs of the next, as
+/// `ExecutionSession::create_state` ties them. It serves one run at a time.
+class State {
+ public:
+  /// What a run with this state takes and gives. It may feed the tied inputs by name.
+  Ports inputs() const { return {signature().inputs, signature().input_count}; }
+  Ports outputs() const { return {signature().outputs, signature().output_count}; }
+  Ports overridable() const { return {signature().overridable, signature().overridable_count}; }
+
+  /// A copy of what it holds for a tied input; none before the first run.
+  Value value(const std::string& input) const {
+    return Value::make(oj_state_value, get(), detail::c_string(input));
+  }
+
+  void reset() { check(oj_state_reset(get())); }
+
+  oj_state* get() const { return handle_.get(); }
+
+ private:
+  friend class ExecutionSession;
+
+  explicit State(detail::Owned<oj_state> handle) : handle_(std::move(handle)) {}
+
+  const oj_signature& signature() const { return *oj_state_signature(get()); }
+
+  detail::Owned<oj_state> handle_;
+};
+
+/// An output's name and an input's. A `*` in both stands for the same text.
+struct Tie {
+  std::string output;
+  std::string input;
+};
+
 /// How one run differs from the usual.
 struct RunOptions {
   /// The outputs that are wanted; empty means all of them.
@@ -358,6 +395,9 @@ struct RunOptions {
 
   /// Makes the run time its steps, and is shown each of them afterwards.
   std::function<void(const Step&)> on_step;
+
+  /// Supplies its tied inputs and keeps its tied outputs, if the run succeeds.
+  State* state = nullptr;
 };
 
 /// A loaded model, which any number of threads may run at once.
@@ -387,7 +427,15 @@ class ExecutionSession {
     return run(detail::collect(inputs, value), names.empty() ? &no_name : names.data(), options);
   }
 
-  using Ports = Span<const Port* const>;
+  /// A new state: `create_state({{"present.*", "past_key_values.*"}})`.
+  State create_state(const std::vector<Tie>& ties) const {
+    const auto pairs = detail::collect(ties, [](const Tie& tie) {
+      return oj_tie{detail::c_string(tie.output), detail::c_string(tie.input)};
+    });
+    return State(detail::create<oj_state>(oj_state_create, get(), pairs.data(), pairs.size()));
+  }
+
+  using Ports = onnxjit::Ports;
   Ports inputs() const { return {signature().inputs, signature().input_count}; }
   Ports outputs() const { return {signature().outputs, signature().output_count}; }
   Ports overridable() const { return {signature().overridable, signature().overridable_count}; }
@@ -427,7 +475,8 @@ class ExecutionSession {
   std::vector<Value> run(const std::vector<const oj_value*>& inputs, const char* const* names,
                          const RunOptions& options) const {
     const auto chosen = detail::collect(options.outputs, detail::c_string);
-    std::vector<oj_value*> handles(chosen.empty() ? signature().output_count : chosen.size());
+    const Ports all = options.state ? options.state->outputs() : outputs();
+    std::vector<oj_value*> handles(chosen.empty() ? all.size() : chosen.size());
     auto destinations = detail::collect(options.destinations, [](const Value& value) {
       return value.kind() == OJ_NONE ? nullptr : value.get();
     });
@@ -444,6 +493,7 @@ class ExecutionSession {
     if (options.cancel_token) run.cancel_token = options.cancel_token->get();
     if (options.deadline) run.timeout_seconds = seconds_until(*options.deadline);
     if (options.on_step) run.on_step = StepRelay::show;
+    if (options.state) run.state = options.state->get();
 
     check(
         oj_session_run(get(), inputs.data(), inputs.size(), handles.data(), handles.size(), &run));

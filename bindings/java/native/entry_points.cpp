@@ -42,6 +42,8 @@ const ExecutionSession& session_at(jlong address) {
   return *reinterpret_cast<const ExecutionSession*>(address);
 }
 
+State* state_at(jlong address) { return reinterpret_cast<State*>(address); }
+
 Options read_options(Reader in) {
   Options options;
   const std::vector<std::string> settings = in.texts();
@@ -92,11 +94,52 @@ JNIEXPORT jobjectArray Java_org_onnxjit_Native_stats(JNIEnv* env, jclass native_
 }
 
 JNIEXPORT jobjectArray Java_org_onnxjit_Native_run(JNIEnv* env, jclass native_class, jlong address,
-                                                   jbyteArray request, jobjectArray attachments,
-                                                   jobject cancel_token) {
+                                                   jlong state, jbyteArray request,
+                                                   jobjectArray attachments, jobject cancel_token) {
   return guarded(env, native_class, [&](Scratch& scratch) {
     Reader message(env, scratch, request, attachments);
-    return run(session_at(address), message, {env, native_class, cancel_token});
+    return run(session_at(address), state_at(state), message, {env, native_class, cancel_token});
+  });
+}
+
+JNIEXPORT jlong Java_org_onnxjit_Native_createState(JNIEnv* env, jclass native_class, jlong address,
+                                                    jbyteArray request) {
+  return guarded(env, native_class, [&](Scratch& scratch) {
+    const std::vector<std::string> names = Reader(env, scratch, request).texts();
+    std::vector<Tie> ties;
+    for (size_t i = 0; i + 1 < names.size(); i += 2) ties.push_back({names[i], names[i + 1]});
+    return reinterpret_cast<jlong>(new State(session_at(address).create_state(ties)));
+  });
+}
+
+JNIEXPORT void Java_org_onnxjit_Native_freeState(JNIEnv*, jclass, jlong state) {
+  delete state_at(state);
+}
+
+JNIEXPORT jobjectArray Java_org_onnxjit_Native_describeState(JNIEnv* env, jclass native_class,
+                                                             jlong state) {
+  return guarded(env, native_class, [&](Scratch& scratch) {
+    Writer reply(scratch);
+    reply.put_all(state_at(state)->inputs(), state_at(state)->outputs());
+    return reply.finish(env);
+  });
+}
+
+JNIEXPORT jobjectArray Java_org_onnxjit_Native_stateValue(JNIEnv* env, jclass native_class,
+                                                          jlong state, jbyteArray input) {
+  return guarded(env, native_class, [&](Scratch& scratch) {
+    const Value value = state_at(state)->value(std::string(to_bytes(env, input, scratch)));
+    Writer reply(scratch);
+    reply.put(value.get());
+    return reply.finish(env);
+  });
+}
+
+JNIEXPORT jobjectArray Java_org_onnxjit_Native_resetState(JNIEnv* env, jclass native_class,
+                                                          jlong state) {
+  return guarded(env, native_class, [&](Scratch& scratch) {
+    state_at(state)->reset();
+    return Writer(scratch).finish(env);
   });
 }
 

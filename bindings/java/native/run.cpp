@@ -23,7 +23,7 @@ class Names {
 };
 
 struct Request {
-  Request(Reader& in, const ExecutionSession& session)
+  Request(Reader& in, Ports outputs)
       : values(&in.scratch()), inputs(&in.scratch()), destinations(&in.scratch()) {
     const bool by_name = in.flag();
     std::vector<std::string> names;
@@ -34,7 +34,7 @@ struct Request {
     if (by_name) input_names.set(std::move(names));
 
     if (in.flag()) output_names.set(in.texts());
-    output_count = output_names.data() ? output_names.size() : session.outputs().size();
+    output_count = output_names.data() ? output_names.size() : outputs.size();
     if (in.flag()) destinations.resize(output_count);
     for (const oj_value*& destination : destinations) {
       const Value& value = values.emplace_back(in.value());
@@ -82,8 +82,9 @@ void record_step(void* context, const oj_step* step) {
 
 }  // namespace
 
-jobjectArray run(const ExecutionSession& session, Reader& message, const Caller& caller) {
-  const Request request(message, session);
+jobjectArray run(const ExecutionSession& session, const State* state, Reader& message,
+                 const Caller& caller) {
+  const Request request(message, state != nullptr ? state->outputs() : session.outputs());
   const bool has_destinations = !request.destinations.empty();
   RunContext context{caller, Writer(message.scratch())};
   const oj_run_options options{
@@ -94,7 +95,8 @@ jobjectArray run(const ExecutionSession& session, Reader& message, const Caller&
       .timeout_seconds = request.timeout_seconds,
       .context = &context,
       .interrupted = should_stop,
-      .on_step = request.profile ? record_step : nullptr};
+      .on_step = request.profile ? record_step : nullptr,
+      .state = state != nullptr ? state->get() : nullptr};
 
   std::pmr::vector<oj_value*> handles(request.output_count, &message.scratch());
   std::pmr::vector<Value> outputs(&message.scratch());

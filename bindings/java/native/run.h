@@ -15,6 +15,7 @@ struct Caller {
 };
 
 /// Carries out the request that `ExecutionSession.java` wrote, and returns the reply that it reads.
-jobjectArray run(const ExecutionSession& session, Reader& message, const Caller& caller);
+jobjectArray run(const ExecutionSession& session, const State* state, Reader& message,
+                 const Caller& caller);
 
 }  // namespace onnxjit::java

@@ -8,6 +8,7 @@
 #include "bindings/python/native/export.h"
 #include "bindings/python/native/records.h"
 #include "bindings/python/native/session.h"
+#include "bindings/python/native/values.h"
 
 namespace onnxjit::python {
 namespace {
@@ -33,7 +34,7 @@ void translate(std::exception_ptr thrown) {
   }
 }
 
-py::list port_records(ExecutionSession::Ports ports) {
+py::list port_records(Ports ports) {
   py::list records;
   for (const oj_port* port : ports) records.append(to_record(*port));
   return records;
@@ -69,14 +70,43 @@ py::str dump_stage(std::string_view model, bool is_path, const Options& options,
   }));
 }
 
+/// `Session::run` as a function of seven arguments, which pybind11's dispatch would take as long to
+/// reach as a small model takes to run.
+py::object runner(const py::object& session) {
+  const auto run = [](PyObject* owner, PyObject* const* x, Py_ssize_t count) -> PyObject* {
+    try {
+      if (count != 7) throw py::type_error("a runner takes 7 arguments");
+      auto* self = static_cast<Session*>(PyCapsule_GetPointer(PyTuple_GET_ITEM(owner, 0), nullptr));
+      return self->run(x[0], {x[1], x[2], x[3], x[4], x[5], x[6]}).release().ptr();
+    } catch (...) {
+      py::detail::try_translate_exceptions();
+      return nullptr;
+    }
+  };
+  static PyMethodDef method{"run", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(+run)),
+                            METH_FASTCALL};
+  const py::tuple owner = py::make_tuple(py::capsule(&session.cast<Session&>()), session);
+  return py::reinterpret_steal<py::object>(PyCFunction_New(&method, owner.ptr()));
+}
+
+std::unique_ptr<TiedState> create_state(const Session& session, const py::dict& names) {
+  std::vector<Tie> ties;
+  for (const auto& [output, input] : names) ties.push_back({encode(output), encode(input)});
+  return std::make_unique<TiedState>(session.open()->create_state(ties));
+}
+
 void define_session(py::module_& module) {
+  py::class_<TiedState>(module, "State")
+      .def("inputs", [](const TiedState& self) { return port_records(self.state.inputs()); })
+      .def("outputs", [](const TiedState& self) { return port_records(self.state.outputs()); })
+      .def("value", [](const TiedState& self,
+                       py::handle input) { return to_python(self.state.value(encode(input))); })
+      .def("reset", [](TiedState& self) { self.state.reset(); });
+
   py::class_<Session>(module, "Session")
       .def(py::init(&load))
-      .def("run",
-           [](Session& self, py::handle inputs, py::handle outputs, py::handle destinations,
-              py::handle timeout, py::handle cancel_token, py::handle steps) {
-             return self.run(inputs, {outputs, destinations, timeout, cancel_token, steps});
-           })
+      .def("runner", runner)
+      .def("create_state", create_state)
       .def("close", &Session::close)
       .def("inputs", [](const Session& self) { return port_records(self.open()->inputs()); })
       .def("outputs", [](const Session& self) { return port_records(self.open()->outputs()); })

@@ -6,9 +6,18 @@
 #include <optional>
 #include <vector>
 
-#include "bindings/python/native/support.h"
+#include "bindings/python/native/feed.h"
 
 namespace onnxjit::python {
+
+/// A state, with what its runs need.
+struct TiedState {
+  explicit TiedState(State made)
+      : state(std::move(made)), feeder(state.inputs(), state.overridable()) {}
+
+  State state;
+  Feeder feeder;
+};
 
 /// A session that takes and gives Python objects. Its methods are called with the GIL.
 class Session {
@@ -20,6 +29,7 @@ class Session {
     py::handle timeout;
     py::handle cancel_token;
     py::handle steps;  ///< A list that receives the profile.
+    py::handle state;
   };
 
   explicit Session(ExecutionSession session);
@@ -33,20 +43,8 @@ class Session {
   std::shared_ptr<const ExecutionSession> open() const;
 
  private:
-  struct Feed;
-
-  Feed collect(py::handle inputs) const;
-  void collect_by_position(Span<PyObject* const> inputs, Feed& feed) const;
-  void collect_by_name(const py::dict& inputs, Feed& feed) const;
-  void add(py::handle input, size_t position, Feed& feed) const;
-
   std::shared_ptr<const ExecutionSession> session_;
-  size_t input_count_;
-  std::vector<const oj_port*> ports_;  ///< The inputs, and then the overridable initialisers.
-  py::list records_;
-  py::dict positions_;
-  py::object prepare_;
-  py::object mapping_class_;
+  Feeder feeder_;
 
   /// The input elements of the latest run, if that was too brief to be worth releasing the GIL.
   std::optional<size_t> brief_size_;

@@ -48,25 +48,63 @@ py::array string_array(const Value& tensor) {
   return array;
 }
 
-py::array to_array(Value tensor) {
+py::object to_array(Value tensor) {
   if (tensor.dtype() == OJ_STRING) return string_array(tensor);
+  // A few bytes are copied sooner than an owner for them is made.
+  constexpr size_t kLargestCopy = 1024;
+  const size_t bytes = tensor.size() * oj_dtype_size(tensor.dtype());
+  const bool is_copied = bytes <= kLargestCopy;
+  const auto& numpy = py::detail::npy_api::get();
+  auto array = py::reinterpret_steal<py::object>(numpy.PyArray_NewFromDescr_(
+      numpy.PyArray_Type_, numpy_dtype(tensor.dtype()).inc_ref().ptr(),
+      static_cast<int>(oj_tensor_rank(tensor.get())), oj_tensor_shape(tensor.get()), nullptr,
+      is_copied ? nullptr : tensor.data(),
+      is_copied ? 0 : int{py::detail::npy_api::NPY_ARRAY_WRITEABLE_}, nullptr));
+  if (!array) throw py::error_already_set();
+  if (is_copied) {
+    std::copy_n(static_cast<char*>(tensor.data()), bytes,
+                py::detail::array_proxy(array.ptr())->data);
+    return array;
+  }
   const auto free_tensor = [](PyObject* capsule) {
     oj_value_free(static_cast<oj_value*>(PyCapsule_GetPointer(capsule, nullptr)));
   };
-  const py::capsule owner(tensor.get(), nullptr, +free_tensor);
-  const oj_value* owned = tensor.release();
-  const int64_t* shape = oj_tensor_shape(owned);
-  return {py::reinterpret_borrow<py::dtype>(numpy_dtype(oj_tensor_dtype(owned))),
-          py::array::ShapeContainer(shape, shape + oj_tensor_rank(owned)), oj_tensor_data(owned),
-          owner};
+  py::capsule owner(tensor.get(), nullptr, +free_tensor);
+  tensor.release();
+  numpy.PyArray_SetBaseObject_(array.ptr(), owner.release().ptr());
+  return array;
 }
 
-py::dict to_dict(const Value& map) {
-  const py::list keys = to_array(map.keys()).attr("tolist")();
-  const py::list values = to_array(map.values()).attr("tolist")();
+/// One element of a map's keys or values.
+py::object to_scalar(const oj_value* vector, size_t index) {
+  const void* data = oj_tensor_data(vector);
+  switch (oj_tensor_dtype(vector)) {
+    case OJ_INT64: return py::int_(static_cast<const int64_t*>(data)[index]);
+    case OJ_FLOAT32: return py::float_(static_cast<const float*>(data)[index]);
+    case OJ_FLOAT64: return py::float_(static_cast<const double*>(data)[index]);
+    case OJ_STRING: {
+      size_t length = 0;
+      const char* text = oj_tensor_string(vector, index, &length);
+      return decode({text, length});
+    }
+    default: return to_array(Value::share(vector)).attr("item")(index);
+  }
+}
+
+py::dict to_dict(const oj_value* map) {
   py::dict dict;
-  for (size_t i = 0; i < keys.size(); ++i) dict[keys[i]] = values[i];
+  for (size_t i = 0; i < oj_tensor_size(oj_map_keys(map)); ++i)
+    dict[to_scalar(oj_map_keys(map), i)] = to_scalar(oj_map_values(map), i);
   return dict;
+}
+
+py::list items_of(const oj_value* sequence) {
+  py::list list(oj_sequence_size(sequence));
+  for (size_t i = 0; i < list.size(); ++i) {
+    const oj_value* item = oj_sequence_at(sequence, i);
+    list[i] = oj_value_kind(item) == OJ_MAP ? to_dict(item) : to_python(Value::share(item));
+  }
+  return list;
 }
 
 }  // namespace
@@ -87,17 +125,18 @@ Value to_value(py::handle prepared, const oj_port& port) {
   return Value::sequence(items);
 }
 
-py::list to_list(std::vector<Value> values) {
+py::list to_list(std::span<Value> values) {
   py::list list(values.size());
-  for (size_t i = 0; i < values.size(); ++i) list[i] = to_python(std::move(values[i]));
+  for (size_t i = 0; i < values.size(); ++i)
+    PyList_SET_ITEM(list.ptr(), i, to_python(std::move(values[i])).release().ptr());
   return list;
 }
 
 py::object to_python(Value value) {
   switch (value.kind()) {
     case OJ_TENSOR: return to_array(std::move(value));
-    case OJ_SEQUENCE: return to_list(value.items());
-    case OJ_MAP: return to_dict(value);
+    case OJ_SEQUENCE: return items_of(value.get());
+    case OJ_MAP: return to_dict(value.get());
     default: return py::none();
   }
 }

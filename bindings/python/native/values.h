@@ -3,7 +3,7 @@
 #include <pybind11/numpy.h>
 #include <onnxjit.hpp>
 
-#include <vector>
+#include <span>
 
 #include "bindings/python/native/support.h"
 
@@ -18,6 +18,6 @@ Value to_value(py::handle prepared, const oj_port& port);
 
 /// An array, a list, a dict or None, which takes over the value's memory.
 py::object to_python(Value value);
-py::list to_list(std::vector<Value> values);
+py::list to_list(std::span<Value> values);
 
 }  // namespace onnxjit::python

@@ -13,6 +13,7 @@ from ._errors import Cancelled, Error, InvalidInput, InvalidModel, RunError, Uns
 from ._native import CancelToken
 from ._records import Metadata, OptionInfo, Port, Stats, Step
 from ._session import ExecutionSession
+from ._state import State
 from ._tools import dump, get_prefix, measure_peak, option_table, set_log_level
 
 PyExecutionSession = ExecutionSession
@@ -31,6 +32,7 @@ __all__ = [
     "Port",
     "PyExecutionSession",
     "RunError",
+    "State",
     "Stats",
     "Step",
     "Unsupported",

@@ -1,12 +1,13 @@
 """The session."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from . import _native, _outputs, _pyruntime
 from ._errors import InvalidInput
 from ._loading import Model, PathLike, Settings, Shapes, Source
 from ._records import Metadata, Port, Stats, Step
+from ._state import State
 
 _Self = TypeVar("_Self", bound="ExecutionSession")
 
@@ -56,6 +57,7 @@ class ExecutionSession:
 
     def _load(self, source: Source, settings: Settings) -> None:
         self._native = _native.Session(source.content, source.is_path, settings.native())
+        self._run = self._native.runner()
         self._recipe: tuple[Source, Settings] | None = source, settings
         self._path = source.path
         self._backend = self._native.backend()
@@ -73,6 +75,7 @@ class ExecutionSession:
         out: _outputs.Out | None = None,
         timeout: float | None = None,
         cancel: _native.CancelToken | None = None,
+        state: State | None = None,
     ) -> list[Any]:
         """Runs the model, and returns a list of its outputs.
 
@@ -87,25 +90,38 @@ class ExecutionSession:
             out: Arrays to write outputs into, by name, by position or alone. They are returned.
             timeout: The seconds after which the run is given up.
             cancel: A token with which another thread can stop the run.
+            state: One from `create_state`, which supplies its tied inputs and keeps its tied
+                outputs. `inputs` and `outputs` are then about the others.
 
         Raises:
             InvalidInput: A name, count, type, rank or size does not fit, or the session is closed.
             RunError: The run failed, as on an index that is out of range.
             Cancelled: The token was cancelled, or the time ran out.
         """
+        tied = None if state is None else state._native
         if out is None:
-            return self._native.run(inputs, outputs, None, timeout, cancel, None)
+            return self._run(inputs, outputs, None, timeout, cancel, None, tied)
         outputs = outputs if outputs is None else tuple(outputs)
-        destinations = _outputs.destinations(out, self._outputs, outputs)
-        results = self._native.run(inputs, outputs, destinations, timeout, cancel, None)
+        ports = self._outputs if state is None else state.outputs
+        destinations = _outputs.destinations(out, ports, outputs)
+        results = self._run(inputs, outputs, destinations, timeout, cancel, None, tied)
         pairs = zip(destinations, results, strict=True)
         return [result if given is None else given[0] for given, result in pairs]
 
-    def profile(self, inputs: object = ()) -> list[Step]:
+    def profile(self, inputs: object = (), *, state: State | None = None) -> list[Step]:
         """Runs the model once, as `run` does, and returns what each of its steps did."""
         steps: list[Step] = []
-        self._native.run(inputs, None, None, None, None, steps)
+        self._run(inputs, None, None, None, None, steps, None if state is None else state._native)
         return steps
+
+    def create_state(self, ties: Mapping[str, str]) -> State:
+        """Makes a state that passes outputs on to inputs, from one run to the next.
+
+        Args:
+            ties: An input's name for each output's. A `*` in both stands for the same text:
+                `{"present.*": "past_key_values.*"}`.
+        """
+        return State(self._native.create_state(dict(ties)))
 
     @property
     def inputs(self) -> list[Port]:

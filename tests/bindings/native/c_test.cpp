@@ -25,6 +25,24 @@ oj_run_options default_options() {
   return options;
 }
 
+TEST_CASE("a state guards its arguments, and outlives its session") {
+  const oj_tie tie{"present", "past"};
+  const oj_tie half{"present", nullptr};
+  oj_state* state = nullptr;
+  {
+    const ExecutionSession session("history.onnx");
+    CHECK(refused(oj_state_create(session.get(), &half, 1, &state)));
+    CHECK(refused(oj_state_create(session.get(), nullptr, 1, &state)));
+    REQUIRE(oj_state_create(session.get(), &tie, 1, &state) == nullptr);
+  }
+  oj_value* value = nullptr;
+  CHECK(refused(oj_state_value(state, "index", &value), "holds no input 'index'"));
+  CHECK(refused(oj_state_reset(nullptr)));
+  CHECK(oj_state_reset(state) == nullptr);
+  CHECK(std::string(oj_state_signature(state)->outputs[0]->name) == "total");
+  oj_state_free(state);
+}
+
 TEST_CASE("a NULL argument is an error") {
   const Value tensor = Value::tensor<float>({1}, {1, 1});
   const onnxjit::ExecutionSession session("negate.onnx");

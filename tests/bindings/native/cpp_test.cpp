@@ -105,6 +105,23 @@ TEST_CASE("a deadline or a token stops one run and no other") {
   CHECK_THROWS_AS(endless.get(), Cancelled);
 }
 
+TEST_CASE("a state carries outputs over, through a failed run and until it is reset") {
+  const ExecutionSession session("history.onnx");
+  State state = session.create_state({{"present", "past"}});
+  RunOptions options;
+  options.state = &state;
+  const auto total_after = [&](int64_t index) {
+    return floats(session.run({Value::tensor<int64_t>({index}, {1})}, options).at(0));
+  };
+  CHECK(total_after(0) == Floats{10});
+  CHECK_THROWS_AS(total_after(3), RunError);
+  CHECK(total_after(2) == Floats{40});
+  CHECK(floats(state.value("past")) == Floats{10, 30});
+  CHECK(state.inputs().size() == 1);
+  state.reset();
+  CHECK(total_after(1) == Floats{20});
+}
+
 TEST_CASE("shows its steps, and lets the listener throw") {
   RunOptions options;
   options.on_step = [](const Step& step) { throw std::out_of_range(step.result); };

@@ -14,6 +14,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.function.LongFunction;
 import org.junit.jupiter.api.Test;
 
 class SessionTest {
@@ -74,6 +75,26 @@ class SessionTest {
       assertThrows(NullPointerException.class, () -> session.run((Value) null));
       assertThrows(RunException.class, () -> session.run(Tensor.of(new long[] {3}, 1)));
       assertEquals(30, session.run(Tensor.of(new long[] {2}, 1)).tensor(0).floats()[0]);
+    }
+  }
+
+  @Test
+  void carriesStateThroughAFailedRunUntilItIsReset() {
+    try (ExecutionSession session = Models.load("history");
+        State state = session.createState(Map.of("present", "past"))) {
+      RunOptions tied = RunOptions.DEFAULT.withState(state);
+      LongFunction<float[]> totalAfter =
+          index ->
+              session
+                  .run(Map.of("index", Tensor.of(new long[] {index}, 1)), tied)
+                  .tensor("total")
+                  .floats();
+      assertArrayEquals(new float[] {10}, totalAfter.apply(0));
+      assertThrows(RunException.class, () -> totalAfter.apply(3));
+      assertArrayEquals(new float[] {40}, totalAfter.apply(2));
+      assertArrayEquals(new float[] {10, 30}, ((Tensor) state.value("past")).floats());
+      state.reset();
+      assertArrayEquals(new float[] {20}, totalAfter.apply(1));
     }
   }
 

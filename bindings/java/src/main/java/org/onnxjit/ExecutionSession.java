@@ -2,8 +2,6 @@ package org.onnxjit;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import java.lang.ref.Cleaner;
-import java.lang.ref.Reference;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -27,10 +25,7 @@ import java.util.function.LongFunction;
  * thread cancels its run, and leaves its interrupt status set.
  */
 public final class ExecutionSession implements AutoCloseable {
-  private static final Cleaner CLEANER = Cleaner.create();
-
-  private final SessionHandle handle;
-  private final Cleaner.Cleanable cleanable;
+  private final Handle handle;
   private final List<Port> inputs;
   private final List<Port> outputs;
   private final List<Port> overridable;
@@ -61,8 +56,7 @@ public final class ExecutionSession implements AutoCloseable {
 
   private ExecutionSession(byte[] model, boolean isPath, SessionOptions options) {
     NativeLibrary.load();
-    handle = new SessionHandle(Native.load(model, isPath, options.message()));
-    cleanable = CLEANER.register(this, handle);
+    handle = new Handle("session", Native.load(model, isPath, options.message()), Native::free);
 
     MessageReader in = ask(Native::describe);
     inputs = in.list(Port::new);
@@ -71,11 +65,7 @@ public final class ExecutionSession implements AutoCloseable {
     metadata = new Metadata(in);
     backend = in.text();
     threads = in.count();
-    List<String> names = new ArrayList<>();
-    for (Port output : outputs) {
-      names.add(output.name());
-    }
-    outputNames = List.copyOf(names);
+    outputNames = Port.namesOf(outputs);
   }
 
   /** Runs the model on inputs in the order of {@link #inputs}. */
@@ -111,6 +101,20 @@ public final class ExecutionSession implements AutoCloseable {
       entry.getValue().write(request);
     }
     return send(request, options);
+  }
+
+  /**
+   * Makes a state that passes outputs on to inputs, from one run to the next.
+   *
+   * @param ties an input's name for each output's. A {@code *} in both stands for the same text:
+   *     {@code Map.of("present.*", "past_key_values.*")}
+   */
+  public State createState(Map<String, String> ties) {
+    List<String> names = new ArrayList<>();
+    ties.forEach((output, input) -> names.addAll(List.of(output, input)));
+    MessageWriter request = new MessageWriter();
+    request.texts(names);
+    return new State(handle.use(session -> Native.createState(session, request.bytes())));
   }
 
   /** Returns the inputs, in the order in which {@link #run(Value...)} takes them. */
@@ -154,7 +158,7 @@ public final class ExecutionSession implements AutoCloseable {
    */
   @Override
   public void close() {
-    cleanable.clean();
+    handle.close();
   }
 
   @Override
@@ -163,14 +167,18 @@ public final class ExecutionSession implements AutoCloseable {
   }
 
   private Outputs send(MessageWriter request, RunOptions options) {
-    List<String> wanted = options.outputs == null ? outputNames : options.outputs;
+    State state = options.state;
+    List<String> all = state == null ? outputNames : state.outputNames;
+    List<String> wanted = options.outputs == null ? all : options.outputs;
     options.write(request, wanted);
     CancelToken token = options.cancelToken;
     if (Native.shouldStop(token)) {
       throw new CancelledException("the run was cancelled before it began");
     }
     MessageReader in =
-        ask(session -> Native.run(session, request.bytes(), request.attachments(), token));
+        state == null
+            ? call(0, request, token)
+            : state.handle.use(address -> call(address, request, token));
 
     while (in.flag()) {
       options.stepListener.accept(new Step(in));
@@ -183,13 +191,12 @@ public final class ExecutionSession implements AutoCloseable {
     return new Outputs(wanted, values);
   }
 
+  private MessageReader call(long state, MessageWriter request, CancelToken token) {
+    return ask(
+        session -> Native.run(session, state, request.bytes(), request.attachments(), token));
+  }
+
   private MessageReader ask(LongFunction<Object[]> question) {
-    long session = handle.acquire();
-    try {
-      return new MessageReader(question.apply(session));
-    } finally {
-      handle.release();
-      Reference.reachabilityFence(this);
-    }
+    return new MessageReader(handle.use(question));
   }
 }

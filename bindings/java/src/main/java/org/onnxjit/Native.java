@@ -15,7 +15,19 @@ final class Native {
 
   static native Object[] stats(long session);
 
-  static native Object[] run(long session, byte[] request, Object[] attachments, CancelToken token);
+  /** {@code state} is zero for a run without one. */
+  static native Object[] run(
+      long session, long state, byte[] request, Object[] attachments, CancelToken token);
+
+  static native long createState(long session, byte[] ties);
+
+  static native void freeState(long state);
+
+  static native Object[] describeState(long state);
+
+  static native Object[] stateValue(long state, byte[] input);
+
+  static native Object[] resetState(long state);
 
   /** Asked before a run and now and then during it, on the thread that runs. */
   static boolean shouldStop(CancelToken token) {

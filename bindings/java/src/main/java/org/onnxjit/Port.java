@@ -1,5 +1,6 @@
 package org.onnxjit;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
@@ -23,6 +24,14 @@ public final class Port {
     keyType = DataType.fromNumber(in.count());
     shape = in.flag() ? in.integers() : null;
     dimNames = in.list(MessageReader::text);
+  }
+
+  static List<String> namesOf(List<Port> ports) {
+    List<String> names = new ArrayList<>();
+    for (Port port : ports) {
+      names.add(port.name);
+    }
+    return List.copyOf(names);
   }
 
   /** Returns the name. */

@@ -1,0 +1,34 @@
+#include "bindings/c/boundary.h"
+#include "bindings/c/handles.h"
+#include "core/base/util.h"
+
+using namespace oj;
+using namespace oj::c;
+
+oj_status* oj_state_create(const oj_session* session, const oj_tie* ties, size_t count,
+                           oj_state** state) {
+  const auto names = [](const oj_tie& tie) {
+    return State::Names(required(tie.output, "ties[i].output"),
+                        required(tie.input, "ties[i].input"));
+  };
+  return create(state, [&] {
+    return new oj_state(*required(session, "session"),
+                        map_to_vector(required(ties, count, "ties"), names));
+  });
+}
+
+void oj_state_free(oj_state* state) { delete state; }
+
+const oj_signature* oj_state_signature(const oj_state* state) {
+  return state ? &state->description.signature : nullptr;
+}
+
+oj_status* oj_state_value(const oj_state* state, const char* input, oj_value** value) {
+  return create(value, [&] {
+    return new_value(required(state, "state")->state.value(required(input, "input")));
+  });
+}
+
+oj_status* oj_state_reset(oj_state* state) {
+  return guarded([&] { required(state, "state")->state.reset(); });
+}

@@ -1,0 +1,139 @@
+#include "core/passes/find_appends.h"
+
+namespace oj {
+namespace {
+
+Shape with_length(Shape shape, size_t axis, const Dim& length) {
+  shape[axis] = length;
+  return shape;
+}
+
+Node corner_of(const Value& buffer, const Value& corner, const Node& origin) {
+  const auto element = [&](const Coordinates& i) { return load_at(buffer, i); };
+  return {.operation = Compute::of(corner, element), .origins = origin.origins};
+}
+
+/// Where `value` or a plain copy of it stands among the first `count` of `values`, if just once.
+class Positions {
+ public:
+  explicit Positions(const Graph& graph) {
+    for (const Node& node : graph.nodes) {
+      const auto* compute = node.as<Compute>();
+      const auto source = compute == nullptr ? std::nullopt : reshape_source(*compute);
+      if (source && source->rank() == compute->output().rank() &&
+          compute->body().same_as(load_at(*source, compute->stores.front().coordinates))) {
+        originals_.emplace(compute->output(), original(*source));
+      }
+    }
+  }
+
+  std::optional<uint32_t> find(const Value& value, std::span<const Value> values) const {
+    const auto is_same = [&](const Value& other) { return original(other) == original(value); };
+    if (std::ranges::count_if(values, is_same) != 1) return std::nullopt;
+    return std::ranges::find_if(values, is_same) - values.begin();
+  }
+
+ private:
+  Value original(const Value& value) const {
+    const auto found = originals_.find(value);
+    return found == originals_.end() ? value : found->second;
+  }
+
+  ValueMap<Value> originals_;
+};
+
+class Appender {
+ public:
+  Appender(Graph& graph, size_t inputs)
+      : graph_(graph),
+        positions_(graph),
+        inputs_(subrange(graph.parameters, 0, inputs)),
+        results_(graph.results) {}
+
+  std::vector<Append> run() {
+    for (Node& node : graph_.nodes) {
+      const std::optional<Append> append = match(node);
+      append ? add_append(node, *append) : nodes_.push_back(std::move(node));
+    }
+    graph_.nodes = concatenated(std::move(pasts_), nodes_);
+    if (appends_.empty()) return {};
+    graph_.parameters.emplace_back(DType::U8, Shape{graph_.symbols.emplace_back(spare_), 0});
+    const Value lengths = graph_.results.emplace_back(DType::I64, Shape{lengths_.size()});
+    Compute report;
+    for (const Dim& length : lengths_)
+      report.stores.push_back({lengths, {report.stores.size()}, length});
+    graph_.nodes.push_back({.operation = std::move(report)});
+    return appends_;
+  }
+
+ private:
+  std::optional<Append> match(const Node& node) const {
+    const auto* concat = node.as<Concat>();
+    if (concat == nullptr || node.outputs.front().dtype() == DType::String) return std::nullopt;
+    const auto input = positions_.find(node.inputs.front(), inputs_);
+    const auto output = input ? positions_.find(node.outputs.front(), results_) : std::nullopt;
+    if (!input || !output || inputs_[*input].shape()[concat->axis].is_constant() ||
+        std::ranges::count(appends_, *input, &Append::input) > 0) {
+      return std::nullopt;
+    }
+    return Append{*input, *output, static_cast<uint32_t>(concat->axis)};
+  }
+
+  void add_append(const Node& node, const Append& append) {
+    const size_t axis = append.axis;
+    const Value& past = inputs_[append.input];
+    const Value& present = node.outputs.front();
+    const Dim capacity = graph_.symbols.emplace_back(Dim::symbol("capacity"));
+    const Value buffer(past.dtype(), with_length(past.shape(), axis, capacity));
+    // The input itself gives just its shape.
+    graph_.parameters[append.input] = Value(past.type(), past.name());
+    graph_.parameters.push_back(buffer);
+    pasts_.push_back(corner_of(buffer, past, node));
+
+    // Where the present fits, the run offers the past's own buffer for it, and nothing is copied.
+    const Dim length = present.shape()[axis];
+    const Dim fits = min(is_less(0, spare_), is_less_equal(length, capacity));
+    const Dim new_capacity = max(choose(fits, capacity, length + spare_), length);
+    const Value grown(present.dtype(), with_length(present.shape(), axis, new_capacity));
+    const Coordinates outer = make_coordinates(subrange(present.shape(), 0, axis));
+    Strip strip{.tasks = variables_in(outer)};
+    const auto copy = [&](const Value& source, const Dim& count, const Dim& start) {
+      const Coordinates inner =
+          make_coordinates(subrange(with_length(present.shape(), axis, count), axis));
+      const Coordinates from = concatenated(outer, inner);
+      const Coordinates to = with_length(from, axis, from[axis] + start);
+      strip.stages.push_back({variables_in(inner), {{grown, to, load_at(source, from)}}});
+    };
+    Dim start = node.inputs.front().shape()[axis];
+    copy(buffer, max(choose(fits, 0, start), 0), 0);
+    for (const Value& part : subrange(node.inputs, 1)) {
+      copy(part, part.shape()[axis], start);
+      start += part.shape()[axis];
+    }
+    nodes_.push_back({.operation = std::move(strip), .origins = node.origins});
+    nodes_.push_back(corner_of(grown, present, node));
+    graph_.results[append.output] = grown;
+    appends_.push_back(append);
+    lengths_.push_back(length);
+  }
+
+  Graph& graph_;
+  Positions positions_;
+  std::vector<Value> inputs_;  // These two are as the model has them.
+  std::vector<Value> results_;
+  Dim spare_ = Dim::symbol("spare");
+  std::vector<Node> pasts_;
+  std::vector<Node> nodes_;
+  std::vector<Append> appends_;
+  std::vector<Dim> lengths_;
+};
+
+}  // namespace
+
+std::vector<Append> find_appends(Graph& graph, size_t inputs) {
+  const auto is_concat = [](const Node& node) { return node.as<Concat>() != nullptr; };
+  if (std::ranges::none_of(graph.nodes, is_concat)) return {};
+  return Appender(graph, inputs).run();
+}
+
+}  // namespace oj

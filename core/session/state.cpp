@@ -1,0 +1,187 @@
+#include "core/session/state.h"
+
+#include <functional>
+
+#include "core/runtime/appends.h"
+
+namespace oj {
+namespace {
+
+/// The input that `names` ties the output `name` to, if it is about that output.
+std::optional<std::string> partner(const State::Names& names, const std::string& name) {
+  const auto& [output, input] = names;
+  if (output == name) return input;
+  const size_t star = output.find('*');
+  const size_t place = input.find('*');
+  if (star == std::string::npos || place == std::string::npos || name.size() < output.size() - 1 ||
+      !name.starts_with(output.substr(0, star)) || !name.ends_with(output.substr(star + 1))) {
+    return std::nullopt;
+  }
+  return std::string(input).replace(place, 1, name, star, name.size() + 1 - output.size());
+}
+
+std::string names_of(const std::vector<Port>& ports) {
+  return join(ports, ", ", [](const Port& port) { return format("'{}'", port.name); });
+}
+
+bool can_feed(const Port& output, const Port& input) {
+  const auto agree = [](const PortDim& a, const PortDim& b) {
+    return a.size < 0 || b.size < 0 || a.size == b.size;
+  };
+  return output.kind == input.kind && output.key_dtype == input.key_dtype &&
+         (output.dtype == input.dtype || output.dtype == DType::Undefined) &&
+         (!output.shape || !input.shape || std::ranges::equal(*output.shape, *input.shape, agree));
+}
+
+/// The size that one of the `arguments` gives to the dim `name`.
+std::optional<int64_t> size_by_name(const std::string& name, const std::vector<Port>& ports,
+                                    std::span<const Datum> arguments) {
+  for (size_t i = 0; i < ports.size() && !name.empty(); ++i) {
+    const Tensor& tensor = arguments[i].tensor;
+    const auto& shape = ports[i].shape;
+    if (!tensor || !shape || shape->size() != tensor.rank()) continue;
+    const auto dim = std::ranges::find(*shape, name, &PortDim::name);
+    if (dim != shape->end()) return tensor.shape()[dim - shape->begin()];
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+/// Waiting could deadlock with a lock of the host's, and runs in no set order would mean nothing.
+class State::Turn {
+ public:
+  explicit Turn(const State& state) : is_busy_(state.is_busy_) {
+    if (is_busy_.exchange(true)) invalid_input("the state is in use by another run");
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() { is_busy_ = false; }
+
+ private:
+  std::atomic<bool>& is_busy_;
+};
+
+State::State(const Signature& model, const std::vector<Names>& ties) : model_(model) {
+  const std::vector<Port> inputs = concatenated(model.inputs, model.overridable);
+  for (const Names& names : ties) {
+    const size_t before = ties_.size();
+    for (size_t output = 0; output < model.outputs.size(); ++output) {
+      const std::optional<std::string> name = partner(names, model.outputs[output].name);
+      if (!name) continue;
+      const auto input = std::ranges::find(inputs, *name, &Port::name);
+      if (input == inputs.end())
+        invalid_input("the model has no input '{}': its inputs are {}", *name, names_of(inputs));
+      tie(output, static_cast<size_t>(input - inputs.begin()));
+    }
+    if (ties_.size() == before) {
+      invalid_input("the model has no output '{}': its outputs are {}", names.first,
+                    names_of(model.outputs));
+    }
+  }
+
+  std::vector<size_t> overridable;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const bool is_free = i < model.inputs.size() && std::ranges::count(ties_, i, &Tie::input) == 0;
+    (is_free ? signature_.inputs : signature_.overridable).push_back(inputs[i]);
+    (is_free ? input_positions_ : overridable).push_back(i);
+  }
+  append(input_positions_, overridable);
+  for (size_t i = 0; i < model.outputs.size(); ++i) {
+    if (std::ranges::count(ties_, i, &Tie::output) > 0) continue;
+    signature_.outputs.push_back(model.outputs[i]);
+    output_positions_.push_back(i);
+  }
+}
+
+const Port& State::port(size_t input) const {
+  const size_t count = model_.inputs.size();
+  return input < count ? model_.inputs[input] : model_.overridable[input - count];
+}
+
+void State::tie(size_t output, size_t input) {
+  const Port& from = model_.outputs[output];
+  const Port& to = port(input);
+  if (std::ranges::count(ties_, input, &Tie::input) > 0)
+    invalid_input("input '{}' is tied twice", to.name);
+  if (std::ranges::count(ties_, output, &Tie::output) > 0)
+    invalid_input("output '{}' is tied twice", from.name);
+  if (!can_feed(from, to)) {
+    invalid_input("output '{}' is {}, and cannot be tied to input '{}', which is {}", from.name,
+                  describe_type(from), to.name, describe_type(to));
+  }
+  ties_.push_back({input, output});
+}
+
+/// Zeros, with the sizes of like-named dims. One further axis is taken to be the one that grows.
+Datum State::first_value(const Tie& tie, std::span<const Datum> arguments) const {
+  const Port& input = port(tie.input);
+  if (input.optional || tie.input >= model_.inputs.size()) return {};
+  if (input.kind == Datum::Kind::Sequence) return Datum::sequence({});
+  const auto unknown = [&] {
+    invalid_input("the size of input '{}' ({}) does not follow from the others: feed it once",
+                  input.name, describe_type(input));
+  };
+  if (input.kind != Datum::Kind::Tensor || !input.shape) unknown();
+  const auto& result = model_.outputs[tie.output].shape;
+  Extents shape;
+  bool grows = false;
+  for (const PortDim& dim : input.shape.value_or(std::vector<PortDim>())) {
+    const auto size = dim.size >= 0 ? dim.size : size_by_name(dim.name, model_.inputs, arguments);
+    const bool stays = result && !dim.name.empty() && (*result)[shape.size()].name == dim.name;
+    if (!size && (stays || std::exchange(grows, true))) unknown();
+    shape.push_back(size.value_or(0));
+  }
+  return Tensor::zeros(input.dtype, std::move(shape));
+}
+
+std::vector<Datum> State::run(const Session& session, std::span<const Datum> inputs,
+                              const RunOptions& options) {
+  const Turn turn(*this);
+  std::vector<Datum> arguments(input_positions_.size());
+  for (size_t i = 0; i < inputs.size(); ++i) arguments[input_positions_.at(i)] = inputs[i];
+  std::vector<Room> rooms;
+  for (const Tie& tie : ties_) {
+    const bool is_fed = arguments[tie.input].kind != Datum::Kind::None;
+    if (!is_fed) arguments[tie.input] = tie.value;
+    rooms.push_back({tie.input, tie.output, is_fed ? Tensor() : tie.buffer});
+  }
+  for (const Tie& tie : ties_) {
+    if (arguments[tie.input].kind == Datum::Kind::None)
+      arguments[tie.input] = first_value(tie, arguments);
+  }
+  std::vector<Tensor> destinations(options.destinations.empty() ? 0 : model_.outputs.size());
+  for (size_t i = 0; i < options.destinations.size(); ++i)
+    destinations[output_positions_.at(i)] = options.destinations[i];
+  RunOptions tied = options;
+  tied.destinations = destinations;
+  tied.rooms = rooms;
+
+  std::vector<Datum> outputs = session.run(arguments, tied);
+  std::vector<Datum> results =
+      map_to_vector(output_positions_, [&](size_t i) { return std::move(outputs[i]); });
+  for (size_t i = 0; i < ties_.size(); ++i) {
+    ties_[i].value = std::move(outputs[ties_[i].output]);
+    ties_[i].buffer = std::move(rooms[i].grown);
+  }
+  return results;
+}
+
+Datum State::value(std::string_view input) const {
+  const Turn turn(*this);
+  const auto name_of = [&](const Tie& tie) { return port(tie.input).name; };
+  const auto tie = std::ranges::find(ties_, input, name_of);
+  if (tie == ties_.end())
+    invalid_input("the state holds no input '{}', but: {}", input, join(ties_, ", ", name_of));
+  if (tie->buffer) return copy_corner(tie->buffer, tie->value.tensor.shape());
+  Datum copy = tie->value;
+  copy.for_each_tensor([](Tensor& tensor) { tensor = tensor.clone(); });
+  return copy;
+}
+
+void State::reset() {
+  const Turn turn(*this);
+  for (Tie& tie : ties_) tie = {tie.input, tie.output};
+}
+
+}  // namespace oj

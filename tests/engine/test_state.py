@@ -1,0 +1,193 @@
+"""State between runs gives what feeding the outputs back by hand gives on ONNX Runtime."""
+
+import threading
+
+import numpy as np
+import onnxjit
+import pytest
+from onnx import numpy_helper
+
+from tests.operators.support import BACKENDS, assert_same, onnx_runtime, random, text_model
+
+HEADS, SIZE, VOCABULARY = 2, 16, 50
+TIES = {"present.*": "past.*"}
+PAST = f"float[batch, {HEADS}, before, {SIZE}]"
+PRESENT = f"float[batch, {HEADS}, total, {SIZE}]"
+
+SPELLINGS = {
+    "by hand": """
+        "present.key" = Concat<axis = 2>("past.key", k)
+        "present.value" = Concat<axis = 2>("past.value", v)
+        turned = Transpose<perm = [0, 1, 3, 2]>("present.key")
+        scores = MatMul(q, turned)
+        shares = Softmax(scores)
+        y = MatMul(shares, "present.value")""",
+    "operator": """
+        y, "present.key", "present.value" = Attention(q, k, v, "", "past.key", "past.value")""",
+}
+
+
+def decoder(spelling="by hand"):
+    """The index `late` is looked up after the keys and values have been appended."""
+    projections = "".join(
+        f"""{x}0 = MatMul(embedded, w{x})
+            {x}1 = Reshape({x}0, split)
+            {x} = Transpose<perm = [0, 2, 1, 3]>({x}1)
+        """
+        for x in "qkv"
+    )
+    model = text_model(
+        f"""g (int64[batch, length] ids, int64 late, {PAST} "past.key", {PAST} "past.value")
+            => (float[batch, length, {SIZE}] head, {PRESENT} "present.key",
+                {PRESENT} "present.value") <int64[4] split = {{0, 0, {HEADS}, {SIZE}}}> {{
+            embedded = Gather(table, ids)
+            {projections} {SPELLINGS[spelling]}
+            head = Gather<axis = 1>(y, late)
+        }}""",
+        opset=23,
+    )
+    width = HEADS * SIZE
+    weights = {f"w{x}": random(width, width, high=2 + i) / 16 for i, x in enumerate("qkv")}
+    for name, array in (weights | {"table": random(VOCABULARY, width)}).items():
+        model.graph.initializer.append(numpy_helper.from_array(array, name))
+    return model
+
+
+def tokens(length, batch=2, late=1):
+    return {"ids": random(batch, length, dtype=np.int64, low=0, high=VOCABULARY), "late": late}
+
+
+class Oracle:
+    def __init__(self, model, batch=2):
+        self.model = model
+        self.past = dict.fromkeys(
+            ("past.key", "past.value"), np.zeros((batch, HEADS, 0, SIZE), np.float32)
+        )
+
+    def check(self, session, state, feed):
+        arrays = {name: np.asarray(value) for name, value in feed.items()}
+        head, *present = onnx_runtime(self.model, self.past | arrays)
+        self.past = dict(zip(self.past, present, strict=True))
+        assert_same(session.run(feed, state=state), [head], 1e-4, 1e-5)
+        assert_same([state[name] for name in self.past], present, 1e-4, 1e-5)
+
+
+@pytest.fixture(scope="module")
+def session():
+    with onnxjit.ExecutionSession(decoder(), cache=False) as loaded:
+        yield loaded
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_decoder_outgrows_its_buffers_several_times(backend, spelling):
+    model = decoder(spelling)
+    session = onnxjit.ExecutionSession(model, backend=backend, cache=False)
+    state, oracle = session.create_state(TIES), Oracle(model)
+    compiled = session.stats.kernels_compiled
+    for length in (5, 1, 1, 2, 27, 1, 1, 3, 60, 1):
+        oracle.check(session, state, tokens(length))
+    assert session.stats.kernels_compiled == compiled
+    assert [port.name for port in state.inputs] == ["ids", "late"]
+    assert [port.name for port in state.outputs] == ["head"]
+
+
+def test_states_are_independent_and_can_be_reset(session):
+    first, second = (session.create_state(TIES) for _ in range(2))
+    oracles = Oracle(decoder()), Oracle(decoder(), batch=3)
+    assert first["past.key"] is None
+    for length in (3, 1, 1):
+        oracles[0].check(session, first, tokens(length))
+        oracles[1].check(session, second, tokens(length + 1, batch=3))
+    first.reset()
+    Oracle(decoder(), batch=1).check(session, first, tokens(4, batch=1))
+    oracles[1].check(session, second, tokens(1, batch=3))
+
+
+def test_a_fed_past_replaces_the_state_and_is_not_written(session):
+    state, oracle = session.create_state(TIES), Oracle(decoder())
+    oracle.check(session, state, tokens(9))
+    past = {name: array[:, :, :4].copy() for name, array in oracle.past.items()}
+    kept = {name: array.copy() for name, array in past.items()}
+    oracle.check(session, state, tokens(1) | past)
+    oracle.check(session, state, tokens(1))
+    assert_same(past, kept, 0, 0)
+
+
+def test_a_run_that_fails_or_is_cancelled_changes_nothing(session):
+    state, oracle = session.create_state(TIES), Oracle(decoder())
+    oracle.check(session, state, tokens(3))
+    token = onnxjit.CancelToken()
+    token.cancel()
+    for length in (2, 100):
+        with pytest.raises(onnxjit.RunError):
+            session.run(tokens(length, late=HEADS), state=state)
+        with pytest.raises(onnxjit.Cancelled):
+            session.run(tokens(length), state=state, cancel=token)
+        with pytest.raises(onnxjit.Error):
+            session.run(tokens(length, batch=5), state=state)
+        oracle.check(session, state, tokens(1))
+
+
+def test_tying_only_the_keys_leaves_the_values_to_the_caller(session):
+    state, oracle = session.create_state({"present.key": "past.key"}), Oracle(decoder())
+    whole, values = session.create_state(TIES), oracle.past["past.value"]
+    for length in (3, 1):
+        _, values = session.run(tokens(length) | {"past.value": values}, state=state)
+        oracle.check(session, whole, tokens(length))
+    assert_same([state["past.key"], values], list(oracle.past.values()), 1e-4, 1e-5)
+
+
+def test_a_stream_in_pieces_is_the_whole_stream():
+    model = text_model(
+        """g (float[steps, batch, 3] x, float[1, batch, 4] h0, float[1, batch, 4] c0)
+            => (float[steps, 1, batch, 4] y, float[1, batch, 4] hn, float[1, batch, 4] cn) {
+            y, hn, cn = LSTM<hidden_size = 4>(x, w, r, "", "", h0, c0)
+        }"""
+    )
+    for name, size in (("w", 3), ("r", 4)):
+        model.graph.initializer.append(numpy_helper.from_array(random(1, 16, size) / 2, name))
+    x, zeros = random(9, 2, 3), np.zeros((1, 2, 4), np.float32)
+    expected = onnx_runtime(model, {"x": x, "h0": zeros, "c0": zeros})[0]
+    session = onnxjit.ExecutionSession(model, cache=False)
+    state = session.create_state({"*n": "*0"})
+    pieces = [session.run([piece], state=state)[0] for piece in np.split(x, [1, 5])]
+    assert_same(np.concatenate(pieces), expected, 1e-5, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("ties", "message"),
+    [
+        ({"future.*": "past.*"}, "no output 'future.\\*'"),
+        ({"present.*": "old.*"}, "no input 'old.key'"),
+        ({"head": "ids"}, "cannot be tied"),
+        ({"present.key": "past.key", "present.value": "past.key"}, "tied twice"),
+    ],
+)
+def test_bad_ties_are_named(session, ties, message):
+    with pytest.raises(onnxjit.InvalidInput, match=message):
+        session.create_state(ties)
+
+
+def test_a_state_belongs_to_its_session(session):
+    other = onnxjit.ExecutionSession(decoder(), backend="interpreter")
+    with pytest.raises(onnxjit.InvalidInput, match="session"):
+        other.run(tokens(1), state=session.create_state(TIES))
+
+
+def test_callers_that_share_a_state_are_refused_or_counted(session):
+    state, succeeded = session.create_state(TIES), []
+
+    def call():
+        for _ in range(200):
+            try:
+                succeeded.append(session.run(tokens(1), state=state))
+            except onnxjit.InvalidInput as error:
+                assert "in use" in str(error)
+
+    threads = [threading.Thread(target=call) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert state["past.key"].shape[2] == len(succeeded) > 0
