@@ -1,215 +1,125 @@
-// Packs decision trees as runtime/forest_layout.h describes.
+// Lowers a forest to a strip: a block of rows becomes keys, the keys lead to leaves, and they vote.
 #include "core/onnx/forest.h"
 
-#include <array>
-#include <unordered_map>
+#include "core/onnx/forest_packing.h"
 
 namespace oj {
 namespace {
 
-using namespace forest;
-using Test = Forest::Test;
+// The rows of a block go through one tree after another. Their keys share the first-level cache
+// with a small tree. A large tree takes more rows to repay fetching it, and their keys stream.
+constexpr int64_t kLeastKeyBytes = 16 << 10;
+constexpr int64_t kMostKeyBytes = 128 << 10;
+constexpr int64_t kKeyBytesPerTreeByte = 4;
 
-template <class Real>
-class Packer {
+// The leaves that a block has reached should stay in the second-level cache.
+constexpr int64_t kMostLeaves = 128 << 10;
+
+// A block is a multiple of this many rows, and short enough to give threads this many blocks.
+constexpr int64_t kRowStep = 16;
+constexpr int64_t kWantedBlocks = 4;
+
+Dim rows_of_block(const PackedForest& packed, const Dim& rows) {
+  const int64_t trees = packed.roots.size();
+  const int64_t key_bytes = std::clamp(kKeyBytesPerTreeByte * packed.words.bytes() / trees,
+                                       kLeastKeyBytes, kMostKeyBytes);
+  const int64_t most = std::min(key_bytes / packed.missing_keys.bytes(), kMostLeaves / trees);
+  const Dim steps = min(ceil_div(rows, kWantedBlocks * kRowStep), ceil_div(most + 1, kRowStep));
+  return max(min(steps * kRowStep, rows), 1);
+}
+
+class ForestLowering {
  public:
-  explicit Packer(const Forest& forest) : forest_(forest), packed_(forest.nodes.size()) {}
+  ForestLowering(const Forest& forest, const Array& x)
+      : forest_(forest),
+        x_(x),
+        packed_(pack_forest(forest, x.dtype())),
+        length_(rows_of_block(packed_, x.dim(0))),
+        block_(Dim::variable(ceil_div(x.dim(0), length_))),
+        keys_(packed_.words.dtype(), {length_, packed_.features.size()}),
+        leaves_(DType::I32, {packed_.roots.size(), length_}) {}
 
-  Attributes pack() {
-    Attributes attributes = pack_votes();
-    std::vector<int64_t> roots;
-    std::vector<int64_t> depths;
-    for (const size_t index : forest_.roots) {
-      const Record root = pack_tree(index);
-      roots.push_back(place(root, root));
-      depths.push_back(root.depth);
+  Array lower() const {
+    const int64_t last = std::ranges::max(packed_.features.integers());
+    if (packed_.depth > 0) {
+      x_.builder().check(is_less(last, x_.dim(1)),
+                         "the trees use feature {}, but there are only {}", {last, x_.dim(1)});
     }
-    // A cycle through the intended root leaves some other node without a parent to pass for it.
-    for (size_t index = 0; index < packed_.size(); ++index) {
-      if (packed_[index].depth == kUnseen) pack_tree(index);
+    Strip strip{.tasks = {block_}, .stages = {walk(), vote()}, .locals = {leaves_}};
+    if (packed_.depth > 0) {
+      strip.stages.insert(strip.stages.begin(), make_keys());
+      strip.locals.push_back(keys_);
     }
-    attributes["words"] = Tensor::vector(words_);
-    attributes["roots"] = Tensor::vector(roots);
-    attributes["depths"] = Tensor::vector(depths);
-    attributes["features"] = Tensor::vector(features_);
-    attributes["missing_keys"] = Tensor::vector(missing_keys_);
-    attributes["targets"] = Tensor::scalar(forest_.targets);
-    attributes["aggregate"] = Tensor::scalar(static_cast<int64_t>(forest_.aggregate));
-    return attributes;
+    return x_.builder().add(Node{.operation = std::move(strip)}).front();
   }
 
  private:
-  using Key = Word<Real>;
-  static constexpr Key kTop = ~Key{0};
-  static constexpr int64_t kUnseen = -1;
-  static constexpr int64_t kOpen = -2;
+  Value table(const Tensor& tensor) const { return x_.builder().constant(tensor).value(); }
+  Dim make_row() const { return Dim::variable(min(length_, x_.dim(0) - block_ * length_)); }
 
-  /// A node before it has a place. It may get several, which share its children.
-  struct Record {
-    Key threshold = kTop;
-    Key column = 0;
-    Key children = 0;
-    Key votes = 0;
-    int64_t depth = kUnseen;  ///< The most steps from it to a leaf.
-  };
-
-  static Key narrow(size_t index) {
-    if (index > INT32_MAX) unsupported("the forest is too large");
-    return static_cast<Key>(index);
+  Compute make_keys() const {
+    const Dim row = make_row();
+    const Dim column = Dim::variable(packed_.features.size());
+    const Expr feature = load_at(table(packed_.features), {column});
+    const Expr number = load(x_.value(), {block_ * length_ + row, feature});
+    const Expr missing = load_at(table(packed_.missing_keys), {column});
+    return {{row, column},
+            {{keys_, {row, column}, select(is_nan(number), missing, key_of(number))}}};
   }
 
-  /// Gives each leaf as many votes as the leaf with most, filled up with neutral ones.
-  Attributes pack_votes() {
-    std::vector<size_t> counts(forest_.nodes.size());
-    size_t most = 1;
-    for (const Forest::Vote& vote : forest_.votes) {
-      if (vote.target < 0 || vote.target >= forest_.targets) {
-        invalid_model("a leaf votes for target {} of {}", vote.target, forest_.targets);
-      }
-      if (forest_.nodes[vote.leaf].test == Test::Leaf) most = std::max(most, ++counts[vote.leaf]);
+  Compute walk() const {
+    const Dim tree = Dim::variable(packed_.roots.size());
+    const Dim row = make_row();
+    const Dim node = Dim::variable(packed_.words.size() - PackedForest::kLeaf);
+    const Value words = table(packed_.words);
+    const Expr key = load(keys_, {row, load_at(words, {node + PackedForest::kColumn})});
+    const Expr is_above = key > load_at(words, {node + PackedForest::kThreshold});
+    const Expr child = cast(load_at(words, {node + PackedForest::kChildren}), DType::I64) +
+                       cast(is_above, DType::I64);
+    const Expr end = follow(node, load_at(table(packed_.roots), {tree}), child, packed_.depth);
+    const Expr leaf = load(words, {end + PackedForest::kLeaf});
+    return {{tree, row}, {{leaves_, {tree, row}, cast(leaf, DType::I32)}}};
+  }
+
+  /// A row's votes are always folded in the trees' order.
+  Compute vote() const {
+    const Dim row = make_row();
+    const Dim target = make_coordinates({forest_.targets}).front();
+    const Dim tree = Dim::variable(packed_.roots.size());
+    const Dim slot =
+        packed_.vote_targets ? make_coordinates({packed_.vote_weights.shape()[1]}).front() : target;
+    const Expr leaf = load_at(leaves_, {tree, row});
+    Expr vote = load(table(packed_.vote_weights), {leaf, slot});
+    if (packed_.vote_targets) {
+      const Expr is_for_target =
+          equal(cast(load(table(*packed_.vote_targets), {leaf, slot}), DType::I64), target);
+      vote = select(is_for_target, vote, identity(forest_.aggregate, DType::F64));
     }
-    size_t total = 0;
-    for (size_t index = 0; index < packed_.size(); ++index) {
-      if (forest_.nodes[index].test != Test::Leaf) continue;
-      packed_[index] = {.votes = narrow(total), .depth = 0};
-      total += most;
-    }
-    std::vector<int32_t> targets(narrow(total));
-    std::vector<double> weights(total, neutral(forest_.aggregate));
-    for (const Forest::Vote& vote : forest_.votes) {
-      if (counts[vote.leaf] == 0) continue;
-      const size_t index = packed_[vote.leaf].votes + --counts[vote.leaf];
-      targets[index] = static_cast<int32_t>(narrow(vote.target));
-      weights[index] = vote.weight;
-    }
-    return {{"vote_targets", Tensor::vector(targets)},
-            {"vote_weights", Tensor::vector(weights)},
-            {"votes_of_leaf", Tensor::scalar<int64_t>(most)}};
-  }
-
-  /// Children before parents, with a stack of its own, since a tree may be one long chain.
-  Record pack_tree(size_t root) {
-    const auto record = [&](size_t index) -> Record& {
-      if (index >= packed_.size()) invalid_model("a tree refers to a node that does not exist");
-      return packed_[index];
-    };
-    for (std::vector<size_t> path{root}; !path.empty();) {
-      Record& current = record(path.back());
-      if (current.depth >= 0) {
-        path.pop_back();
-        continue;
-      }
-      current.depth = kOpen;
-      const Forest::Node& node = forest_.nodes[path.back()];
-      const size_t child = record(node.if_true).depth < 0 ? node.if_true : node.if_false;
-      if (record(child).depth == kOpen) invalid_model("a tree has a cycle");
-      if (record(child).depth == kUnseen) {
-        path.push_back(child);
-      } else {
-        current = pack_split(node, packed_[node.if_true], packed_[node.if_false]);
-      }
-    }
-    return packed_[root];
-  }
-
-  Record pack_split(const Forest::Node& node, const Record& yes, const Record& no) {
-    const bool missing_is_true = node.is_true_if_missing;
-    if (node.test == Test::Member) {
-      return pack_set(node.feature, forest_.sets[node.members], missing_is_true, yes, no);
-    }
-    const std::span only(&node.threshold, 1);
-    if (node.test == Test::Equal) return pack_set(node.feature, only, missing_is_true, yes, no);
-    if (node.test == Test::NotEqual) return pack_set(node.feature, only, false, no, yes);
-    if (std::isnan(node.threshold)) return pack_set(node.feature, {}, missing_is_true, yes, no);
-    const bool is_low_true = node.test == Test::LessEqual || node.test == Test::Less;
-    const bool is_equal_low = node.test == Test::LessEqual || node.test == Test::Greater;
-    const Key column = column_of(node.feature, missing_is_true != is_low_true);
-    return branch(column, last_key_below(node.threshold, is_equal_low), is_low_true ? yes : no,
-                  is_low_true ? no : yes);
-  }
-
-  /// The key of the largest Real below `number`, or up to it.
-  static Key last_key_below(double number, bool or_equal) {
-    const auto nearest = static_cast<Real>(number);
-    const bool qualifies = or_equal ? nearest <= number : nearest < number;
-    return key_of(nearest) - (qualifies ? 0 : 1);
-  }
-
-  /// A test for membership becomes a search among the keys at which the answer changes.
-  Record pack_set(int64_t feature, std::span<const double> members, bool holds_missing,
-                  const Record& inside, const Record& outside) {
-    std::vector<Key> bounds;
-    for (const double member : members) {
-      if (static_cast<Real>(member) == member) bounds.push_back(key_of(static_cast<Real>(member)));
-    }
-    std::ranges::sort(bounds);
-    bounds.erase(std::unique(bounds.begin(), bounds.end()), bounds.end());
-    std::vector<Key> changes;
-    for (const Key key : bounds) append(changes, std::array<Key, 2>{key - 1, key});
-    if (holds_missing) changes.push_back(kTop - 1);
-    return search(column_of(feature, true), changes, outside, inside);
-  }
-
-  /// Leads to `even` or `odd`, by the number of `changes` that the key is above.
-  Record search(Key column, std::span<const Key> changes, const Record& even, const Record& odd) {
-    if (changes.empty()) return even;
-    const size_t middle = changes.size() / 2;
-    const bool flips = middle % 2 == 0;
-    const Record low = search(column, changes.first(middle), even, odd);
-    const Record high =
-        search(column, changes.subspan(middle + 1), flips ? odd : even, flips ? even : odd);
-    return branch(column, changes[middle], low, high);
-  }
-
-  Record branch(Key column, Key threshold, const Record& low, const Record& high) {
-    return {threshold, column, place(low, high), 0, std::max(low.depth, high.depth) + 1};
-  }
-
-  /// Stores two siblings, and returns the index of the first.
-  Key place(const Record& low, const Record& high) {
-    const Key first = narrow(words_.size());
-    words_.resize(first + kWordsOfPair);
-    for (Key index = first; const Record* record : {&low, &high}) {
-      words_[index + kThreshold] = record->threshold;
-      words_[index + kColumn] = record->column;
-      words_[index + kChildren] = record->depth == 0 ? index : record->children;
-      words_[index + kVotes] = record->votes;
-      ++index;
-    }
-    return first;
-  }
-
-  /// A feature has a second column if trees differ on which way a missing value goes.
-  Key column_of(int64_t feature, bool missing_is_high) {
-    if (feature < 0 || feature > INT32_MAX) invalid_model("there is no feature {}", feature);
-    const auto [entry, is_new] =
-        columns_.try_emplace(2 * feature + (missing_is_high ? 1 : 0), features_.size());
-    if (is_new) {
-      features_.push_back(feature);
-      missing_keys_.push_back(missing_is_high ? -1 : 0);
-    }
-    return narrow(entry->second * kLanes);
+    const Coordinates folded = packed_.vote_targets ? Coordinates{tree, slot} : Coordinates{tree};
+    const Value scores(DType::F64, {x_.dim(0), forest_.targets});
+    return {variables_in({row, target}),
+            {{scores,
+              {block_ * length_ + row, target},
+              reduce(forest_.aggregate, whole_ranges(folded), vote)}}};
   }
 
   const Forest& forest_;
-  std::vector<Record> packed_;  ///< For each of the forest's nodes.
-  std::vector<Key> words_;
-  std::unordered_map<int64_t, size_t> columns_;
-  std::vector<int64_t> features_;
-  std::vector<int64_t> missing_keys_;
+  const Array& x_;
+  PackedForest packed_;
+  Dim length_;  // Of a block.
+  Dim block_;
+  Value keys_;
+  Value leaves_;
 };
 
 }  // namespace
 
 Array evaluate_forest(const Forest& forest, const Array& x) {
   if (forest.targets < 1) invalid_model("there cannot be {} targets", forest.targets);
-  Attributes attributes =
-      x.dtype() == DType::F32 ? Packer<float>(forest).pack() : Packer<double>(forest).pack();
-  const int64_t last = std::ranges::max(concatenated(attributes.at("features").integers(), {-1}));
-  x.builder().check(is_less(last, x.dim(1)), "the trees use feature {}, but there are only {}",
-                    {last, x.dim(1)});
-  return x.builder().call("walk_forest", std::move(attributes), {x},
-                          {Type::tensor(DType::F64, {x.dim(0), forest.targets})})[0];
+  if (!forest.roots.empty()) return ForestLowering(forest, x).lower();
+  return x.builder().compute(DType::F64, {x.dim(0), forest.targets}, [&](const Coordinates&) {
+    return identity(forest.aggregate, DType::F64);
+  });
 }
 
 }  // namespace oj

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "core/onnx/array_ops.h"
-#include "core/runtime/forest_layout.h"
 
 namespace oj {
 
@@ -42,7 +41,7 @@ struct Forest {
   std::vector<std::vector<double>> sets;
   std::vector<Vote> votes;
   int64_t targets = 1;
-  forest::Aggregate aggregate = forest::Aggregate::Sum;
+  Reduction aggregate = Reduction::Sum;  ///< Or Min or Max.
 };
 
 /// The aggregated votes for each row of `x`, a float32 or float64 matrix, as float64. Throws

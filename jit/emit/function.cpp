@@ -184,6 +184,16 @@ void Function::loop(const Val& begin, const Val& end, int64_t step,
   builder.SetInsertPoint(after);
 }
 
+void Function::repeat(FunctionRef<Val()> body) {
+  llvm::IRBuilder<>& builder = state_->builder;
+  BasicBlock* head = add_block(*state_);
+  BasicBlock* after = add_block(*state_);
+  BasicBlock* forecourt =
+      open_construct(*state_, head, [&] { builder.CreateCondBr(body().raw(), head, after); });
+  llvm::IRBuilder<>(forecourt).CreateBr(head);
+  builder.SetInsertPoint(after);
+}
+
 void Function::branch(const Val& condition, FunctionRef<void()> if_true,
                       FunctionRef<void()> if_false) {
   if (condition.constant()) return block(*condition.constant() != 0 ? if_true : if_false);

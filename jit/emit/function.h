@@ -125,6 +125,9 @@ class Function {
 
   /// Runs `body` for `begin`, `begin + step` and so on, while that is below `end`.
   void loop(const Val& begin, const Val& end, int64_t step, FunctionRef<void(const Val&)> body);
+
+  /// Runs `body` once, and again for as long as it returns true.
+  void repeat(FunctionRef<Val()> body);
   void branch(const Val& condition, FunctionRef<void()> if_true, FunctionRef<void()> if_false);
   void when(const Val& condition, FunctionRef<void()> body) {
     branch(condition, body, [] {});

@@ -25,6 +25,10 @@ std::optional<Schedule> schedule_depthwise(const Compute& stage, const Target& t
 /// Blocks that are turned in registers, for a copy that transposes. Declines anything else.
 std::optional<Schedule> schedule_transpose(const Compute& stage, const Target& target);
 
+/// Several walks in flight, for a Compute over trees and rows with one Follow. Declines anything
+/// without a Follow.
+std::optional<Schedule> schedule_walks(const Compute& stage, const Target& target);
+
 /// Plain loops with the innermost in lanes, for any Compute.
 Schedule schedule_loops(const Compute& stage);
 

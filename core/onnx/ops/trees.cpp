@@ -1,5 +1,6 @@
 // Tree ensembles.
 #include <array>
+#include <cmath>
 #include <unordered_map>
 
 #include "core/onnx/forest.h"
@@ -8,7 +9,6 @@
 namespace oj {
 namespace {
 
-using forest::Aggregate;
 using Test = Forest::Test;
 
 /// Numbered as TreeEnsemble numbers them.
@@ -175,15 +175,15 @@ Forest read_forest(OnnxNode& node) {
 /// The scores in float64, before any transform.
 Array predict(OnnxNode& node, Forest& forest, Combination combination,
               const std::vector<double>& base) {
-  if (combination == Combination::Min) forest.aggregate = Aggregate::Min;
-  if (combination == Combination::Max) forest.aggregate = Aggregate::Max;
+  if (combination == Combination::Min) forest.aggregate = Reduction::Min;
+  if (combination == Combination::Max) forest.aggregate = Reduction::Max;
   const bool is_precise = node.has("nodes_values_as_tensor") && is_integer(node.input(0).dtype());
   Array scores = evaluate_forest(
       forest, is_precise ? cast(as_rows(node.input(0)), DType::F64) : read_samples(node));
   if (combination == Combination::Average)
     scores = scores / std::max<size_t>(forest.roots.size(), 1);
-  if (forest.aggregate != Aggregate::Sum) {
-    const double no_vote = neutral(forest.aggregate);
+  if (forest.aggregate != Reduction::Sum) {
+    const Expr no_vote = identity(forest.aggregate, DType::F64);
     scores =
         map([&](const Expr& score) { return select(equal(score, no_vote), 0, score); }, scores);
   }
