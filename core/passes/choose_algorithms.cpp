@@ -1,4 +1,5 @@
 #include "core/interpreter/constants.h"
+#include "core/passes/coded_weights.h"
 #include "core/passes/panels.h"
 #include "core/passes/pass_list.h"
 #include "core/passes/winograd.h"
@@ -57,6 +58,12 @@ class Chooser {
         return;
       }
     }
+    if (const auto weights = product ? find_coded_weights(*product) : std::nullopt) {
+      product->left = left_in_place(*compute, *product, node);
+      node.operation = multiply_coded(*compute, *product, *weights, options_.target);
+      nodes_.push_back(std::move(node));
+      return;
+    }
     for (Compute& stage : node.stages()) {
       const std::optional<Expr> dot = stage.dot();
       product = find_product(stage);
@@ -91,17 +98,21 @@ class Chooser {
     nodes_.push_back({.operation = compute, .origins = node.origins});
   }
 
+  /// The left operand as runs of memory of the sum's type, from a copy if need be.
+  Expr left_in_place(const Compute& stage, Product product, const Node& node) {
+    product.left = widened_source(product.left, node);
+    if (is_in_place(product)) return product.left;
+    const std::vector<Dim> variables = concatenated(
+        used_by(product.left, concatenated(stage.axes, product.taps)), {product.depth});
+    const Compute copy = tabulate(product.left, variables);
+    add_before(copy, node);
+    return load_at(copy.output(), variables);
+  }
+
   Compute with_tiles(const Compute& stage, Product product, const Node& node) {
     const std::vector<Dim> summed = concatenated(product.taps, {product.depth});
     const bool is_narrow = multiplies_narrow(product);
-    if (!is_narrow) product.left = widened_source(product.left, node);
-    if (!is_narrow && !is_in_place(product)) {
-      const std::vector<Dim> variables = concatenated(
-          used_by(product.left, concatenated(stage.axes, product.taps)), {product.depth});
-      const Compute copy = tabulate(product.left, variables);
-      add_before(copy, node);
-      product.left = load_at(copy.output(), variables);
-    }
+    if (!is_narrow) product.left = left_in_place(stage, product, node);
     const auto* strip = node.as<Strip>();
     const std::vector<Dim> around =
         strip == nullptr ? std::vector<Dim>() : used_by(product.right, strip->loops());

@@ -48,6 +48,21 @@ bool is_all_zeros(const Expr& zero) {
   return std::ranges::count(values.elements<uint8_t>(), 0) == values.size();
 }
 
+/// Without VNNI, the products of two neighbouring bytes are added in 16 bits, with saturation.
+/// Whether constant `weights` leave no pair of unsigned bytes that could reach it.
+bool pairs_cannot_saturate(const Expr& weights, const Product& product) {
+  const Dim pair = Dim::variable(floor_div(product.depth.extent(), 2));
+  const auto member = [&](int which) {
+    return cast(substitute(weights, {{product.depth, 2 * pair + which}}), DType::I16);
+  };
+  const Expr largest = reduce(Reduction::Max, whole_ranges(concatenated(product.taps, {pair})),
+                              abs(member(0) + member(1)));
+  const auto by_column =
+      as_constant(tabulate(largest, concatenated(product.batch, {product.column})));
+  return by_column && std::ranges::all_of(evaluate(*by_column).integers(),
+                                          [](int64_t sum) { return sum * UINT8_MAX <= INT16_MAX; });
+}
+
 class Narrower {
  public:
   explicit Narrower(const PassOptions& options) : options_(options) {}
@@ -125,7 +140,8 @@ class Narrower {
     const bool are_bytes =
         multiplies_in_groups(options_.target, DType::U8, product.depth.extent()) &&
         left.zero->variables.empty() && right->code.dtype() == DType::I8 &&
-        is_all_zeros(right->zero);
+        is_all_zeros(right->zero) &&
+        (options_.target.has_vnni() || pairs_cannot_saturate(right->code, product));
     const std::vector<Dim> columns = concatenated(product.batch, {product.column});
     const Expr column_sum = reduce(Reduction::Sum, product.sum->ranges, right->centred());
     const auto column_sums = are_bytes ? as_constant(tabulate(column_sum, columns)) : std::nullopt;

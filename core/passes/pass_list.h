@@ -23,6 +23,10 @@ void narrow_products(Graph& graph, const PassOptions& options);
 /// is done while that result is in cache.
 void fuse_epilogues(Graph& graph, const PassOptions& options);
 
+/// Makes one product of three with the same left operand, such as attention's queries, keys and
+/// values. They then share each block of its rows, and threads meet once rather than three times.
+void merge_products(Graph& graph, const PassOptions& options);
+
 /// Chooses how each product is computed, and packs its operands for that. Afterwards a Dot is
 /// always ready for register tiles, and those that would gain nothing from them are plain sums.
 void choose_algorithms(Graph& graph, const PassOptions& options);
@@ -34,5 +38,9 @@ void inline_producers(Graph& graph, const PassOptions& options);
 /// Runs chains of kernels that work row by row on a block of rows at a time, so that what passes
 /// between them never leaves the cache. Attention's scores, for one, then never exist whole.
 void form_strips(Graph& graph, const PassOptions& options);
+
+/// Has a strip read the right operand of a product where it lies, in a run with too few rows to
+/// repay packing it. So a decoder's step reads its keys and values once, and copies nothing.
+void skip_packing(Graph& graph, const PassOptions& options);
 
 }  // namespace oj

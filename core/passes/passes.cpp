@@ -23,9 +23,11 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"nest_concats", nest_concats},
     {"narrow_products", narrow_products},
     {"fuse_epilogues", fuse_epilogues},
+    {"merge_products", merge_products},
     {"choose_algorithms", choose_algorithms, /*is_required=*/true},
     {"inline_producers", inline_producers},
     {"form_strips", form_strips},
+    {"skip_packing", skip_packing},
 });
 
 void run_everywhere(const Pass& pass, Graph& graph, const PassOptions& options) {

@@ -63,7 +63,7 @@ int64_t panel_width(const Target& target, const Dim& columns, DType dtype) {
 bool multiplies_in_groups(const Target& target, DType element, const Dim& depth) {
   if (!exact_div(depth, group_size(element))) return false;
   switch (element) {
-    case DType::U8: return target.has_vnni();
+    case DType::U8: return target.has("avx2");
     case DType::I16: return target.has("avx2") || (target.has("sse2") && target.vector_bytes == 16);
     case DType::BF16: return target.has("avx512bf16");
     default: return false;

@@ -42,8 +42,8 @@ int widest_tile(const Target& target);
 int64_t panel_width(const Target& target, const Dim& columns, DType dtype);
 
 /// Whether the target can multiply `depth` elements of a narrow type by its dot-product
-/// instructions, which take 32 bits of them at a time. U8 goes with I8; I16 and BF16 with
-/// themselves.
+/// instructions, which take 32 bits of them at a time. U8 goes with I8, and without VNNI is
+/// exact for some weights only; I16 and BF16 go with themselves.
 bool multiplies_in_groups(const Target& target, DType element, const Dim& depth);
 
 /// How many elements such an instruction takes at a time: 1 for the types that are not narrow.

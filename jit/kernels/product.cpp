@@ -45,13 +45,17 @@ class ProductGenerator {
     const Dim panel_bytes =
         oj::product(extents_of(taps_)) * depth_ * width_ * byte_size(right_type_);
     const Dim panels = ceil_div(column_.extent(), width_);
-    const bool panels_stay = estimate(panel_bytes * panels) <= target.l2_bytes / 2;
+    // Products of a batch that have the same left operand are like further panels.
+    for (const Dim& axis : product.batch)
+      (product.left.depends_on(axis) ? tasks_ : columns_).push_back(axis);
+    panel_ = columns_.emplace_back(Dim::variable(panels));
+    const bool panels_stay =
+        estimate(panel_bytes * oj::product(extents_of(columns_))) <= target.l2_bytes / 2;
     const int64_t most_tiles = (panels_stay ? kShortBlock : kTallBlock) / tile_.rows;
     tiles_ = ceil_div(row_.extent(), tile_.rows);
     block_ = Dim::variable(ceil_div(tiles_, most_tiles));
     most_tiles_ = std::min(most_tiles, tiles_.range().high);
-    panel_ = Dim::variable(panels);
-    tasks_ = concatenated(product.batch, {block_, panel_});
+    append(tasks_, concatenated({block_}, columns_));
 
     // Every row is one position, which dense tensors turn back into a plain stride.
     Substitution by_row(split_position(row_, product.rows));
@@ -83,7 +87,8 @@ class ProductGenerator {
     }
     f.loop(begin, end, 1, [&](const Val& task) {
       code.bind_all(tasks_, task, [&] {
-        f.when(equal(task, begin) | equal(code(panel_), 0), [&] { fill_table(code, memory); });
+        const Val starts_block = equal(code(flatten(columns_, extents_of(columns_))), 0);
+        f.when(equal(task, begin) | starts_block, [&] { fill_table(code, memory); });
         f.loop(f.index(0), f.index(passes_), 1,
                [&](const Val& pass) { multiply_block(code, memory, pass); });
       });
@@ -222,15 +227,33 @@ class ProductGenerator {
     });
   }
 
-  /// Applies the epilogue to a tile's sums while they are in the first-level cache, and stores it.
+  /// Merged products each have their stores, under a mask that is the same for a whole task.
   void finish_tile(Translator& code, const Tile& tile, const Pointer& sums) const {
+    const auto is_for_task = [&](const Store& store) {
+      return !store.mask.is(1) && !store.mask.depends_on(row_) && !store.mask.depends_on(column_);
+    };
+    if (!std::ranges::all_of(stores_, is_for_task)) return store_tile(code, tile, sums, stores_);
+    for (auto first = stores_.begin(); first != stores_.end();) {
+      const Expr& mask = first->mask;
+      std::vector<Store> own;
+      for (; first != stores_.end() && first->mask.same_as(mask); ++first) own.push_back(*first);
+      code.guarded(code(mask), [&] {
+        code.provide(mask, code(Expr(true)));
+        store_tile(code, tile, sums, own);
+      });
+    }
+  }
+
+  /// Applies the epilogue to a tile's sums while they are in the first-level cache, and stores it.
+  void store_tile(Translator& code, const Tile& tile, const Pointer& sums,
+                  const std::vector<Store>& stores) const {
     const Val first = code(panel_ * width_);
     const Val end = code(column_.extent());
     const auto finish = [&](const std::optional<Val>& limit) {
       for_each_row(code, tile, [&](const Val& row) {
         code.bind_lanes(column_, first, static_cast<int>(width_), limit, [&] {
           code.provide(sum_, (sums + row * width_).load(static_cast<int>(width_)));
-          code.store(stores_);
+          code.store(stores);
         });
       });
     };
@@ -259,6 +282,7 @@ class ProductGenerator {
   int64_t passes_ = 1;
   Dim block_;
   Dim panel_;
+  std::vector<Dim> columns_;  // The tasks within a block.
   std::vector<Dim> tasks_;
 };
 

@@ -34,11 +34,18 @@ Val add_products(const Val& sum, const Val& left, const Val& right, DType stored
   if (target.vector_bytes > 16 && !target.has("avx2"))
     return add_products_singly(sum, left, right, stored);
   const int bits = 8 * target.vector_bytes;
-  if (stored == DType::I16 && !target.has_vnni()) {
-    const char* name = bits == 512   ? "avx512.pmaddw.d.512"
-                       : bits == 256 ? "avx2.pmadd.wd"
-                                     : "sse2.pmadd.wd";
-    return sum + call_intrinsic(format("llvm.x86.{}", name), sum.type(), {left, right});
+  if (stored != DType::BF16 && !target.has_vnni()) {
+    const auto in_pairs = [&](const Val& a, const Val& b) {
+      const char* name = bits == 512   ? "avx512.pmaddw.d.512"
+                         : bits == 256 ? "avx2.pmadd.wd"
+                                       : "sse2.pmadd.wd";
+      return call_intrinsic(format("llvm.x86.{}", name), sum.type(), {a, b});
+    };
+    if (stored == DType::I16) return sum + in_pairs(left, right);
+    const char* name = bits == 512 ? "avx512.pmaddubs.w.512" : "avx2.pmadd.ub.sw";
+    const Val pairs = emit::call_intrinsic(format("llvm.x86.{}", name),
+                                           {DType::I16, 2 * sum.lanes()}, {left, right});
+    return sum + in_pairs(pairs, splat(operand(1, pairs), pairs.lanes()));
   }
   const char* name = stored == DType::BF16 ? "avx512bf16.dpbf16ps"
                      : stored == DType::U8 ? "avx512.vpdpbusd"

@@ -1,0 +1,88 @@
+"""Products that get kernels of their own, at each instruction-set level and number of rows."""
+
+import numpy as np
+import onnxjit
+import pytest
+from onnx import numpy_helper
+
+from tests.engine.levels import LEVELS
+from tests.operators.support import assert_same, in_form, node_model, random, text_model
+
+ROWS = (1, 2, 3, 29)
+
+
+def load(model, level, **options):
+    return onnxjit.ExecutionSession(model, flags=f"--mcpu={level}", cache=False, **options)
+
+
+def with_any_rows(model, feed):
+    model, _ = in_form(model, feed, "weights")
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "rows"
+    return model
+
+
+def pack(codes, bits):
+    """Along the last axis, with the first code in a byte's lowest bits."""
+    each = 8 // bits
+    codes = np.pad(codes, [(0, 0)] * (codes.ndim - 1) + [(0, -codes.shape[-1] % each)])
+    fields = codes.reshape(*codes.shape[:-1], -1, each) << (bits * np.arange(each))
+    return fields.sum(axis=-1).astype(np.uint8)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize(
+    ("bits", "block", "columns", "has_zeros"),
+    [(4, 32, 128, False), (4, 128, 75, True), (8, 16, 200, True), (2, 64, 5, False)],
+)
+def test_few_bit_weights_stay_packed(level, bits, block, columns, has_zeros):
+    depth = 256
+    blocks = depth // block
+    codes = random(columns, blocks, block, dtype=np.int64, low=0, high=2**bits)
+    zeros = random(columns, blocks, dtype=np.int64, low=0, high=2**bits)
+    scales = random(columns, blocks) / 2**bits
+    weights = (codes - (zeros[..., None] if has_zeros else 2 ** (bits - 1))) * scales[..., None]
+    operands = pack(codes, bits), scales, pack(zeros, bits) if has_zeros else None
+    attributes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
+    model, feed = node_model("com.microsoft.MatMulNBits", random(1, depth), *operands, **attributes)
+    session = load(with_any_rows(model, feed), level)
+    for rows in ROWS:
+        x = random(rows, depth)
+        expected = (x @ weights.reshape(columns, depth).T).astype(np.float32)
+        assert_same(session.run([x]), [expected], 1e-5, 1e-4, f"{rows} rows")
+    if columns > 64:
+        assert session.stats.weight_bytes < weights.size * 2
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("widths", [(96, 96, 96), (192, 64, 64), (40, 40, 40), (64, 7, 64)])
+def test_three_products_of_one_input_keep_their_own_epilogues(level, widths):
+    model = text_model(
+        """g (float[rows, 48] x) => (float[rows, ?] q, float[rows, ?] k, float[?, rows] v) {
+            q0 = MatMul(x, wq)
+            q = Add(q0, bias)
+            k0 = MatMul(x, wk)
+            k = Relu(k0)
+            v0 = MatMul(x, wv)
+            v = Transpose(v0)
+        }"""
+    )
+    wq, wk, wv = (random(48, width, high=2 + i) for i, width in enumerate(widths))
+    bias = random(widths[0])
+    for name, array in {"wq": wq, "wk": wk, "wv": wv, "bias": bias}.items():
+        model.graph.initializer.append(numpy_helper.from_array(array, name))
+    session = load(model, level)
+    for rows in (*ROWS, 300):
+        x = random(rows, 48)
+        expected = [x @ wq + bias, np.maximum(x @ wk, 0), (x @ wv).T]
+        assert_same(session.run([x]), expected, 1e-5, 1e-4, f"{rows} rows")
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("largest", [64, 65, 127])
+def test_byte_products_are_exact_where_pairs_could_saturate(level, largest):
+    weights = random(64, 40, dtype=np.int8, low=-largest, high=largest)
+    weights[10:12, 3], weights[20:22, 4] = largest, -largest
+    x = random(9, 64, dtype=np.uint8, low=0, high=256)
+    x[0] = 255
+    session = load(with_any_rows(*node_model("MatMulInteger", x, weights)), level)
+    assert_same(session.run([x]), [x.astype(np.int32) @ weights.astype(np.int32)], 0, 0)
