@@ -10,9 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
+from bench.decoding import TiedDecoding
+from bench.zoo.cases import Mode
 from bench.zoo.inputs import Array, Feed
 
 Run: TypeAlias = Callable[[Feed], Sequence[Array]]
+
+_FLAGS = {Mode.F16_WEIGHTS: "--weights=f16", Mode.BF16: "--precision=bf16"}
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Setup:
     model: Path
     threads: int
     cache_dir: Path | None = None  # None turns the engine's disk cache off
+    mode: Mode = Mode.PLAIN
 
 
 class Engine(Protocol):
@@ -39,8 +44,9 @@ class OnnxJit:
             threads=setup.threads,
             cache=setup.cache_dir is not None,
             cache_dir=setup.cache_dir,
+            flags=" ".join(flag for mode, flag in _FLAGS.items() if mode in setup.mode),
         )
-        run: Run = self._session.run
+        run: Run = TiedDecoding(self._session) if Mode.TIED in setup.mode else self._session.run
         return run
 
     def seconds_at_peak(self) -> float:
@@ -74,7 +80,8 @@ class OpenVino:
     def load(self, setup: Setup) -> Run:
         options = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",  # its default is bf16 where the CPU has it
+            # Its default is bf16 where the CPU has it.
+            "INFERENCE_PRECISION_HINT": "bf16" if Mode.BF16 in setup.mode else "f32",
             "INFERENCE_NUM_THREADS": setup.threads,
             "ENABLE_HYPER_THREADING": True,  # or it may take fewer threads than the others
             "CACHE_DIR": str(setup.cache_dir or ""),

@@ -46,7 +46,7 @@ class Comparison:
 
 def compare(case: Case, threads: int, rounds: int) -> Comparison:
     """A wrong answer keeps onnxjit from being timed. A peer's is noted, and its time counts."""
-    setup = Setup(case.model_file(), threads)
+    setup = Setup(case.model_file(), threads, mode=case.mode)
     feed = case.inputs()
     expected = Reference(setup.model).run(feed)
     result = Comparison(case.name, threads)

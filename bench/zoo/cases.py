@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from enum import Flag, auto
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
@@ -26,12 +27,22 @@ from bench.zoo.tolerance import DEEP, F16, F32, QUANTISED, Tolerance
 Draw: TypeAlias = Callable[[Generator], Feed]
 
 
+class Mode(Flag):
+    """What a benchmark opts into, with the engines that offer it."""
+
+    PLAIN = 0
+    TIED = auto()
+    F16_WEIGHTS = auto()
+    BF16 = auto()
+
+
 @dataclass(frozen=True)
 class Case:
     name: str
     model: str
     draw: Draw
     tolerance: Tolerance = F32
+    mode: Mode = Mode.PLAIN
 
     def model_file(self) -> Path:
         """Makes the file if it is missing, which may take minutes."""
@@ -57,6 +68,7 @@ def _normal(name: str, *shape: int) -> Draw:
 _BERT_128 = partial(bert_tokens, length=128)
 _SENTENCE_16 = partial(sentences, length=16)
 _SENTENCES_8X64 = partial(sentences, batch=8, length=64)
+_GPT2_DECODE = partial(decoder_step, shape=GPT2, length=1, past=256)
 _LLAMA_PROMPT = partial(decoder_step, shape=LLAMA, length=64, past=0)
 _LLAMA_DECODE = partial(decoder_step, shape=LLAMA, length=1, past=256)
 
@@ -96,7 +108,7 @@ GROUPS: dict[str, list[Case]] = {
         Case("minilm_8x64", "minilm", _SENTENCES_8X64),
         Case("vit_b32", "vit_b32", _images(224)),
         Case("gpt2_prompt", "gpt2", partial(decoder_step, shape=GPT2, length=64, past=0)),
-        Case("gpt2_decode", "gpt2", partial(decoder_step, shape=GPT2, length=1, past=256)),
+        Case("gpt2_decode", "gpt2", _GPT2_DECODE),
         Case("whisper_encoder", "whisper_encoder", _normal("input_features", 1, 80, 3000)),
     ],
     "small": [
@@ -115,6 +127,12 @@ GROUPS: dict[str, list[Case]] = {
         Case("resnet50_int8", "resnet50_int8", _images(224), QUANTISED),
         Case("llama_int4_prompt", "llama_int4", _LLAMA_PROMPT, QUANTISED),
         Case("llama_int4_decode", "llama_int4", _LLAMA_DECODE, QUANTISED),
+    ],
+    "opt_in": [
+        Case("gpt2_decode_tied", "gpt2", _GPT2_DECODE, F32, Mode.TIED),
+        Case("gpt2_decode_tied_f16", "gpt2", _GPT2_DECODE, F16, Mode.TIED | Mode.F16_WEIGHTS),
+        Case("resnet50_bf16", "resnet50", _images(224), QUANTISED, Mode.BF16),
+        Case("bert_base_bf16", "bert_base", _BERT_128, QUANTISED, Mode.BF16),
     ],
     # Other spellings of models above, each to be compared with its twin.
     "twins": [

@@ -45,7 +45,7 @@ def assert_one_compile_serves(case, feeds):
             assert session.stats.kernels_compiled == compiled_at_load, f"compiled for {shapes}"
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.mode])
 def test_matches_onnx_runtime_and_depends_on_its_input(name):
     case = CASES[name]
     feeds = [case.inputs(seed) for seed in (1, 2)]
