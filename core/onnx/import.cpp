@@ -28,9 +28,35 @@ Signature read_signature(const onnx::ModelProto& model, const Assumptions& assum
   return signature;
 }
 
+/// One branch of an If, or null for the graph as a whole.
+using Branch = const onnx::GraphProto*;
+
+/// For each value that `graph` reads, the one branch that does all the reading, if there is one.
+std::map<std::string, Branch> find_sole_readers(const onnx::GraphProto& graph) {
+  std::map<std::string, Branch> readers;
+  const auto note = [&](const onnx::NodeProto& node, Branch branch) {
+    for (const std::string& name : node.input()) {
+      Branch& reader = readers.try_emplace(name, branch).first->second;
+      if (reader != branch) reader = nullptr;
+    }
+  };
+  for (const onnx::NodeProto& node : graph.node()) {
+    note(node, nullptr);
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      const Branch branch = node.op_type() == "If" ? &attribute.g() : nullptr;
+      for_each_node(attribute.g().node(), [&](const auto& inner) { note(inner, branch); });
+    }
+  }
+  return readers;
+}
+
+/// Gives the axes that share a name one symbol. An input that only one branch reads is the
+/// exception, because it holds a placeholder when the other runs: a decoder's first step is fed
+/// past keys of length zero. Beyond its batch axis, it shares only with that branch's inputs.
 class ParameterMaker {
  public:
-  ParameterMaker(Graph& graph, bool share_by_name) : graph_(graph), share_by_name_(share_by_name) {}
+  ParameterMaker(const onnx::GraphProto& source, Graph& graph, bool share_by_name)
+      : sole_readers_(find_sole_readers(source)), graph_(graph), share_by_name_(share_by_name) {}
 
   Value add(const Port& port) {
     Type type = loose_type(port);
@@ -39,24 +65,27 @@ class ParameterMaker {
       for (const PortDim& dim : *port.shape) {
         if (dim.size > kMaxExtent)
           invalid_model("input '{}' has an axis of size {}", port.name, dim.size);
-        const std::string place = format("{}.{}", port.name, type.shape.size());
-        type.shape.push_back(dim.size >= 0 ? dim.size : symbol(dim.name, place));
+        type.shape.push_back(dim.size >= 0 ? dim.size : symbol(port, type.shape.size()));
       }
     }
     return graph_.parameters.emplace_back(std::move(type), port.name);
   }
 
  private:
-  Dim symbol(const std::string& name, const std::string& place) {
-    if (name.empty() || !share_by_name_) return graph_.symbols.emplace_back(Dim::symbol(place));
-    const auto [entry, is_new] = named_.try_emplace(name);
+  Dim symbol(const Port& port, size_t axis) {
+    const std::string& name = (*port.shape)[axis].name;
+    if (name.empty() || !share_by_name_)
+      return graph_.symbols.emplace_back(Dim::symbol(format("{}.{}", port.name, axis)));
+    const Branch branch = axis == 0 ? nullptr : sole_readers_[port.name];
+    const auto [entry, is_new] = named_.try_emplace({branch, name});
     if (is_new) entry->second = graph_.symbols.emplace_back(Dim::symbol(name));
     return entry->second;
   }
 
+  std::map<std::string, Branch> sole_readers_;
   Graph& graph_;
   bool share_by_name_;
-  std::map<std::string, Dim> named_;
+  std::map<std::pair<Branch, std::string>, Dim> named_;
 };
 
 /// Replaces what the model declares of an output, which is a hint, with what lowering found.
@@ -107,7 +136,7 @@ ImportedModel import_model(ModelFile& file, const Assumptions& assumptions) {
   Builder builder(context);
   Graph& graph = builder.graph();
   Scope scope(file, builder);
-  ParameterMaker parameters(graph, assumptions.equal_names_are_equal);
+  ParameterMaker parameters(model.graph(), graph, assumptions.equal_names_are_equal);
   for (const Port& port : signature.inputs) scope.define(port.name, parameters.add(port));
   for (const Port& port : signature.overridable) {
     if (contains(assumptions.fed_initializers, port.name))

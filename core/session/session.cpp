@@ -17,17 +17,17 @@ struct InputAxis {
   }
 };
 
-/// The pairs of input axes that share a name, and so are assumed to be equal.
-std::vector<std::pair<InputAxis, InputAxis>> find_namesakes(const std::vector<Port>& ports) {
+/// The pairs of input axes that the program takes to be equal, because they share a name.
+std::vector<std::pair<InputAxis, InputAxis>> find_namesakes(const Program& program) {
   std::vector<std::pair<InputAxis, InputAxis>> pairs;
-  std::map<std::string, InputAxis> first_uses;
-  for (size_t input = 0; input < ports.size(); ++input) {
-    const Port& port = ports[input];
-    if (port.kind != Datum::Kind::Tensor || port.optional || !port.shape) continue;
-    for (size_t axis = 0; axis < port.shape->size(); ++axis) {
-      const std::string& name = (*port.shape)[axis].name;
-      const auto [first, is_new] = first_uses.emplace(name, InputAxis{input, axis});
-      if (!name.empty() && !is_new) pairs.emplace_back(first->second, InputAxis{input, axis});
+  std::map<Register, InputAxis> first_uses;
+  const std::vector<SlotId>& parameters = program.blocks.front().parameters;
+  for (size_t input = 0; input < program.signature.inputs.size(); ++input) {
+    const std::vector<Register>& shape = program.slots[parameters[input]].shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (program.formulas[shape[axis]].kind != Formula::Kind::Symbol) continue;
+      const auto [first, is_new] = first_uses.emplace(shape[axis], InputAxis{input, axis});
+      if (!is_new) pairs.emplace_back(first->second, InputAxis{input, axis});
     }
   }
   return pairs;
@@ -38,7 +38,7 @@ void settle_source(ModelSource& source, const Artifact& artifact, const Options&
                    SessionStats& stats) {
   const Program& program = artifact.program;
   const bool may_need_variant = program.has_demands || !program.signature.overridable.empty() ||
-                                !find_namesakes(program.signature.inputs).empty();
+                                !find_namesakes(program).empty();
   if (!may_need_variant || options.max_variants == 0) return source.release();
   PhaseTimer timer(stats);
   source.retain(artifact.weights.size);
@@ -55,7 +55,7 @@ class Session::State {
         variants_(loader_,
                   {assumptions_of(options), {}, loader_.load(assumptions_of(options), load_stats_)},
                   options.max_variants),
-        namesakes_(find_namesakes(signature().inputs)) {
+        namesakes_(find_namesakes(original().program())) {
     settle_source(loader_.source(), original().artifact(), options, load_stats_);
     warn_of_empty_stage(options.instrumentation, original().program());
   }

@@ -80,6 +80,19 @@ def test_dims_that_share_a_name_may_differ(load):
         assert session.stats.variants == made
 
 
+def test_an_input_of_the_branch_not_taken_may_be_a_placeholder(load):
+    session = load("""
+        g (bool cached, float[n, k] fresh, float[n, k] past, float[n, k] mask) => (y) {
+            keys = If(cached) <then_branch = a () => (kept) { kept = Identity(past) },
+                               else_branch = b () => (made) { made = Neg(fresh) }>
+            y = Mul(keys, mask)
+        }""")
+    x, mask, empty = random(2, 3), random(2, 3), random(2, 0)
+    assert_allclose(session.run([np.array(False), x, empty, mask])[0], -x * mask)
+    assert_allclose(session.run([np.array(True), empty, x, mask])[0], x * mask)
+    assert session.stats.variants == 0
+
+
 def test_an_initialiser_that_is_also_an_input_is_constant_unless_fed(load):
     session = load("g (float[2] x, float[2] w) => (y) <float[2] w = {1, 2}> { y = Add(x, w) }")
     x = random(2)
