@@ -14,6 +14,9 @@ set(package ${PROJECT_BINARY_DIR}/python/onnxjit)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 pybind11_add_module(onnxjit_python NO_EXTRAS ${sources})
 target_link_libraries(onnxjit_python PRIVATE onnxjit::onnxjit onnxjit_settings)
+# A RUNPATH would hide the interpreter's own RPATH. Under conda the system's older libstdc++ would
+# then be loaded, and the packages that are imported after this one would fail with it.
+target_link_options(onnxjit_python PRIVATE LINKER:--disable-new-dtags)
 onnxjit_export_only(onnxjit_python native/exports.map)
 set_target_properties(onnxjit_python PROPERTIES OUTPUT_NAME _native INSTALL_RPATH $ORIGIN/lib
                                                 LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -155,3 +155,10 @@ onnxjit.ExecutionSession({str(small_models / "negate.onnx")!r}).run({{"x": [[1]]
 print(sorted({{"onnx", "ml_dtypes", "argparse"}} & set(sys.modules)))
 """
     assert output_of(sys.executable, "-c", program) == "[]\n"
+
+
+def test_the_extension_leaves_the_interpreter_its_own_libraries():
+    """With a RUNPATH, importing onnxjit before conda's PyTorch gives that the wrong libstdc++."""
+    tags = output_of("readelf", "--dynamic", onnxjit._native.__file__)
+    assert "(RPATH)" in tags
+    assert "(RUNPATH)" not in tags
