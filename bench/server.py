@@ -46,9 +46,8 @@ class Server:
         return self._engine.seconds_at_peak()
 
 
-def serve(connection: Connection) -> None:
+def serve(connection: Connection, server: object) -> None:
     """Answers each (method, arguments) with (result, error), until the other end closes."""
-    server = Server()
     while True:
         try:
             method, arguments = connection.recv()
@@ -61,4 +60,4 @@ def serve(connection: Connection) -> None:
 
 
 if __name__ == "__main__":
-    serve(Connection(int(sys.argv[1])))
+    serve(Connection(int(sys.argv[1])), Server())

@@ -18,6 +18,8 @@ class EngineError(Exception):
 class Worker:
     """Between calls the process is stopped, so its idle threads cannot spin on anyone's core."""
 
+    server = "bench.server"
+
     def __init__(self, engine: str) -> None:
         self._engine = engine
 
@@ -25,7 +27,7 @@ class Worker:
         self._connection, far_end = multiprocessing.Pipe()
         with far_end:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "bench.server", str(far_end.fileno())],
+                [sys.executable, "-m", self.server, str(far_end.fileno())],
                 cwd=CHECKOUT,
                 stdout=sys.stderr,
                 pass_fds=[far_end.fileno()],

@@ -69,3 +69,9 @@ APPLICATIONS = Environment(
     packages=("onnxruntime==1.32.0", "magika==1.0.3", "piper-tts==1.8.0", "rapidocr==3.10.0"),
     bare_packages=("silero-vad==6.3",),  # For its model: its code needs PyTorch.
 )
+# optimum needs an older transformers than the exporters have.
+OPTIMUM = Environment(
+    "optimum",
+    packages=("torch", "torchvision", "optimum-onnx==0.1.0", "onnxruntime==1.32.0", "timm"),
+    conda_packages=PYTORCH.conda_packages,
+)

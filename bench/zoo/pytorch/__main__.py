@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from bench.zoo.pytorch import language, small, vision
+from bench.zoo.pytorch import detection, language, small, vision
 from bench.zoo.pytorch.export import Export
 
 EXPORTS: dict[str, Callable[[], Export]] = {
@@ -35,6 +35,7 @@ EXPORTS: dict[str, Callable[[], Export]] = {
     "nasnet_large": lambda: vision.from_timm("nasnetalarge", 331),
     "yolov4": vision.yolov4,
     "yolov4_backbone": vision.yolov4_backbone,
+    "mask_rcnn": detection.mask_rcnn,
     "bert_base": language.bert_base,
     "bert_base_dynamo": lambda: replace(language.bert_base(), dynamo=True),
     "gpt2": language.gpt2,

@@ -19,7 +19,7 @@ PAGES = {
 }
 
 
-def draw(size, lines):
+def draw(size: tuple[int, int], lines: list[str]) -> Image.Image:
     page = Image.new("RGB", size, "ivory")
     pen, font = ImageDraw.Draw(page), ImageFont.load_default(size=36)
     for row, line in enumerate(lines):

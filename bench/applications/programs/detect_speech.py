@@ -4,6 +4,7 @@ It calls the package's model as the package does, which spares installing PyTorc
 """
 
 import sys
+from collections.abc import Mapping
 from importlib.metadata import distribution
 
 import numpy as np
@@ -12,7 +13,9 @@ import onnxruntime
 SILENT_SECONDS = 1
 
 
-def probabilities(session, audio, rate):
+def probabilities(
+    session: onnxruntime.InferenceSession, audio: np.ndarray, rate: int
+) -> np.ndarray:
     """Of speech, in each 32 ms of each row of `audio`."""
     window, context = rate * 32 // 1000, rate * 4 // 1000
     audio = np.pad(audio, [(0, 0), (context, 0)])
@@ -27,7 +30,7 @@ def probabilities(session, audio, rate):
     return np.hstack(found)
 
 
-def recording(speech, rate):
+def recording(speech: Mapping[str, np.ndarray], rate: int) -> np.ndarray:
     """The speech at another rate, between two silences."""
     times = np.arange(0, len(speech["audio"]), speech["rate"] / rate)
     audio = np.interp(times, np.arange(len(speech["audio"])), speech["audio"])
