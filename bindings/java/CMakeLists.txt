@@ -16,4 +16,4 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -Dfolder=${folder} -Dbuild=${PROJECT_BINARY_DIR}
           -Dglue=$<TARGET_FILE:onnxjit_jni> -P ${CMAKE_CURRENT_SOURCE_DIR}/resources.cmake
   DEPENDS onnxjit onnxjit_jni resources.cmake)
-add_custom_target(onnxjit_java DEPENDS ${folder}/index.properties)
+add_custom_target(onnxjit_java ALL DEPENDS ${folder}/index.properties)

@@ -47,8 +47,9 @@ __all__ = [
 if TYPE_CHECKING:
     from . import onnx_backend as onnx_backend
     from . import ort as ort
+    from . import spark as spark
 else:
-    _IMPORTED_ON_USE = {"onnx_backend", "ort"}
+    _IMPORTED_ON_USE = {"onnx_backend", "ort", "spark"}
 
     def __getattr__(name: str) -> ModuleType:
         if name in _IMPORTED_ON_USE:
