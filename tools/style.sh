@@ -52,5 +52,5 @@ format_shell() { :; }
 
 lint_shell() {
   set_up_python
-  shellcheck --external-sources --check-sourced dev .ci/run
+  shellcheck --external-sources --check-sourced dev .ci/run tools/container.sh
 }

@@ -16,6 +16,14 @@ PYTHON_SAMPLE = SAMPLES / "python" / "read_digit.py"
 STRICT = ("-Wall", "-Wextra", "-pedantic", "-Werror")
 MAVEN = ("mvn", "--batch-mode", "--quiet")
 WITHOUT_BUILD = {"PYTHONPATH": ""}
+ZDLC_FILES = (
+    "include/OnnxMlirRuntime.h",
+    "include/onnx-mlir/Runtime/OMTensor.h",
+    "include/ExecutionSession.hpp",
+    "lib/javaruntime.jar",
+    "lib/PyRuntime.py",
+    "lib/libcruntime.a",
+)
 LARGEST_WHEEL = 30_000_000
 
 # These tests share the build folder, so they take turns.
@@ -79,9 +87,26 @@ def test_wheel(wheel, programs, expected, tmp_path):
     assert "float32[1, 10]" in output_of(programs / "onnxjit", "run", DIGITS, env=WITHOUT_BUILD)
 
     (prefix,) = programs.parent.glob("lib/python*/site-packages/onnxjit")
-    for library in prefix.glob("lib/lib*"):
+    for library in prefix.glob("lib/lib*.so*"):
         assert all(name.startswith("oj_") for name in exported_symbols(library))
     assert output_of(build_sample("c/read_digit.c", prefix, tmp_path), DIGITS) == expected
+
+
+def test_the_container_steps(wheel, tmp_path):
+    prefix = tmp_path / "local"
+    output_of(ROOT / "tools" / "container.sh", "install", wheel, prefix, env=WITHOUT_BUILD)
+    assert all((prefix / path).is_file() for path in ZDLC_FILES)
+
+    shutil.copy(DIGITS, tmp_path)
+    for flags in (["--EmitJNI", "--mtriple=s390x-ibm-loz", "--mcpu=z16"], ["--EmitLib"]):
+        output_of(prefix / "bin" / "zdlc", *flags, DIGITS.name, cwd=tmp_path, env=WITHOUT_BUILD)
+    assert (tmp_path / "digits.jar").exists()
+    program = (
+        "import PyCompile, PyCompileAndRuntime, PyRuntime;"
+        "print(PyRuntime.OMExecutionSession('digits.so').entry_points())"
+    )
+    python = prefix / "libexec" / "onnxjit" / "bin" / "python"
+    assert "_digits" in output_of(python, "-c", program, cwd=tmp_path, env=WITHOUT_BUILD)
 
 
 @pytest.fixture(scope="module")
@@ -154,6 +179,7 @@ def test_archive(expected, tmp_path):
     with tarfile.open(make_package("archive", tmp_path, "*.tar.gz")) as archive:
         archive.extractall(tmp_path / "unpacked", filter="data")
     (prefix,) = (tmp_path / "unpacked").iterdir()
+    assert all((prefix / path).is_file() for path in ZDLC_FILES)
 
     output_of(
         "cmake", "-S", SAMPLES / "cpp", "-B", tmp_path / "cpp", f"-DCMAKE_PREFIX_PATH={prefix}"

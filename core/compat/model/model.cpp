@@ -1,8 +1,11 @@
 #include "core/compat/model/model.h"
 
 #include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdlib>
+#include <cstring>
 
 #include "core/base/file.h"
 #include "core/base/malloc_block.h"
@@ -56,6 +59,7 @@ Bytes map_constants(const ModelImage& image, const Manifest& manifest) {
       const Bytes file = File(path).map();
       if (file.size == manifest.weight_bytes + std::ssize(manifest.constants_stamp) &&
           file.view().ends_with(manifest.constants_stamp)) {
+        madvise(const_cast<std::byte*>(file.data.get()), file.size, MADV_HUGEPAGE);
         return file.slice(0, manifest.weight_bytes);
       }
       tried.push_back(format("'{}', which is from another compilation", path));
@@ -69,14 +73,29 @@ Bytes map_constants(const ModelImage& image, const Manifest& manifest) {
              join(tried, " and ")));
 }
 
+/// A library is mapped in small pages, which slow a large model by a sixth. So its weights move to
+/// huge ones, a piece at a time, and the pages that they leave are given up.
+Bytes embedded_weights(const ModelImage& image, const Manifest& manifest) {
+  constexpr int64_t kPiece = 4 << 20;
+  const int64_t size = manifest.weight_bytes;
+  if (size < kPiece) return Bytes::borrow({image.weights, static_cast<size_t>(size)});
+  const std::shared_ptr<std::byte> block = allocate_pages(size);
+  for (int64_t done = 0; done < size; done += kPiece) {
+    const char* const piece = image.weights + done;
+    std::memcpy(block.get() + done, piece, std::min(kPiece, size - done));
+    const size_t into_page = reinterpret_cast<uintptr_t>(piece) % getpagesize();
+    if (done > 0)
+      madvise(const_cast<char*>(piece - into_page), std::min(kPiece, size - done), MADV_DONTNEED);
+  }
+  return {block, size};
+}
+
 Executor make_executor(const ModelImage& image, const Manifest& manifest) {
   Artifact artifact{.program = deserialize_program(manifest.program)};
   const KernelFunction* kernels =
       image.kernels + best_level(manifest) * artifact.program.kernels.size();
-  artifact.weights =
-      manifest.constants_file.empty()
-          ? Bytes::borrow({image.weights, static_cast<size_t>(manifest.weight_bytes)})
-          : map_constants(image, manifest);
+  artifact.weights = manifest.constants_file.empty() ? embedded_weights(image, manifest)
+                                                     : map_constants(image, manifest);
   return {std::move(artifact), std::make_unique<KernelTable>(kernels)};
 }
 
