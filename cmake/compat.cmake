@@ -11,6 +11,8 @@ target_include_directories(onnxjit_compat PRIVATE ${compat_headers})
 target_compile_definitions(onnxjit_compat PRIVATE ONNXJIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(onnxjit_compat PUBLIC onnxjit_runtime PRIVATE onnxjit_cereal)
 
+set_property(SOURCE core/session/library.cpp PROPERTY INCLUDE_DIRECTORIES ${compat_headers})
+
 function(onnxjit_runtime_archive name)
   add_library(${name} STATIC ${ARGN})
   target_include_directories(${name} PRIVATE ${compat_headers})

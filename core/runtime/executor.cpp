@@ -17,6 +17,11 @@ Executor::Executor(Artifact artifact, std::unique_ptr<Device> device)
   strings_ = strings;
 }
 
+Executor::Executor(Program program, std::vector<Routine> routines)
+    : artifact_{.program = std::move(program)},
+      routines_(std::move(routines)),
+      strings_(std::make_shared<StringTable>()) {}
+
 Executor::~Executor() { delete latest_context_.load(); }
 
 std::unique_ptr<RunContext> Executor::take_context() const {

@@ -26,6 +26,9 @@ class RunContext;
 class Executor {
  public:
   Executor(Artifact artifact, std::unique_ptr<Device> device);
+
+  /// For a program without kernels or strings, whose routines are prepared already.
+  Executor(Program program, std::vector<Routine> routines);
   ~Executor();
 
   /// `inputs` are the main block's parameters, already checked against the signature.

@@ -83,7 +83,7 @@ Tensor take_fact(const Program& program, const Step& demand, std::vector<std::st
     return text.substr(0, text.rfind(':')) == origin_name(demand.origins.front());
   });
   if (item == assumed.end()) refuse_demand(program, demand);
-  const std::string text = *item;
+  const std::string text = std::move(*item);
   assumed.erase(item);
   try {
     return parse_fact(program, program.slots[demand.inputs.front()],

@@ -4,6 +4,7 @@
 #include "core/cache/build_id.h"
 #include "core/cache/serialization.h"
 #include "core/runtime/float_mode.h"
+#include "core/session/library.h"
 
 namespace oj {
 namespace {
@@ -34,6 +35,7 @@ Loader::Loader(const ModelLocation& location, const Options& options, bool is_ba
       backend_(find_backend(options.backend)),
       cache_(open_cache(*backend_, options, is_baking)),
       host_(cache_ && options.cpu.empty() ? backend_->target("", "") : std::nullopt),
+      library_(is_library(location.path) && !is_baking ? location.path : ""),
       source_(location, options.base_dir, cache_.get()) {}
 
 CacheKey Loader::key_for(const Assumptions& assumptions) {
@@ -107,6 +109,7 @@ CompiledModel Loader::obtain(const Assumptions& assumptions, SessionStats& stats
 }
 
 std::shared_ptr<const Executor> Loader::load(const Assumptions& assumptions, SessionStats& stats) {
+  if (!library_.empty()) return load_library(library_, assumptions, stats);
   CompiledModel model = obtain(assumptions, stats);
   const DefaultFloatMode float_mode;
   PhaseTimer timer(stats);

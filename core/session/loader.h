@@ -36,6 +36,7 @@ class Loader {
   std::shared_ptr<const Backend> backend_;
   std::unique_ptr<Cache> cache_;
   std::optional<Target> host_;  ///< Set if it is this machine that entries are for.
+  std::string library_;         ///< The path, if the model is an exported library.
   ModelSource source_;
 };
 

@@ -54,7 +54,7 @@ int64_t size_of(const Weight& weight) {
 }
 
 Bytes pack_for(const Plan& plan, const Target& target) {
-  const Bytes weights = pack_weights(plan);
+  Bytes weights = pack_weights(plan);
   if (target.triple.starts_with("s390x") == (std::endian::native == std::endian::big))
     return weights;
   for (const Weight& weight : plan.weights) {
@@ -86,7 +86,7 @@ void write_file(const std::string& path, std::initializer_list<std::string_view>
 /// Moves the weights to a file of their own if they belong there, and returns those that stay.
 Bytes place_weights(const Plan& plan, const Target& target, const ExportSettings& settings,
                     Manifest& manifest) {
-  const Bytes weights = pack_for(plan, target);
+  Bytes weights = pack_for(plan, target);
   if (!stores_constants_apart(plan, settings)) return weights;
   const std::string& path = settings.constants_output;
   manifest.constants_file = path.substr(path.rfind('/') + 1);

@@ -1,8 +1,8 @@
 """PyRuntime, PyCompile and PyCompileAndRuntime."""
 
-import gc
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -40,12 +40,14 @@ def test_any_arrays_will_do(session):
     assert_array_equal(session.run(input=[X])[0], -X)
 
 
-def test_outputs_outlive_the_session_and_later_runs(library):
+def test_outputs_outlive_the_library_and_later_runs(tmp_path):
+    library = build(NEGATE, tmp_path)
     session = OMExecutionSession(str(library))
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda n: session.run([X * n])[0], range(50)))
+    assert str(library) in Path("/proc/self/maps").read_text()
     session = None
-    gc.collect()
+    assert str(library) not in Path("/proc/self/maps").read_text()
     assert_array_equal(results, [-X * n for n in range(50)])
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -33,9 +34,10 @@ _FUNCTIONS: dict[str, Sequence[Any]] = {
     "omTensorGetDataType": (ctypes.c_int, _Address),
     "omTensorGetRank": (_Integer, _Address),
     "omTensorGetShape": (ctypes.POINTER(_Integer), _Address),
+    "omTensorSetOwning": (None, _Address, _Integer),
     "omTensorListCreate": (_Address, ctypes.POINTER(_Address), _Integer),
     "omTensorListDestroy": (None, _Address),
-    "omTensorListGetOmtByIndex": (_Address, _Address, _Integer),
+    "omTensorListGetOmtArray": (ctypes.POINTER(_Address), _Address),
     "omTensorListGetSize": (_Integer, _Address),
     "omQueryEntryPoints": (ctypes.POINTER(ctypes.c_char_p), ctypes.POINTER(_Integer)),
     "omInputSignature": (ctypes.c_char_p, ctypes.c_char_p),
@@ -43,6 +45,8 @@ _FUNCTIONS: dict[str, Sequence[Any]] = {
     "omLastError": (ctypes.c_char_p,),
 }
 _ENTRY_POINT = (_Address, _Address)
+
+_libc = ctypes.CDLL(None)
 
 # For each path, the files that have been loaded from it.
 _versions: dict[str, list[int]] = {}
@@ -157,6 +161,7 @@ class _Library:
             self._handle = ctypes.CDLL(_spelling(path), use_errno=True)
         except (OSError, ValueError) as error:
             raise RuntimeError(f"Cannot open library: '{path}'.\n") from error
+        weakref.finalize(self, _libc.dlclose, _Address(self._handle._handle)).atexit = False
         for name, types in _FUNCTIONS.items():
             self._declare(name, types)
         for name in self.entry_points():
@@ -184,30 +189,23 @@ class _Library:
             om.omTensorCreate(address, (_Integer * x.ndim)(*x.shape), x.ndim, _type_number(x.dtype))
             for x, (address, _) in zip(arrays, elements, strict=True)
         ]
-        inputs = _List(om, om.omTensorListCreate((_Address * len(tensors))(*tensors), len(tensors)))
-        outputs = _List(om, getattr(om, entry_point)(inputs.address))
-        if not outputs.address:
-            code = os.strerror(ctypes.get_errno())
-            raise RuntimeError(
-                f"Runtime error during inference returning with ERRNO code '{code}'.\n"
-                f"{_decode(om.omLastError())}\n"
-            )
-        return [outputs.array(i) for i in range(om.omTensorListGetSize(outputs.address))]
+        inputs = om.omTensorListCreate((_Address * len(tensors))(*tensors), len(tensors))
+        outputs = getattr(om, entry_point)(inputs)
+        try:
+            if not outputs:
+                code = os.strerror(ctypes.get_errno())
+                raise RuntimeError(
+                    f"Runtime error during inference returning with ERRNO code '{code}'.\n"
+                    f"{_decode(om.omLastError())}\n"
+                )
+            results = om.omTensorListGetOmtArray(outputs)[: om.omTensorListGetSize(outputs)]
+            return [self._take(tensor) for tensor in results]
+        finally:
+            om.omTensorListDestroy(inputs)
+            om.omTensorListDestroy(outputs)
 
-
-class _List:
-    """Owns an OMTensorList. The arrays over its tensors keep it alive."""
-
-    def __init__(self, om: ctypes.CDLL, address: int | None) -> None:
-        self._om = om
-        self.address = address
-
-    def __del__(self) -> None:
-        self._om.omTensorListDestroy(self.address)
-
-    def array(self, index: int) -> Any:
-        om = self._om
-        tensor = om.omTensorListGetOmtByIndex(self.address, index)
+    def _take(self, tensor: int) -> Any:
+        om = self._handle
         shape = tuple(om.omTensorGetShape(tensor)[: om.omTensorGetRank(tensor)])
         data, number = om.omTensorGetDataPtr(tensor), om.omTensorGetDataType(tensor)
         if number == _STRING:
@@ -216,13 +214,25 @@ class _List:
             strings.reshape(-1)[:] = [_decode(text) for text in texts]
             return strings
         dtype = _dtype(number)
-        return np.asarray(_View(self, data, shape, dtype.itemsize)).view(dtype)
+        om.omTensorSetOwning(tensor, 0)
+        return np.asarray(_Block(data, shape, dtype.itemsize)).view(dtype)
 
 
-class _View:
-    def __init__(self, owner: _List, data: int, shape: tuple[int, ...], width: int) -> None:
-        self._owner = owner
-        self.__array_interface__ = {"data": (data, False), "shape": shape, "typestr": f"|V{width}"}
+class _Block:
+    """Owns memory from malloc, for as long as an array lies in it."""
+
+    _free = _libc.free
+
+    def __init__(self, address: int, shape: tuple[int, ...], width: int) -> None:
+        self._address = _Address(address)
+        self.__array_interface__ = {
+            "data": (address, False),
+            "shape": shape,
+            "typestr": f"|V{width}",
+        }
+
+    def __del__(self) -> None:
+        self._free(self._address)
 
 
 def _spelling(path: str) -> str:
@@ -246,6 +256,7 @@ def _type_number(dtype: np.dtype[Any]) -> int:
     return _TYPES.index(dtype.name)
 
 
+@functools.lru_cache
 def _dtype(number: int) -> np.dtype[Any]:
     if _TYPES[number] not in np.sctypeDict:
         import ml_dtypes  # noqa: F401

@@ -22,7 +22,8 @@ class ExecutionSession:
     environment variables, or else the default.
 
     Args:
-        model: A path, the model's bytes, or an `onnx.ModelProto`.
+        model: A path, the model's bytes, or an `onnx.ModelProto`; or the path of a library that
+            `zdlc` made, which ends in ".so".
         backend: "cpu", the compiler and the default, or "interpreter".
         threads: One run's share of the process's threads; by default all usable cores.
         cache: Whether compiled code is kept on disk and looked for there; by default it is.

@@ -4,8 +4,9 @@
 #include <cstdio>
 #include <cstring>
 
+#include "core/compat/conversion.h"
+#include "core/compat/model/inputs.h"
 #include "core/compat/model/model.h"
-#include "core/compat/model/tensors.h"
 #include "onnx-mlir/Runtime/OMEntryPoint.h"
 
 using namespace oj;
@@ -57,9 +58,9 @@ const char* omLastError() { return last_error.data(); }
 
 OMTensorList* onnxjit_run_main_graph(const ModelImage* image, const OMTensorList* inputs) try {
   const std::shared_ptr<const Model> model = Model::of(*image);
-  OMTensorList* outputs = hand_over(model->run(borrow_inputs(inputs, model->signature().inputs)));
+  TensorList outputs = hand_over(model->run(borrow_inputs(inputs, model->signature().inputs)));
   errno = 0;
-  return outputs;
+  return outputs.release();
 } catch (const std::exception&) {
   errno = report_failure();
   return nullptr;

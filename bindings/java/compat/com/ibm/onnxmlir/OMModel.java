@@ -7,7 +7,9 @@ import java.nio.ByteOrder;
 import java.util.Arrays;
 import java.util.Objects;
 
-/** The model of the jar that this class is loaded from. Any number of threads may run it at once. */
+/**
+ * The model of the jar that this class is loaded from. Any number of threads may run it at once.
+ */
 public class OMModel {
   private static final String MAIN_GRAPH = "run_main_graph";
 

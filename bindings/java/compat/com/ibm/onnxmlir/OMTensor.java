@@ -104,7 +104,8 @@ public class OMTensor {
     this(shape);
     setDataType(dataType);
     boolean isComplex = dataType == ONNX_TYPE_COMPLEX64 || dataType == ONNX_TYPE_COMPLEX128;
-    int word = order == ByteOrder.nativeOrder() ? 1 : ONNX_TYPE_SIZE[dataType] / (isComplex ? 2 : 1);
+    int word =
+        order == ByteOrder.nativeOrder() ? 1 : ONNX_TYPE_SIZE[dataType] / (isComplex ? 2 : 1);
     this.data = directCopy(data);
     // A word's size is a power of two, so this reverses each of them.
     for (int i = 0; word > 1 && i < this.data.capacity(); i++) {

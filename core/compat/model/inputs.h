@@ -16,7 +16,4 @@ struct WrongInputs : std::runtime_error {
 /// Checks a caller's tensors, and borrows their elements.
 std::vector<Datum> borrow_inputs(const OMTensorList* list, const std::vector<Port>& ports);
 
-/// A list of tensors that own the elements of `outputs`.
-OMTensorList* hand_over(std::vector<Datum> outputs);
-
 }  // namespace oj
