@@ -124,6 +124,16 @@ def int8() -> Case:
     return model, [[random(n, 8, 9, 9, dtype=np.uint8, low=0, high=256)] for n in (1, 3)]
 
 
+def int4() -> Case:
+    """Kernels read these weights several to a word."""
+    graph = """g (float[n, 128] x) => (float[n, 40] y) {
+        y = com.microsoft.MatMulNBits<K = 128, N = 40, bits = 4, block_size = 32>(x, codes, scales)
+    }"""
+    codes = random(40, 4, 16, dtype=np.uint8, low=0, high=256)
+    model = with_weights(graph, codes=codes, scales=weight(160) / 8)
+    return model, [[random(n, 128)] for n in (1, 19)]
+
+
 MODELS: dict[str, Callable[[], Case]] = {
-    make.__name__: make for make in (digits, cnn, transformer, lstm, trees, int8)
+    make.__name__: make for make in (digits, cnn, transformer, lstm, trees, int8, int4)
 }
