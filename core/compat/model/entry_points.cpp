@@ -58,7 +58,7 @@ const char* omLastError() { return last_error.data(); }
 
 OMTensorList* onnxjit_run_main_graph(const ModelImage* image, const OMTensorList* inputs) try {
   const std::shared_ptr<const Model> model = Model::of(*image);
-  TensorList outputs = hand_over(model->run(borrow_inputs(inputs, model->signature().inputs)));
+  TensorList outputs = hand_over(model->run(borrow_inputs(inputs, model->program())));
   errno = 0;
   return outputs.release();
 } catch (const std::exception&) {

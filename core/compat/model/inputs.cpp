@@ -11,20 +11,25 @@ template <class... Args>
   throw WrongInputs("Wrong " + oj::format(pattern, arguments...));
 }
 
-/// The size of the first input axis that has this name.
-int64_t size_by_name(const std::string& name, const OMTensorList& list,
-                     const std::vector<Port>& ports) {
-  for (size_t input = 0;; ++input) {
-    if (!ports[input].shape) continue;
-    const std::vector<PortDim>& dims = *ports[input].shape;
-    const auto dim = std::ranges::find(dims, name, &PortDim::name);
-    if (dim != dims.end()) return list.tensors[input]->shape[dim - dims.begin()];
+/// The size that an axis has to have: its own in the signature, or else that of the first axis
+/// which the program takes to be equal to it.
+int64_t expected_size(const OMTensorList& list, const Program& program, size_t input,
+                      int64_t axis) {
+  const auto& declared = program.signature.inputs[input].shape;
+  if (!declared) return -1;
+  if ((*declared)[axis].size >= 0) return (*declared)[axis].size;
+  const std::vector<SlotId>& parameters = program.blocks.front().parameters;
+  const Register size = program.slots[parameters[input]].shape[axis];
+  for (size_t first = 0;; ++first) {
+    const std::vector<Register>& shape = program.slots[parameters[first]].shape;
+    const auto namesake = std::ranges::find(shape, size);
+    if (namesake != shape.end()) return list.tensors[first]->shape[namesake - shape.begin()];
   }
 }
 
-void check(const OMTensorList& list, const std::vector<Port>& ports, size_t input) {
+void check(const OMTensorList& list, const Program& program, size_t input) {
   const OMTensor* tensor = list.tensors[input];
-  const Port& port = ports[input];
+  const Port& port = program.signature.inputs[input];
   if (tensor == nullptr) wrong("tensor for the input {}: expect one, but got NULL", input);
   if (static_cast<int>(tensor->type) != static_cast<int>(port.dtype))
     wrong("data type for the input {}: expect {}", input, signature_type(port.dtype));
@@ -32,11 +37,7 @@ void check(const OMTensorList& list, const std::vector<Port>& ports, size_t inpu
     wrong("rank for the input {}: expect {}, but got {}", input, port.shape->size(), tensor->rank);
   for (int64_t axis = 0; axis < tensor->rank; ++axis) {
     const int64_t size = tensor->shape[axis];
-    const PortDim* dim = port.shape ? &(*port.shape)[axis] : nullptr;
-    const int64_t expected = dim == nullptr ? -1
-                             : dim->size >= 0 || dim->name.empty()
-                                 ? dim->size
-                                 : size_by_name(dim->name, list, ports);
+    const int64_t expected = expected_size(list, program, input, axis);
     if (expected >= 0 && size != expected) {
       wrong("size for the dimension {} of the input {}: expect {}, but got {}", axis, input,
             expected, size);
@@ -50,14 +51,15 @@ void check(const OMTensorList& list, const std::vector<Port>& ports, size_t inpu
 
 }  // namespace
 
-std::vector<Datum> borrow_inputs(const OMTensorList* list, const std::vector<Port>& ports) {
+std::vector<Datum> borrow_inputs(const OMTensorList* list, const Program& program) {
+  const std::vector<Port>& ports = program.signature.inputs;
   const int64_t count = list != nullptr ? list->size : 0;
   if (count != std::ssize(ports))
     wrong("number of input tensors: expect {}, but got {}", ports.size(), count);
   std::vector<Datum> inputs;
   inputs.reserve(ports.size());
   for (size_t input = 0; input < ports.size(); ++input) {
-    check(*list, ports, input);
+    check(*list, program, input);
     inputs.emplace_back(borrow(*list->tensors[input]));
   }
   return inputs;

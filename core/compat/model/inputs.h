@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "core/runtime/signature.h"
+#include "core/runtime/program.h"
 #include "onnx-mlir/Runtime/OMTensorLayout.h"
 
 namespace oj {
@@ -14,6 +14,6 @@ struct WrongInputs : std::runtime_error {
 };
 
 /// Checks a caller's tensors, and borrows their elements.
-std::vector<Datum> borrow_inputs(const OMTensorList* list, const std::vector<Port>& ports);
+std::vector<Datum> borrow_inputs(const OMTensorList* list, const Program& program);
 
 }  // namespace oj

@@ -17,7 +17,7 @@ class Model {
   /// The model of an image, which is loaded on first use and lasts until the library is unloaded.
   static std::shared_ptr<const Model> of(const ModelImage& image);
 
-  const Signature& signature() const { return executor_.program().signature; }
+  const Program& program() const { return executor_.program(); }
   std::vector<Datum> run(std::span<const Datum> inputs) const;
 
  private:
