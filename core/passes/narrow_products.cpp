@@ -1,4 +1,5 @@
 #include "core/interpreter/constants.h"
+#include "core/passes/grouping.h"
 #include "core/passes/panels.h"
 #include "core/passes/pass_list.h"
 
@@ -20,6 +21,13 @@ struct Quantized {
 };
 
 std::optional<Quantized> match_quantized(Expr number) {
+  // Padding holds the zero point.
+  if (number.op() == Op::Select && number[2].is(0)) {
+    std::optional<Quantized> inside = match_quantized(number[1]);
+    if (!inside || !inside->zero->variables.empty()) return std::nullopt;
+    inside->code = select(number[0], inside->code, cast(inside->zero, inside->code.dtype()));
+    return inside;
+  }
   std::optional<Expr> scale;
   if (number.dtype() == DType::F32) {
     scale = number.op() == Op::Mul ? number[1] : cast(1, DType::F32);
@@ -50,10 +58,10 @@ bool is_all_zeros(const Expr& zero) {
 
 /// Without VNNI, the products of two neighbouring bytes are added in 16 bits, with saturation.
 /// Whether constant `weights` leave no pair of unsigned bytes that could reach it.
-bool pairs_cannot_saturate(const Expr& weights, const Product& product) {
-  const Dim pair = Dim::variable(floor_div(product.depth.extent(), 2));
+bool pairs_cannot_saturate(const Expr& weights, const Product& product, const Dim& depth) {
+  const Dim pair = Dim::variable(floor_div(depth.extent(), 2));
   const auto member = [&](int which) {
-    return cast(substitute(weights, {{product.depth, 2 * pair + which}}), DType::I16);
+    return cast(substitute(weights, {{depth, 2 * pair + which}}), DType::I16);
   };
   const Expr largest = reduce(Reduction::Max, whole_ranges(concatenated(product.taps, {pair})),
                               abs(member(0) + member(1)));
@@ -95,17 +103,27 @@ class Narrower {
     }));
   }
 
-  /// `load` from a copy of its source that holds `convert(coordinates)` as `dtype`. Products that
-  /// read the same source share the copy.
-  Expr converted(const Expr& load, DType dtype, FunctionRef<Expr(const Coordinates&)> convert) {
-    Value& copy = copies_[std::pair(load->source.id(), dtype)];
+  /// The left operand from a copy of its source that holds `element`, a formula of `coordinates`,
+  /// as `dtype`. Products that read the same source share the copy.
+  Expr converted(const Product& product, const Grouping& grouping, DType dtype,
+                 const Coordinates& coordinates, const Expr& element) {
+    const Shape& shape = grouping.left_shape();
+    const Value& original = product.left->source;
+    Value& copy = copies_[std::tuple(original.id(), dtype, shape.back().hash())];
     if (!copy) {
-      const Compute compute = Compute::of(Value(dtype, load->source.shape()), convert);
+      const Compute compute = Compute::of(Value(dtype, shape), [&](const Coordinates& i) {
+        DimMap<Dim> point;
+        for (size_t axis = 0; axis < i.size(); ++axis) point.emplace(coordinates[axis], i[axis]);
+        const Expr exists =
+            shape == original.shape() ? true : Expr(i.back()) < original.shape().back();
+        const Expr value = substitute_where(element, point, exists);
+        return select(exists, value, Expr::integer(value.dtype(), 0));
+      });
       const std::optional<Value> source = reshape_source(compute);
-      copy = source && source->shape() == compute.output().shape() ? *source : compute.output();
+      copy = source && source->shape() == shape ? *source : compute.output();
       nodes_.push_back({.operation = compute, .origins = origins_});
     }
-    return oj::load(copy, coordinates_of(load), mask_of(load));
+    return grouping.left(copy);
   }
 
   std::optional<Expr> in_integers(const Product& product) {
@@ -113,12 +131,7 @@ class Narrower {
         !quantized_.contains(product.left->source))
       return std::nullopt;
     const Compute& producer = quantized_.at(product.left->source);
-    const auto at = [&](const Expr& formula, const Coordinates& i) {
-      DimMap<Dim> point;
-      for (size_t axis = 0; axis < i.size(); ++axis)
-        point.emplace(producer.stores.front().coordinates[axis], i[axis]);
-      return substitute(formula, point);
-    };
+    const Coordinates& place = producer.stores.front().coordinates;
     const std::vector<Dim> summed = concatenated(product.taps, {product.depth});
     const auto varies = [&](const Expr& expr) {
       return std::ranges::any_of(summed, [&](const Dim& k) { return expr.depends_on(k); });
@@ -131,35 +144,37 @@ class Narrower {
         (right->scale && varies(*right->scale)))
       return std::nullopt;
 
-    const auto dot = [&](const Expr& a, const Expr& b) {
-      return reduce(Reduction::Dot, product.sum->ranges, cast(a, DType::I32) * cast(b, DType::I32));
+    const auto dot = [&](const Grouping& grouping, const Expr& a, const Expr& b) {
+      return reduce(Reduction::Dot, grouping.ranges(),
+                    cast(a, DType::I32) * cast(grouping.right(b), DType::I32));
     };
     const auto scaled = [&](const Expr& sum) {
       return left.scale ? cast(sum, DType::F32) * (*left.scale * right->scale.value()) : sum;
     };
+    const std::optional<Grouping> bytes = Grouping::of(product, DType::U8, options_.target);
     const bool are_bytes =
-        multiplies_in_groups(options_.target, DType::U8, product.depth.extent()) &&
-        left.zero->variables.empty() && right->code.dtype() == DType::I8 &&
+        bytes && left.zero->variables.empty() && right->code.dtype() == DType::I8 &&
         is_all_zeros(right->zero) &&
-        (options_.target.has_vnni() || pairs_cannot_saturate(right->code, product));
+        (options_.target.has_vnni() ||
+         pairs_cannot_saturate(bytes->right(right->code), product, bytes->depth()));
     const std::vector<Dim> columns = concatenated(product.batch, {product.column});
     const Expr column_sum = reduce(Reduction::Sum, product.sum->ranges, right->centred());
     const auto column_sums = are_bytes ? as_constant(tabulate(column_sum, columns)) : std::nullopt;
-    if (column_sums) {
+    if (bytes && column_sums) {
       // Σ (a - zero) w is Σ a w less zero Σ w, with the padding holding the zero point.
       const int shift = left.code.dtype() == DType::I8 ? kSignFlip : 0;
       const Expr zero = left.zero + shift;
-      const Expr code = converted(product.left, DType::U8, [&](const Coordinates& i) {
-        return cast(at(left.code, i), DType::U8) ^ shift;
-      });
-      const Expr sum = dot(select(mask_of(product.left), code, cast(zero, DType::U8)), right->code);
+      const Expr code =
+          converted(product, *bytes, DType::U8, place, cast(left.code, DType::U8) ^ shift);
+      const Expr sum =
+          dot(*bytes, select(mask_of(product.left), code, cast(zero, DType::U8)), right->code);
       return scaled(zero.is(0) ? sum : sum - zero * load_at(*column_sums, columns));
     }
-    if (!multiplies_in_groups(options_.target, DType::I16, product.depth.extent()))
-      return std::nullopt;
-    const Expr words = converted(product.left, DType::I16,
-                                 [&](const Coordinates& i) { return at(left.centred(), i); });
-    return scaled(dot(words, cast(right->centred(), DType::I16)));
+    const std::optional<Grouping> words = Grouping::of(product, DType::I16, options_.target);
+    if (!words) return std::nullopt;
+    return scaled(
+        dot(*words, converted(product, *words, DType::I16, place, cast(left.centred(), DType::I16)),
+            cast(right->centred(), DType::I16)));
   }
 
   /// The right operand in terms of what it was dequantised from.
@@ -177,20 +192,22 @@ class Narrower {
   std::optional<Expr> in_bf16(const Product& product) {
     const Expr& left = product.left;
     if (product.sum.dtype() != DType::F32 || left.op() != Op::Load || !product.left_is_direct() ||
-        !is_constant(product.right) ||
-        !multiplies_in_groups(options_.target, DType::BF16, product.depth.extent())) {
+        !is_constant(product.right)) {
       return std::nullopt;
     }
-    const Expr halves = converted(left, DType::BF16,
-                                  [&](const Coordinates& i) { return load_at(left->source, i); });
-    return reduce(Reduction::Dot, product.sum->ranges, halves * product.right);
+    const std::optional<Grouping> pairs = Grouping::of(product, DType::BF16, options_.target);
+    if (!pairs) return std::nullopt;
+    const Coordinates place = make_coordinates(left->source.shape());
+    const Expr halves =
+        converted(product, *pairs, DType::BF16, place, load_at(left->source, place));
+    return reduce(Reduction::Dot, pairs->ranges(), halves * pairs->right(product.right));
   }
 
   const PassOptions& options_;
   std::vector<Node> nodes_;
   std::vector<std::string> origins_;
   ValueMap<Compute> quantized_;  // The Computes that centre or dequantise bytes.
-  std::map<std::pair<uint64_t, DType>, Value> copies_;
+  std::map<std::tuple<uint64_t, DType, uint64_t>, Value> copies_;
 };
 
 }  // namespace

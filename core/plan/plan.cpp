@@ -4,6 +4,7 @@
 #include "core/plan/concats.h"
 #include "core/plan/formulas.h"
 #include "core/plan/lifetimes.h"
+#include "core/plan/twins.h"
 #include "core/runtime/thread_pool.h"
 
 namespace oj {
@@ -65,6 +66,7 @@ class Planner {
     if (!value) return kNoSlot;
     if (const auto known = slots_.find(value); known != slots_.end()) return known->second;
     if (!value.is_constant()) return add_slot(value, Slot::Home::Arena);
+    if (const Value twin = twins_.eldest(value); twin != value) return slot_of(twin);
     const SlotId id = add_slot(value, Slot::Home::Weights);
     program_.slots[id].offset =
         plan_.weights.emplace_back(Weight{value, plan_.weight_bytes}).offset;
@@ -173,6 +175,7 @@ class Planner {
   Program& program_ = plan_.program;
   FormulaWriter formulas_{program_.formulas};
   ValueMap<SlotId> slots_;
+  Twins twins_;
   std::unordered_map<std::string, uint32_t> kernel_numbers_;
   std::vector<Launch> launches_;
 };

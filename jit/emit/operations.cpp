@@ -161,6 +161,12 @@ Val select(const Val& condition, const Val& if_true, const Val& if_false) {
   return like(a, builder_of(a).CreateSelect(condition.raw(), a.raw(), b.raw()));
 }
 
+Val truncate_in_range(const Val& value) {
+  llvm::Value* number = select(equal(value, value), value, operand(0.0, value)).raw();
+  return like(value, builder_of(value).CreateFPToSI(number, type_like(value, DType::I32)),
+              DType::I32);
+}
+
 Val cast(const Val& value, DType dtype) {
   if (value.dtype() == dtype) return value;
   if (dtype == DType::Bool) return ~equal(value, 0);

@@ -13,6 +13,9 @@ Val select(const Val& condition, const Val& if_true, const Val& if_false);
 Val cast(const Val& value, DType dtype);
 Val bitcast(const Val& value, DType dtype);
 
+/// A cheaper cast to int32, for a float that is NaN or in range.
+Val truncate_in_range(const Val& value);
+
 /// Converts between f32 and the bits of an f16 with the target's own instructions.
 Val native_f16_to_f32(const Val& bits);
 Val native_f32_to_f16(const Val& value);

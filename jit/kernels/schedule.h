@@ -25,6 +25,10 @@ std::optional<Schedule> schedule_depthwise(const Compute& stage, const Target& t
 /// Blocks that are turned in registers, for a copy that transposes. Declines anything else.
 std::optional<Schedule> schedule_transpose(const Compute& stage, const Target& target);
 
+/// Lanes along the axis before a very short last one, where that reads memory in order. Declines
+/// anything else.
+std::optional<Schedule> schedule_interleave(const Compute& stage, const Target& target);
+
 /// Several walks in flight, for a Compute over trees and rows with one Follow. Declines anything
 /// without a Follow.
 std::optional<Schedule> schedule_walks(const Compute& stage, const Target& target);

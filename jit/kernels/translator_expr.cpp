@@ -17,6 +17,14 @@ Val lane_offsets(Translator& code, const Dim& stride, int lanes) {
                    : code.function().ramp(DType::I64, lanes) * code(stride);
 }
 
+/// Whether `number` is a float that constants keep well within int32, as when it is quantised.
+bool is_clamped(const Expr& number) {
+  const auto is_bound = [](const Expr& limit, Op op) {
+    return limit.op() == op && limit[1].op() == Op::Constant && std::abs(limit[1]->real) < 1e9;
+  };
+  return is_float(number.dtype()) && is_bound(number, Op::Min) && is_bound(number[0], Op::Max);
+}
+
 }  // namespace
 
 Val Translator::operator()(const Expr& expr) {
@@ -41,7 +49,9 @@ Val Translator::translate(const Expr& expr) {
       return x[1];
     }
     case Op::Select: return select(x[0], x[1], x[2]);
-    case Op::Cast: return cast(x[0], expr.dtype());
+    case Op::Cast:
+      return is_clamped(expr[0]) && expr.dtype() == DType::I32 ? truncate_in_range(x[0])
+                                                               : cast(x[0], expr.dtype());
     case Op::Bitcast: return bitcast(x[0], expr.dtype());
     case Op::RoundToF16: return from_storage(to_storage(x[0], DType::F16), DType::F16);
     case Op::RoundToBF16: return from_storage(to_storage(x[0], DType::BF16), DType::BF16);

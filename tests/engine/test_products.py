@@ -6,7 +6,14 @@ import pytest
 from onnx import numpy_helper
 
 from tests.engine.levels import LEVELS
-from tests.operators.support import assert_same, in_form, node_model, random, text_model
+from tests.operators.support import (
+    assert_same,
+    in_form,
+    node_model,
+    onnx_runtime,
+    random,
+    text_model,
+)
 
 ROWS = (1, 2, 3, 29)
 
@@ -75,6 +82,32 @@ def test_three_products_of_one_input_keep_their_own_epilogues(level, widths):
         x = random(rows, 48)
         expected = [x @ wq + bias, np.maximum(x @ wk, 0), (x @ wv).T]
         assert_same(session.run([x]), expected, 1e-5, 1e-4, f"{rows} rows")
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize(("channels", "largest"), [(3, 127), (3, 60), (2, 127), (7, 127), (13, 60)])
+def test_byte_convolutions_are_exact_where_channels_fill_no_group(level, channels, largest):
+    x = random(2, channels, 9, 21, dtype=np.uint8, low=0, high=256)
+    weights = random(20, channels, 3, 5, dtype=np.int8, low=-largest, high=largest)
+    model, feed = node_model("ConvInteger", x, weights, np.uint8(77), opset=21, pads=[1, 2, 0, 2])
+    session = load(in_form(model, feed, "weights")[0], level)
+    assert_same(session.run([x]), onnx_runtime(model, feed), 0, 0)
+
+
+def test_a_weight_that_layers_share_is_packed_once():
+    model = text_model(
+        """g (float[rows, 128] x) => (float[rows, 128] y) {
+            a = MatMul(x, shared)
+            b = MatMul(a, other)
+            y = MatMul(b, shared)
+        }"""
+    )
+    shared, other, x = random(128, 128) / 8, random(128, 128, high=3) / 8, random(3, 128)
+    for name, array in {"shared": shared, "other": other}.items():
+        model.graph.initializer.append(numpy_helper.from_array(array, name))
+    session = load(model, "native")
+    assert_same(session.run([x]), [x @ shared @ other @ shared], 1e-4, 1e-3)
+    assert session.stats.weight_bytes == 2 * shared.nbytes
 
 
 @pytest.mark.parametrize("level", LEVELS)

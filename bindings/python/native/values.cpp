@@ -114,7 +114,10 @@ bool is_ready(py::handle object, oj_dtype dtype) {
   if (dtype == OJ_STRING || dtype == OJ_UNDEFINED || !py::isinstance<py::array>(object))
     return false;
   const auto array = py::reinterpret_borrow<py::array>(object);
-  return (array.flags() & kInPlace) == kInPlace && array.dtype().is(numpy_dtype(dtype));
+  // An array that was unpickled has a copy of its dtype.
+  return (array.flags() & kInPlace) == kInPlace &&
+         py::detail::npy_api::get().PyArray_EquivTypes_(array.dtype().ptr(),
+                                                        numpy_dtype(dtype).ptr());
 }
 
 Value to_value(py::handle prepared, const oj_port& port) {
