@@ -12,8 +12,9 @@ constexpr int64_t kLeastKeyBytes = 16 << 10;
 constexpr int64_t kMostKeyBytes = 128 << 10;
 constexpr int64_t kKeyBytesPerTreeByte = 4;
 
-// The leaves that a block has reached should stay in the second-level cache.
-constexpr int64_t kMostLeaves = 128 << 10;
+// Trees vote in rounds of this many, while the leaves that a block has reached are in cache.
+constexpr int64_t kTreesOfRound = 128;
+constexpr int64_t kMostRows = 512;
 
 // A block is a multiple of this many rows, and short enough to give threads this many blocks.
 constexpr int64_t kRowStep = 16;
@@ -23,8 +24,8 @@ Dim rows_of_block(const PackedForest& packed, const Dim& rows) {
   const int64_t trees = packed.roots.size();
   const int64_t key_bytes = std::clamp(kKeyBytesPerTreeByte * packed.words.bytes() / trees,
                                        kLeastKeyBytes, kMostKeyBytes);
-  const int64_t most = std::min(key_bytes / packed.missing_keys.bytes(), kMostLeaves / trees);
-  const Dim steps = min(ceil_div(rows, kWantedBlocks * kRowStep), ceil_div(most + 1, kRowStep));
+  const int64_t most = std::min(key_bytes / packed.missing_keys.bytes(), kMostRows);
+  const Dim steps = min(ceil_div(rows, kWantedBlocks * kRowStep), most / kRowStep + 1);
   return max(min(steps * kRowStep, rows), 1);
 }
 
@@ -36,8 +37,10 @@ class ForestLowering {
         packed_(pack_forest(forest, x.dtype())),
         length_(rows_of_block(packed_, x.dim(0))),
         block_(Dim::variable(ceil_div(x.dim(0), length_))),
+        round_(Dim::variable(ceil_div(packed_.roots.size(), kTreesOfRound))),
         keys_(packed_.words.dtype(), {length_, packed_.features.size()}),
-        leaves_(DType::I32, {packed_.roots.size(), length_}) {}
+        leaves_(DType::I32, {min(Dim(packed_.roots.size()), kTreesOfRound), length_}),
+        totals_(DType::F64, {length_, forest.targets}) {}
 
   Array lower() const {
     const int64_t last = std::ranges::max(packed_.features.integers());
@@ -45,7 +48,10 @@ class ForestLowering {
       x_.builder().check(is_less(last, x_.dim(1)),
                          "the trees use feature {}, but there are only {}", {last, x_.dim(1)});
     }
-    Strip strip{.tasks = {block_}, .stages = {walk(), vote()}, .locals = {leaves_}};
+    Strip strip{.tasks = {block_},
+                .step = round_,
+                .stages = {walk(), vote()},
+                .locals = {leaves_, totals_}};
     if (packed_.depth > 0) {
       strip.stages.insert(strip.stages.begin(), make_keys());
       strip.locals.push_back(keys_);
@@ -56,9 +62,13 @@ class ForestLowering {
  private:
   Value table(const Tensor& tensor) const { return x_.builder().constant(tensor).value(); }
   Dim make_row() const { return Dim::variable(min(length_, x_.dim(0) - block_ * length_)); }
+  Dim make_tree() const {
+    return Dim::variable(min(packed_.roots.size() - round_ * kTreesOfRound, kTreesOfRound));
+  }
 
+  /// Has rows in the first round alone.
   Compute make_keys() const {
-    const Dim row = make_row();
+    const Dim row = Dim::variable(make_row().extent() * (1 - min(round_, 1)));
     const Dim column = Dim::variable(packed_.features.size());
     const Expr feature = load_at(table(packed_.features), {column});
     const Expr number = load(x_.value(), {block_ * length_ + row, feature});
@@ -68,7 +78,7 @@ class ForestLowering {
   }
 
   Compute walk() const {
-    const Dim tree = Dim::variable(packed_.roots.size());
+    const Dim tree = make_tree();
     const Dim row = make_row();
     const Dim node = Dim::variable(packed_.words.size() - PackedForest::kLeaf);
     const Value words = table(packed_.words);
@@ -76,7 +86,8 @@ class ForestLowering {
     const Expr is_above = key > load_at(words, {node + PackedForest::kThreshold});
     const Expr child = cast(load_at(words, {node + PackedForest::kChildren}), DType::I64) +
                        cast(is_above, DType::I64);
-    const Expr end = follow(node, load_at(table(packed_.roots), {tree}), child, packed_.depth);
+    const Expr end = follow(node, load_at(table(packed_.roots), {round_ * kTreesOfRound + tree}),
+                            child, packed_.depth);
     const Expr leaf = load(words, {end + PackedForest::kLeaf});
     return {{tree, row}, {{leaves_, {tree, row}, cast(leaf, DType::I32)}}};
   }
@@ -85,22 +96,25 @@ class ForestLowering {
   Compute vote() const {
     const Dim row = make_row();
     const Dim target = make_coordinates({forest_.targets}).front();
-    const Dim tree = Dim::variable(packed_.roots.size());
+    const Dim tree = make_tree();
     const Dim slot =
         packed_.vote_targets ? make_coordinates({packed_.vote_weights.shape()[1]}).front() : target;
+    const Expr neutral = identity(forest_.aggregate, DType::F64);
     const Expr leaf = load_at(leaves_, {tree, row});
     Expr vote = load(table(packed_.vote_weights), {leaf, slot});
     if (packed_.vote_targets) {
       const Expr is_for_target =
           equal(cast(load(table(*packed_.vote_targets), {leaf, slot}), DType::I64), target);
-      vote = select(is_for_target, vote, identity(forest_.aggregate, DType::F64));
+      vote = select(is_for_target, vote, neutral);
     }
     const Coordinates folded = packed_.vote_targets ? Coordinates{tree, slot} : Coordinates{tree};
     const Value scores(DType::F64, {x_.dim(0), forest_.targets});
+    const Expr is_later = Expr(round_) > 0;
+    const Expr before = select(is_later, load_at(totals_, {row, target}, is_later), neutral);
+    const Expr total = binary(combiner(forest_.aggregate), before,
+                              reduce(forest_.aggregate, whole_ranges(folded), vote));
     return {variables_in({row, target}),
-            {{scores,
-              {block_ * length_ + row, target},
-              reduce(forest_.aggregate, whole_ranges(folded), vote)}}};
+            {{totals_, {row, target}, total}, {scores, {block_ * length_ + row, target}, total}}};
   }
 
   const Forest& forest_;
@@ -108,8 +122,10 @@ class ForestLowering {
   PackedForest packed_;
   Dim length_;  // Of a block.
   Dim block_;
+  Dim round_;
   Value keys_;
   Value leaves_;
+  Value totals_;
 };
 
 }  // namespace

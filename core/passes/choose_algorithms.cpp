@@ -44,8 +44,11 @@ class Chooser {
   std::vector<Node> take() { return std::move(nodes_); }
 
   void add(Node node) {
-    const auto* compute = node.as<Compute>();
+    auto* compute = node.as<Compute>();
     std::optional<Product> product = compute == nullptr ? std::nullopt : find_product(*compute);
+    // Whatever the layout of its result, attention then goes head by head, and so can be a strip.
+    if (product && product->taps.empty() && !is_constant(product->right))
+      compute->axes = concatenated(concatenated(product->batch, product->rows), {product->column});
     if (product && options_.winograd) {
       if (auto operations = winograd(*compute, *product, options_.target)) {
         for (Operation& operation : *operations) {

@@ -39,6 +39,10 @@ void inline_producers(Graph& graph, const PassOptions& options);
 /// between them never leaves the cache. Attention's scores, for one, then never exist whole.
 void form_strips(Graph& graph, const PassOptions& options);
 
+/// Writes a large matrix that is a cheap formula of its rows and columns into all its readers, so
+/// that a causal mask takes no memory.
+void inline_masks(Graph& graph, const PassOptions& options);
+
 /// Has a strip read the right operand of a product where it lies, in a run with too few rows to
 /// repay packing it. So a decoder's step reads its keys and values once, and copies nothing.
 void skip_packing(Graph& graph, const PassOptions& options);

@@ -26,6 +26,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"merge_products", merge_products},
     {"choose_algorithms", choose_algorithms, /*is_required=*/true},
     {"inline_producers", inline_producers},
+    {"inline_masks", inline_masks},
     {"form_strips", form_strips},
     {"skip_packing", skip_packing},
 });

@@ -15,12 +15,12 @@ namespace oj {
 namespace {
 
 // Each module pays for its own copy of the register tiles, and for LLVM's set-up.
-constexpr size_t kLeastKernelsPerModule = 3;
+constexpr size_t kLeastKernelsPerModule = 2;
 
 /// Deals kernels to modules so that all take about as long, going by the length of their text.
 std::vector<std::vector<size_t>> share_out(std::span<const Kernel> kernels) {
   const size_t count =
-      std::clamp<size_t>(kernels.size() / kLeastKernelsPerModule, 1, usable_cores());
+      std::clamp<size_t>((kernels.size() + 1) / kLeastKernelsPerModule, 1, usable_cores());
   std::vector<size_t> order(kernels.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater(),

@@ -17,6 +17,9 @@ constexpr int kSumsInFlight = 8;
 // With fewer multiply-adds than this in an iteration, the loop's own instructions start to count.
 constexpr int kLeastLoopBody = 24;
 
+constexpr int kThinRows = 2;
+constexpr int64_t kStreamingDistance = 3 << 10;
+
 /// For a CPU that runs the tiles of a better one, but lacks its dot products.
 Val add_products_singly(Val sum, const Val& left, const Val& right, DType stored) {
   const int width = bit_width(stored);
@@ -104,14 +107,26 @@ class TileGenerator {
     if (unroll > 1) f_.loop(middle, in_.depth, 1, [&](const Val& k) { add_steps(rows, k, 1); });
   }
 
+  /// A thin tile is its panel's only reader, and waits for nothing but the panel itself.
+  void fetch_ahead(const Pointer& panel) {
+    if (shape_.rows <= kThinRows) {
+      const Pointer ahead = Pointer{panel.address, DType::U8} + kStreamingDistance;
+      const int64_t bytes = int64_t{shape_.vectors} * lanes_ * byte_size(panel.element);
+      for (int64_t line = 0; line < bytes; line += kAlignment)
+        (ahead + line).prefetch(/*into_first_level=*/true);
+      return;
+    }
+    const Pointer upcoming{upcoming_.get(), DType::U8};
+    upcoming.prefetch();
+    upcoming_.set((upcoming + in_.upcoming_step).address);
+  }
+
   void add_steps(const std::vector<Pointer>& rows, const Val& k, int steps) {
     // A group of narrow elements is loaded as one element of the sums' type.
     const DType stored = group_size(shape_.left) > 1 ? shape_.dtype : shape_.right;
     Pointer panel{panel_.get(), stored};
     for (int step = 0; step < steps; ++step) {
-      const Pointer upcoming{upcoming_.get(), DType::U8};
-      upcoming.prefetch();
-      upcoming_.set((upcoming + in_.upcoming_step).address);
+      fetch_ahead(panel);
       std::vector<Val> right;
       right.reserve(shape_.vectors);
       for (int64_t vector = 0; vector < shape_.vectors; ++vector) {

@@ -175,3 +175,27 @@ def test_scores_do_not_depend_on_threads_or_batch() -> None:
         assert session.run(x[:0])[0].shape == (0, 2)
     with onnxjit.ExecutionSession(model, threads=2, cache=False) as session:
         np.testing.assert_array_equal(session.run(x)[0], expected)
+
+
+@pytest.mark.parametrize(("targets", "votes"), [(1, 1), (3, 3), (20, 1), (20, 2)])
+def test_hundreds_of_trees_vote_for_some_of_the_targets(targets: int, votes: int) -> None:
+    trees, nodes, splits = 300, 7, 3
+    generator = np.random.default_rng(targets)
+    ids, owners = np.tile(np.arange(nodes), trees), np.repeat(np.arange(trees), nodes)
+    is_leaf = ids >= splits
+    voters = np.repeat(np.flatnonzero(is_leaf), votes)
+    attributes = {
+        "nodes_treeids": owners,
+        "nodes_nodeids": ids,
+        "nodes_modes": np.where(is_leaf, "LEAF", "BRANCH_LEQ").tolist(),
+        "nodes_featureids": generator.integers(0, 5, ids.size),
+        "nodes_values": generator.normal(size=ids.size),
+        "nodes_truenodeids": np.where(is_leaf, 0, 2 * ids + 1),
+        "nodes_falsenodeids": np.where(is_leaf, 0, 2 * ids + 2),
+        "target_treeids": owners[voters],
+        "target_nodeids": ids[voters],
+        "target_ids": np.arange(voters.size) % targets,
+        "target_weights": generator.normal(size=voters.size),
+    }
+    model = ml("TreeEnsembleRegressor", random(75, 5), opset=3, n_targets=targets, **attributes)
+    check(*model, onnx_runtime, forms=["inputs", "symbolic"], atol=1e-4)
