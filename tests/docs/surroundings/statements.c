@@ -1,0 +1,8 @@
+#include <onnxjit.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+int main(void) {
+  // EXAMPLE
+  return 0;
+}

@@ -1,0 +1,8 @@
+#include <chrono>
+#include <cstdio>
+#include <onnxjit.hpp>
+#include <vector>
+
+int main() {
+  // EXAMPLE
+}
