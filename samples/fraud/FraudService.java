@@ -8,6 +8,8 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
 import java.util.concurrent.Executors;
 import org.onnxjit.ExecutionSession;
 import org.onnxjit.SessionOptions;
@@ -18,7 +20,7 @@ import org.onnxjit.Tensor;
  * and get the probability that the last line is fraud.
  */
 public final class FraudService {
-  private static final String[] COLUMNS = {"amount", "minutes", "km", "online"};
+  private static final List<String> COLUMNS = List.of("amount", "minutes", "km", "online");
   private static final String HEADER = String.join(",", COLUMNS);
   private static final int LARGEST_REQUEST = 1 << 16;
   private static final int WAITING_CONNECTIONS = 256;
@@ -72,7 +74,7 @@ public final class FraudService {
 
   /** One compile serves histories of every length. */
   private float score(float[] history) {
-    Tensor transactions = Tensor.of(history, 1, history.length / COLUMNS.length, COLUMNS.length);
+    Tensor transactions = Tensor.of(history, 1, history.length / COLUMNS.size(), COLUMNS.size());
     return session.run(transactions).tensor("fraud").floats()[0];
   }
 
@@ -82,22 +84,26 @@ public final class FraudService {
     return new String(body, isWide ? UTF_16 : UTF_8).replace(BYTE_ORDER_MARK, "");
   }
 
+  /** Without a header line, the columns are in their usual order. */
   private static float[] parse(String csv) {
     String[] lines = csv.split("\\R");
-    float[] numbers = new float[lines.length * COLUMNS.length];
+    float[] numbers = new float[lines.length * COLUMNS.size()];
+    List<String> header = COLUMNS;
     int count = 0;
     for (int index = 0; index < lines.length; index++) {
-      String line = lines[index].replace("\"", "").replaceAll("\\s*,\\s*", ",").strip();
-      if (line.replace(",", "").isEmpty() || line.equalsIgnoreCase(HEADER)) {
-        continue;
-      }
-      String[] fields = line.split(",", -1);
+      List<String> fields = fieldsOf(lines[index]);
+      List<String> names = fieldsOf(lines[index].toLowerCase(Locale.ROOT));
       String place = "line " + (index + 1);
-      if (fields.length != COLUMNS.length) {
-        throw new IllegalArgumentException(place + " is not " + HEADER + ": " + line);
-      }
-      for (int column = 0; column < COLUMNS.length; column++) {
-        numbers[count++] = number(fields[column], place + ": " + COLUMNS[column]);
+      if (names.containsAll(COLUMNS)) {
+        header = names;
+      } else if (!String.join("", fields).isEmpty()) {
+        if (fields.size() != header.size()) {
+          throw new IllegalArgumentException(
+              place + " is not " + String.join(",", header) + ": " + lines[index]);
+        }
+        for (String column : COLUMNS) {
+          numbers[count++] = number(fields.get(header.indexOf(column)), place + ": " + column);
+        }
       }
     }
     if (count == 0) {
@@ -106,8 +112,14 @@ public final class FraudService {
     return Arrays.copyOf(numbers, count);
   }
 
+  private static List<String> fieldsOf(String line) {
+    String separator = line.contains("\t") ? "\t" : line.contains(";") ? ";" : ",";
+    return List.of(
+        line.replace("\"", "").replaceAll("^ +| +$", "").split(" *" + separator + " *", -1));
+  }
+
   private static float number(String field, String place) {
-    if (!field.matches("[0-9]{1,12}([.][0-9]*)?|[.][0-9]+")) {
+    if (!field.matches("([0-9]{1,12}([.][0-9]*)?|[.][0-9]+)([eE][-+]?0*[0-9])?")) {
       throw new IllegalArgumentException(place + " is '" + field + "', not a number like 12.50");
     }
     return Float.parseFloat(field);

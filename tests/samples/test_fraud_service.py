@@ -71,6 +71,12 @@ def test_reads_what_a_spreadsheet_saves(post, encoding):
     assert probability(post(saved, encoding)) == probability(post(STOLEN))
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_header_gives_the_order_of_the_columns(post, separator):
+    lines = (separator.join(["shop", *reversed(line.split(","))]) for line in STOLEN.splitlines())
+    assert probability(post("\n".join(lines))) == probability(post(STOLEN))
+
+
 @pytest.mark.parametrize(
     ("body", "status", "message"),
     [
