@@ -51,7 +51,7 @@ onnxjit_layer(cache FOLDERS core/cache USES onnxjit_runtime PRIVATE onnxjit_cere
 
 onnxjit_layer(core FOLDERS core/target core/ir core/interpreter core/onnx core/passes core/plan
                            core/session
-              USES onnxjit_cache onnxjit_compat PRIVATE onnxjit_onnx)
+              USES onnxjit_cache onnxjit_compat PRIVATE onnxjit_onnx onnxjit_json)
 onnxjit_list_families(onnxjit_core core/onnx/ops operator_families.inc)
 onnxjit_write_codebooks(gguf_codebooks.inc)
 

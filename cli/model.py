@@ -19,13 +19,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             else {"action": argparse.BooleanOptionalAction}
         )
         explanation = (option.help + variable).replace("%", "%%")
-        group.add_argument(f"--{option.name}", dest=option.name, help=explanation, **form)
+        prefixes = ("--", "--nnpa-") if "placement" in option.name else ("--",)
+        flags = (prefix + option.name for prefix in prefixes)
+        group.add_argument(*flags, dest=option.name, help=explanation, **form)
 
 
 def options(arguments: argparse.Namespace) -> dict[str, Any]:
     """The session options, as keywords for `ExecutionSession` and `dump`."""
     names = (option.name for option in onnxjit.option_table())
     return {name.replace("-", "_"): getattr(arguments, name) for name in names}
+
+
+def unplaced(options: dict[str, Any], backend: str) -> dict[str, Any]:
+    """The options of a session that is all on `backend`, and reports nothing of its placement."""
+    names = ("load_device_placement_file", "save_device_placement_file", "onnx_op_stats")
+    return options | dict.fromkeys((*names, "disabled_ops"), "") | {"backend": backend}
 
 
 def load(arguments: argparse.Namespace) -> onnxjit.ExecutionSession:

@@ -21,6 +21,7 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 
 onnxjit_header_library(onnxjit_fmt fmt/core.h libfmt-dev)
 onnxjit_header_library(onnxjit_cereal cereal/cereal.hpp libcereal-dev)
+onnxjit_header_library(onnxjit_json nlohmann/json.hpp nlohmann-json3-dev)
 onnxjit_header_library(onnxjit_xxhash xxhash.h libxxhash-dev XXH_INLINE_ALL)
 
 # Debian's static RE2 is not position-independent, so it cannot go into a shared library.

@@ -17,6 +17,7 @@ def pytest_configure(config: pytest.Config) -> None:
     cache = tempfile.TemporaryDirectory(prefix="onnxjit-tests-")
     config.add_cleanup(cache.cleanup)
     os.environ["ONNXJIT_CACHE_DIR"] = cache.name
+    os.environ["POCL_CACHE_DIR"] = os.path.join(cache.name, "pocl")
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     os.environ["PYTHONPATH"] = str(config.rootpath / "build" / "python")
     os.environ["PYSPARK_PYTHON"] = sys.executable

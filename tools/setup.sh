@@ -105,6 +105,9 @@ set_up_zdlc_tests() {
   install_packages qemu-user valgrind
 }
 
+# An OpenCL driver that runs on the CPU, for the tests of that back end.
+set_up_opencl() { install_packages ocl-icd-libopencl1 pocl-opencl-icd; }
+
 maven() {
   mvn --batch-mode -Dorg.slf4j.simpleLogger.defaultLogLevel=warn --file bindings/java/pom.xml "$@"
 }

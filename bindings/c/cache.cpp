@@ -9,7 +9,7 @@ using namespace oj::c;
 namespace {
 
 CacheSettings settings_of(const oj_options* options) {
-  return cache_settings(options ? options->options : Options::from_environment());
+  return cache_settings(options ? options->options : Options::defaults());
 }
 
 }  // namespace

@@ -6,7 +6,7 @@ using namespace oj;
 using namespace oj::c;
 
 oj_status* oj_options_create(oj_options** options) {
-  return create(options, [] { return new oj_options{Options::from_environment()}; });
+  return create(options, [] { return new oj_options{Options::defaults()}; });
 }
 
 void oj_options_free(oj_options* options) { delete options; }

@@ -1,11 +1,11 @@
 #include <algorithm>
 
+#include "bindings/c/backends.h"
 #include "bindings/c/boundary.h"
 #include "bindings/c/handles.h"
 #include "core/base/log.h"
 #include "core/base/util.h"
 #include "core/runtime/thread_pool.h"
-#include "jit/engine/cpu_backend.h"
 #include "jit/engine/export.h"
 
 using namespace oj;
@@ -25,8 +25,8 @@ ModelLocation in_memory(const void* bytes, size_t size) {
 
 /// The options of a load, whose back end is then ready to be found.
 Options prepare_load(const oj_options* options) {
-  register_cpu_backend();
-  return options ? options->options : Options::from_environment();
+  register_backends();
+  return options ? options->options : Options::defaults();
 }
 
 oj_session* load(const ModelLocation& model, const oj_options* options) {
@@ -97,7 +97,7 @@ const oj_metadata* oj_session_metadata(const oj_session* session) {
 }
 
 const char* oj_session_backend(const oj_session* session) {
-  return session ? session->session.options().backend.c_str() : nullptr;
+  return session ? to_string(session->session.backend()) : nullptr;
 }
 
 int oj_session_threads(const oj_session* session) {

@@ -1,7 +1,10 @@
 """Shows a model's inputs, outputs and operators, or a stage of its compilation."""
 
 import argparse
+import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import onnxjit
 
@@ -11,9 +14,11 @@ EXAMPLES = ("onnxjit inspect model.onnx", "onnxjit inspect model.onnx --dim batc
 
 _STAGES = {
     "graph": "the graph of fused kernels",
+    "placement": "each node's device, and why it fell back",
     "program": "the steps and buffers of a run",
     "llvm": "the kernels' LLVM IR",
     "asm": "the kernels' assembly",
+    "opencl": "the kernels' OpenCL C",
 }
 _VALUE_WIDTH = 80
 
@@ -29,24 +34,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    if arguments.stage:
-        text = onnxjit.dump(arguments.model, arguments.stage, **model.options(arguments))
-        print(report.as_json({arguments.stage: text}) if arguments.json else text.rstrip("\n"))
-        return
-
-    # A description needs no machine code.
     options = model.options(arguments)
-    options["backend"] = options["backend"] or "interpreter"
-    with onnxjit.ExecutionSession(arguments.model, **options) as session:
-        print(_as_json(session) if arguments.json else _as_text(session))
+    text = onnxjit.dump(arguments.model, arguments.stage or "placement", **options)
+    if arguments.stage == "placement":
+        nodes = json.loads(text)
+        rows = [list(node.values()) for node in nodes]
+        print(
+            report.as_json({"placement": nodes}) if arguments.json else report.table(rows, "<<<<")
+        )
+    elif arguments.stage:
+        print(report.as_json({arguments.stage: text}) if arguments.json else text.rstrip("\n"))
+    else:
+        # A description needs no machine code.
+        settings = model.unplaced(options, "interpreter")
+        with onnxjit.ExecutionSession(arguments.model, **settings) as session:
+            print((_as_json if arguments.json else _as_text)(session, json.loads(text)))
 
 
-def _as_json(session: onnxjit.ExecutionSession) -> str:
+def _as_json(session: onnxjit.ExecutionSession, nodes: list[dict[str, Any]]) -> str:
     ports = {name: getattr(session, name) for name in ("inputs", "outputs", "overridable")}
-    return report.as_json(ports | session.metadata._asdict())
+    return report.as_json(ports | session.metadata._asdict() | {"placement": nodes})
 
 
-def _as_text(session: onnxjit.ExecutionSession) -> str:
+def _as_text(session: onnxjit.ExecutionSession, nodes: list[dict[str, Any]]) -> str:
     metadata = session.metadata
     opsets = (f"{domain or 'ai.onnx'} {version}" for domain, version in metadata.opsets.items())
     facts = {
@@ -63,8 +73,17 @@ def _as_text(session: onnxjit.ExecutionSession) -> str:
         _section("Inputs", ((port.name, port.type) for port in session.inputs)),
         _section("Outputs", ((port.name, port.type) for port in session.outputs)),
         _section("Operators", sorted(metadata.operators.items(), key=lambda item: -item[1])),
+        _section("Placement", _places(nodes)),
     )
     return "\n\n".join(filter(None, sections))
+
+
+def _places(nodes: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    counts = Counter((node["type"], node["device"], node["reason"]) for node in nodes)
+    return [
+        (kind, f"{count} on {device}{reason and ': '}{reason}")
+        for (kind, device, reason), count in counts.most_common()
+    ]
 
 
 def _section(title: str, rows: Iterable[Sequence[object]]) -> str:

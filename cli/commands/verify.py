@@ -46,8 +46,10 @@ def execute(arguments: argparse.Namespace) -> None:
 
     def differences(source: Any) -> dict[str, str]:
         results = []
-        for backend in backends:
-            with onnxjit.ExecutionSession(source, **{**options, "backend": backend}) as trial:
+        # Only the first load reports, and the reference follows no placement.
+        quiet = options | {"save_device_placement_file": "", "onnx_op_stats": ""}
+        for settings in (quiet, model.unplaced(options, arguments.reference)):
+            with onnxjit.ExecutionSession(source, **settings) as trial:
                 results.append(trial.run(feed))
         return {
             port.name: difference

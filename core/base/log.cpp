@@ -1,24 +1,35 @@
 #include "core/base/log.h"
 
-#include <strings.h>
-
 #include <array>
 #include <atomic>
 #include <cstdio>
-#include <cstdlib>
 #include <mutex>
+
+#include "core/base/text.h"
 
 namespace oj {
 namespace {
 
 constexpr std::array kLevelNames{"trace", "debug", "info", "warning", "error", "fatal"};
 
+void print(LogLevel level, std::string_view message) {
+  const auto line = format("onnxjit {}: {}\n", kLevelNames[static_cast<size_t>(level)], message);
+  std::fwrite(line.data(), 1, line.size(), stderr);
+}
+
 LogLevel level_from_environment() {
-  const char* name = std::getenv("ONNXJIT_LOG_LEVEL");
-  for (size_t level = 0; name != nullptr && level < kLevelNames.size(); ++level) {
-    if (strcasecmp(name, kLevelNames[level]) == 0) return static_cast<LogLevel>(level);
+  for (const char* variable : {"ONNXJIT_LOG_LEVEL", "DTLOG_LEVEL"}) {
+    const std::string name = lower_case(trimmed(environment(variable)));
+    const auto* known = std::ranges::find(kLevelNames, name);
+    if (known != kLevelNames.end()) return static_cast<LogLevel>(known - kLevelNames.begin());
+    if (name.empty()) continue;
+    print(LogLevel::Warning,
+          format("{} takes one of {}, so '{}' is ignored", variable, join(kLevelNames), name));
   }
-  return LogLevel::Warning;
+  // nGraph's verbosity goes from 0 to 5.
+  const std::string_view verbosity = environment("NGRAPH_TF_VLOG_LEVEL");
+  if (verbosity.size() != 1 || verbosity < "1" || verbosity > "9") return LogLevel::Warning;
+  return verbosity == "1" ? LogLevel::Info : verbosity < "5" ? LogLevel::Debug : LogLevel::Trace;
 }
 
 struct Logger {
@@ -48,12 +59,7 @@ void write_log(LogLevel level, std::string_view message) {
   std::unique_lock lock(logger().mutex);
   const LogSink sink = logger().sink;
   lock.unlock();
-  if (sink) {
-    sink(level, message);
-    return;
-  }
-  const auto line = format("onnxjit {}: {}\n", kLevelNames[static_cast<size_t>(level)], message);
-  std::fwrite(line.data(), 1, line.size(), stderr);
+  sink ? sink(level, message) : print(level, message);
 }
 
 }  // namespace oj

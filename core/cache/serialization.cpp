@@ -9,6 +9,7 @@ namespace oj {
 
 ONNXJIT_FIELDS(Assumptions, input_shapes, dim_values, leading_sizes, dim_names,
                equal_names_are_equal, fed_initializers, facts)
+ONNXJIT_FIELDS(AcceleratorCode, source, binary)
 ONNXJIT_FIELDS(CacheKey, model, build, options, cpu)
 ONNXJIT_FIELDS(EntryLabel, key, model, cpu, features, is_baseline)
 
@@ -21,13 +22,13 @@ void load(Reader& archive, Bytes& bytes) {
 }
 
 void save(Writer& archive, const Artifact& artifact) {
-  const auto& [program, objects, features, weights_stored_apart] = artifact;
-  archive(serialize(program), objects, features);
+  const auto& [program, objects, features, weights_stored_apart, accelerator_code] = artifact;
+  archive(serialize(program), objects, features, accelerator_code);
 }
 
 void load(Reader& archive, Artifact& artifact) {
   std::string program;
-  archive(program, artifact.objects, artifact.features);
+  archive(program, artifact.objects, artifact.features, artifact.accelerator_code);
   artifact.program = deserialize_program(program);
 }
 

@@ -31,6 +31,10 @@ void merge_products(Graph& graph, const PassOptions& options);
 /// always ready for register tiles, and those that would gain nothing from them are plain sums.
 void choose_algorithms(Graph& graph, const PassOptions& options);
 
+/// For an accelerator, in place of `choose_algorithms`: lays a product's weights out so that
+/// neighbouring results read neighbouring elements.
+void order_weights(Graph& graph, const PassOptions& options);
+
 /// Writes Computes into their only reader, where that repeats little work. Reductions over a row go
 /// along, so a softmax or a normalisation becomes one kernel however it was spelled.
 void inline_producers(Graph& graph, const PassOptions& options);

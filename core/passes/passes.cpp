@@ -31,6 +31,14 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"skip_packing", skip_packing},
 });
 
+constexpr auto kAcceleratorPasses = std::to_array<Pass>({
+    {"inline_views", inline_views},
+    {"nest_concats", nest_concats},
+    {"fuse_epilogues", fuse_epilogues},
+    {"order_weights", order_weights},
+    {"inline_producers", inline_producers},
+});
+
 void run_everywhere(const Pass& pass, Graph& graph, const PassOptions& options) {
   for (Node& node : graph.nodes) {
     for (Graph& body : node.bodies) run_everywhere(pass, body, options);
@@ -38,9 +46,8 @@ void run_everywhere(const Pass& pass, Graph& graph, const PassOptions& options) 
   pass.run(graph, options);
 }
 
-}  // namespace
-
-void optimize(Graph& graph, const PassOptions& options) {
+void run_passes(std::span<const Pass> passes, Graph& graph, const PassOptions& options,
+                bool on_nested_graphs) {
   for (const std::string& name : options.skipped) {
     const auto* pass = std::ranges::find(kPasses, name, &Pass::name);
     if (pass == kPasses.end()) {
@@ -50,10 +57,10 @@ void optimize(Graph& graph, const PassOptions& options) {
     if (pass->is_required) invalid_input("the pass '{}' cannot be skipped", name);
   }
   std::string logged;
-  for (const Pass& pass : kPasses) {
+  for (const Pass& pass : passes) {
     if (contains(options.skipped, pass.name)) continue;
     const auto start = std::chrono::steady_clock::now();
-    run_everywhere(pass, graph, options);
+    on_nested_graphs ? run_everywhere(pass, graph, options) : pass.run(graph, options);
     remove_dead(graph);
     if (log_level() > LogLevel::Debug) continue;
     const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
@@ -63,6 +70,19 @@ void optimize(Graph& graph, const PassOptions& options) {
     if (log_level() == LogLevel::Trace && std::exchange(logged, to_string(graph)) != logged)
       log(LogLevel::Trace, "\n{}", logged);
   }
+}
+
+}  // namespace
+
+void optimize(Graph& graph, const PassOptions& options) {
+  run_passes(kPasses, graph, options, /*on_nested_graphs=*/true);
+}
+
+void optimize_island(Graph& graph, Place place, const PassOptions& options) {
+  using List = std::span<const Pass>;
+  if (place == Place::Interpreter) return;
+  run_passes(place == Place::Cpu ? List(kPasses) : List(kAcceleratorPasses), graph, options,
+             /*on_nested_graphs=*/false);
 }
 
 }  // namespace oj

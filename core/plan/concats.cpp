@@ -4,7 +4,7 @@ namespace oj {
 namespace {
 
 /// Where a value lies within a larger one.
-struct Place {
+struct Position {
   Value whole;
   Coordinates origin;
 
@@ -16,8 +16,9 @@ struct Place {
   }
 };
 
-/// The values that only kernels touch, and by coordinates that stay cheap inside another tensor.
-ValueSet find_movable(const Graph& graph) {
+/// The values that only the kernels of one place touch, and by coordinates that stay cheap inside
+/// another tensor.
+ValueSet find_movable(const Graph& graph, const Places& places) {
   ValueSet movable;
   for (const Node& node : graph.nodes) {
     const bool is_kernel = !node.stages().empty();
@@ -28,6 +29,9 @@ ValueSet find_movable(const Graph& graph) {
       continue;
     }
     for (const Value& value : node.writes()) movable.insert(value);
+    for (const Value& value : places.is_uniform() ? std::vector<Value>() : node.reads()) {
+      if (places.of(value) != places.of(node)) movable.erase(value);
+    }
     for (const Compute& stage : node.stages()) {
       std::vector<Dim> loops = stage.axes;
       for (const Expr& reduction : find_all(stage.expressions(), Op::Reduce))
@@ -62,8 +66,8 @@ ValueSet find_movable(const Graph& graph) {
 
 class Resolver {
  public:
-  explicit Resolver(const Graph& graph) : graph_(graph) {
-    const ValueSet movable = find_movable(graph);
+  Resolver(const Graph& graph, const Places& places) : graph_(graph) {
+    const ValueSet movable = find_movable(graph, places);
     ValueMap<size_t> written_in;
     std::vector<size_t> segments;
     for (size_t segment = 0; const Node& node : graph.nodes) {
@@ -71,14 +75,14 @@ class Resolver {
       segments.push_back(segment);
       if (node.is_barrier()) ++segment;
     }
-    // Backwards, so that a joined tensor has its own place before its parts get theirs.
+    // Backwards, so that a joined tensor has its own position before its parts get theirs.
     for (size_t index = graph.nodes.size(); index-- > 0;) {
       const Node& node = graph.nodes[index];
       if (node.as<Concat>() == nullptr) continue;
-      for_each_part(node, [&](const Value& part, const Place& place) {
+      for_each_part(node, [&](const Value& part, const Position& position) {
         // The joined tensor's size has to be known by the time that its first part is written.
         if (movable.contains(part) && written_in.at(part) == segments[index])
-          places_.emplace(part, place);
+          positions_.emplace(part, position);
       });
     }
   }
@@ -90,13 +94,14 @@ class Resolver {
         for (Compute& stage : nodes.emplace_back(node).stages()) stage = relocate(stage);
         continue;
       }
-      for_each_part(node, [&](const Value& part, const Place& place) {
-        const auto found = places_.find(part);
-        if (found != places_.end() && found->second.whole == place.whole &&
-            found->second.origin == place.origin)
+      for_each_part(node, [&](const Value& part, const Position& position) {
+        const auto found = positions_.find(part);
+        if (found != positions_.end() && found->second.whole == position.whole &&
+            found->second.origin == position.origin)
           return;
         const Coordinates i = make_coordinates(part.shape());
-        const Compute copy{variables_in(i), {{place.whole, place.shift(i), load_at(part, i)}}};
+        const Compute copy{variables_in(i),
+                           {{position.whole, position.shift(i), load_at(part, i)}}};
         nodes.push_back({.operation = relocate(copy), .origins = node.origins});
       });
     }
@@ -105,28 +110,28 @@ class Resolver {
 
  private:
   void for_each_part(const Node& node,
-                     FunctionRef<void(const Value&, const Place&)> function) const {
+                     FunctionRef<void(const Value&, const Position&)> function) const {
     const Value& joined = node.outputs.front();
     const size_t axis = node.as<Concat>()->axis;
-    Place place =
-        places_.contains(joined) ? places_.at(joined) : Place{joined, Coordinates(joined.rank())};
+    Position position = positions_.contains(joined) ? positions_.at(joined)
+                                                    : Position{joined, Coordinates(joined.rank())};
     for (const Value& part : node.inputs) {
-      function(part, place);
-      place.origin[axis] += part.shape()[axis];
+      function(part, position);
+      position.origin[axis] += part.shape()[axis];
     }
   }
 
   Compute relocate(const Compute& stage) const {
-    if (places_.empty()) return stage;
+    if (positions_.empty()) return stage;
     Compute moved = stage.rewritten(Replacement(Op::Load, [&](const Expr& element) {
-      const auto found = places_.find(element->source);
-      if (found == places_.end()) return element;
+      const auto found = positions_.find(element->source);
+      if (found == positions_.end()) return element;
       return load(found->second.whole, found->second.shift(coordinates_of(element)),
                   mask_of(element));
     }));
     for (Store& store : moved.stores) {
-      const auto found = places_.find(store.target);
-      if (found == places_.end()) continue;
+      const auto found = positions_.find(store.target);
+      if (found == positions_.end()) continue;
       store.coordinates = found->second.shift(store.coordinates);
       store.target = found->second.whole;
     }
@@ -134,14 +139,15 @@ class Resolver {
   }
 
   const Graph& graph_;
-  ValueMap<Place> places_;
+  ValueMap<Position> positions_;
 };
 
 }  // namespace
 
-std::vector<Node> resolve_concats(const Graph& graph) {
+std::vector<Node> resolve_concats(const Graph& graph, const Places& places) {
   const auto is_concat = [](const Node& node) { return node.as<Concat>() != nullptr; };
-  return std::ranges::any_of(graph.nodes, is_concat) ? Resolver(graph).resolve() : graph.nodes;
+  return std::ranges::any_of(graph.nodes, is_concat) ? Resolver(graph, places).resolve()
+                                                     : graph.nodes;
 }
 
 }  // namespace oj

@@ -23,7 +23,7 @@ void assign_lifetimes(std::vector<Slot>& slots, Block& block, const BlockUses& u
     for (Step& step : segment.steps) {
       for (const SlotId id : step.outputs) {
         const bool is_new = lifetimes.emplace(id, Lifetime{&segment, &step}).second;
-        if (is_new && slots[id].home == Slot::Home::Arena) step.born.push_back(id);
+        if (is_new && slots[id].home != Slot::Home::Given) step.born.push_back(id);
       }
       for (const SlotId slot : *used++) {
         if (slot == kNoSlot || !is_own(storage_of(slot))) continue;

@@ -1,5 +1,7 @@
 #include "core/plan/plan.h"
 
+#include <map>
+
 #include "core/interpreter/constants.h"
 #include "core/plan/concats.h"
 #include "core/plan/formulas.h"
@@ -10,25 +12,37 @@
 namespace oj {
 namespace {
 
+/// A block that is being planned.
+struct OpenBlock {
+  Block block;
+  BlockUses uses;
+  ValueMap<SlotId> copies;  ///< Of values that it has needed in the memory where they are not made.
+
+  void add(Step step, std::vector<SlotId> used) {
+    uses.by_step.push_back(std::move(used));
+    block.segments.back().steps.push_back(std::move(step));
+  }
+};
+
 class Planner {
  public:
-  explicit Planner(FunctionRef<Launch(const Kernel&)> launch) : launch_(launch) {}
+  Planner(const Places& places, Launcher launch) : places_(places), launch_(launch) {}
 
   Plan take() { return std::move(plan_); }
 
+  /// A block's parameters and results are in the host's memory.
   BlockId add_block(const Graph& graph) {
     const auto id = static_cast<BlockId>(program_.blocks.size());
     program_.blocks.emplace_back();
-    Block block{.parameters = add_given(graph.parameters, graph.symbols), .segments = {{}}};
-    BlockUses uses{.first_own_slot = block.parameters.empty()
-                                         ? static_cast<SlotId>(program_.slots.size())
-                                         : block.parameters.front()};
-    for (const Node& node : resolve_concats(graph)) {
-      add_node(node, block.segments.back(), uses);
+    OpenBlock open{.uses = {.first_own_slot = static_cast<SlotId>(program_.slots.size())}};
+    Block& block = open.block;
+    block = {.parameters = add_given(graph.parameters, graph.symbols), .segments = {{}}};
+    for (const Node& node : resolve_concats(graph, places_)) {
+      add_node(node, open);
       if (node.is_barrier()) block.segments.emplace_back();
     }
-    block.results = slots_of(graph.results);
-    assign_lifetimes(program_.slots, block, uses, /*is_main=*/id == 0);
+    block.results = fetch(graph.results, /*on_accelerator=*/false, {}, open);
+    assign_lifetimes(program_.slots, block, open.uses, /*is_main=*/id == 0);
     for (Segment& segment : block.segments) {
       std::vector<Register> needed = registers_used(segment);
       if (&segment == &block.segments.back()) add_sizes(block.results, needed);
@@ -39,20 +53,26 @@ class Planner {
   }
 
  private:
-  SlotId add_slot(const Value& value, Slot::Home home) {
+  SlotId add_slot(const Value& value, Slot::Home home, bool on_accelerator = false) {
     program_.slots.push_back(
         {.home = home,
          .is_tensor = value.type().is_tensor(),
          .dtype = value.dtype(),
          .shape = formulas_.add(value.shape()),
-         .bytes = formulas_.add(product(value.shape()) * byte_size(value.dtype()))});
-    return slots_[value] = static_cast<SlotId>(program_.slots.size() - 1);
+         .bytes = formulas_.add(product(value.shape()) * byte_size(value.dtype())),
+         .on_accelerator = on_accelerator});
+    return static_cast<SlotId>(program_.slots.size() - 1);
+  }
+
+  /// A slot for a step to write. An accelerator has no arena, since it limits the size of a buffer.
+  SlotId add_writable(const Value& value, bool on_accelerator) {
+    return add_slot(value, on_accelerator ? Slot::Home::Heap : Slot::Home::Arena, on_accelerator);
   }
 
   /// Slots for values that arrive whole, and whose shapes set `symbols`.
   std::vector<SlotId> add_given(const std::vector<Value>& values, std::vector<Dim> symbols) {
     return map_to_vector(values, [&](const Value& value) {
-      const SlotId id = add_slot(value, Slot::Home::Given);
+      const SlotId id = slots_[value] = add_slot(value, Slot::Home::Given);
       for (uint32_t axis = 0; axis < value.rank(); ++axis) {
         if (std::erase(symbols, value.shape()[axis]) > 0)
           program_.slots[id].symbol_axes.push_back(axis);
@@ -61,19 +81,28 @@ class Planner {
     });
   }
 
-  /// A value without a slot is a constant, or is about to be written by a kernel.
-  SlotId slot_of(const Value& value) {
-    if (!value) return kNoSlot;
-    if (const auto known = slots_.find(value); known != slots_.end()) return known->second;
-    if (!value.is_constant()) return add_slot(value, Slot::Home::Arena);
-    if (const Value twin = twins_.eldest(value); twin != value) return slot_of(twin);
-    const SlotId id = add_slot(value, Slot::Home::Weights);
-    program_.slots[id].offset =
-        plan_.weights.emplace_back(Weight{value, plan_.weight_bytes}).offset;
+  int64_t offset_among_weights(const Value& value) {
+    const auto [entry, is_new] = weight_offsets_.emplace(value, plan_.weight_bytes);
+    if (!is_new) return entry->second;
+    plan_.weights.push_back({value, plan_.weight_bytes});
     const int64_t bytes = saturating_mul(product(value.shape()).value(), byte_size(value.dtype()));
     if (bytes > kLargestBlock - plan_.weight_bytes)
       unsupported("the model's constants are too large");
     plan_.weight_bytes += round_up(bytes, kAlignment);
+    return entry->second;
+  }
+
+  /// A value without a slot is a constant, or is about to be written by a kernel: it gets one in
+  /// the memory that is asked for. Any other stays where it was made.
+  SlotId slot_of(const Value& value, bool on_accelerator = false) {
+    if (!value) return kNoSlot;
+    ValueMap<SlotId>& slots = value.is_constant() && on_accelerator ? uploaded_weights_ : slots_;
+    if (const auto known = slots.find(value); known != slots.end()) return known->second;
+    if (!value.is_constant()) return slots[value] = add_writable(value, on_accelerator);
+    if (const Value twin = twins_.eldest(value); twin != value)
+      return slot_of(twin, on_accelerator);
+    const SlotId id = slots[value] = add_slot(value, Slot::Home::Weights, on_accelerator);
+    program_.slots[id].offset = offset_among_weights(value);
     return id;
   }
 
@@ -81,17 +110,36 @@ class Planner {
     return map_to_vector(values, [&](const Value& value) { return slot_of(value); });
   }
 
+  /// Slots for `values` in one memory. Those that were made in the other are copied, once.
+  std::vector<SlotId> fetch(const std::vector<Value>& values, bool on_accelerator,
+                            const std::vector<std::string>& origins, OpenBlock& open) {
+    return map_to_vector(values, [&](const Value& value) {
+      const SlotId id = slot_of(value, on_accelerator);
+      if (id == kNoSlot || program_.slots[id].on_accelerator == on_accelerator) return id;
+      const auto [copy, is_new] = open.copies.try_emplace(value);
+      if (!is_new) return copy->second;
+      copy->second = add_writable(value, on_accelerator);
+      open.add({.action = CopyStep{on_accelerator},
+                .inputs = {id},
+                .outputs = {copy->second},
+                .origins = origins},
+               {id});
+      return copy->second;
+    });
+  }
+
   void add_alias(const Value& value, const Value& source) {
     SlotId base = slot_of(source);
     if (program_.slots[base].home == Slot::Home::Alias) base = program_.slots[base].base;
-    const SlotId id = add_slot(value, Slot::Home::Alias);
+    const SlotId id = slots_[value] =
+        add_slot(value, Slot::Home::Alias, program_.slots[base].on_accelerator);
     program_.slots[id].base = base;
   }
 
-  void add_node(const Node& node, Segment& segment, BlockUses& uses) {
+  void add_node(const Node& node, OpenBlock& open) {
     if (const auto* check = node.as<Check>()) {
-      segment.checks.push_back({formulas_.add(check->condition), check->message,
-                                formulas_.add(check->shown), node.origins});
+      open.block.segments.back().checks.push_back({formulas_.add(check->condition), check->message,
+                                                   formulas_.add(check->shown), node.origins});
       return;
     }
     const auto* compute = node.as<Compute>();
@@ -100,37 +148,43 @@ class Planner {
     }
     Step step{.origins = node.origins};
     if (compute != nullptr || node.as<Strip>() != nullptr) {
-      set_kernel(step, compute != nullptr ? Strip{.stages = {*compute}} : *node.as<Strip>(), node);
+      set_kernel(step, compute != nullptr ? Strip{.stages = {*compute}} : *node.as<Strip>(), node,
+                 open);
     } else {
-      step.inputs = slots_of(node.inputs);
+      step.inputs = fetch(node.inputs, /*on_accelerator=*/false, node.origins, open);
       set_action(step, node);
       step.outputs = add_given(node.outputs, node.symbols);
     }
-    uses.by_step.push_back(node.bodies.empty() ? step.inputs : slots_of(node.reads()));
-    segment.steps.push_back(std::move(step));
+    std::vector<SlotId> used = step.inputs;
+    if (!node.bodies.empty()) append(used, slots_of(node.reads()));
+    open.add(std::move(step), std::move(used));
   }
 
-  void set_kernel(Step& step, const Strip& strip, const Node& node) {
+  void set_kernel(Step& step, const Strip& strip, const Node& node, OpenBlock& open) {
+    const Place place = places_.of(node);
+    std::vector<Kernel>& kernels = kernels_on(plan_, place);
     KernelCall call = extract_kernel(strip);
-    const auto [entry, is_new] = kernel_numbers_.emplace(call.kernel.text, plan_.kernels.size());
-    const uint32_t number = entry->second;
+    const auto [entry, is_new] = known_kernels_[place].try_emplace(call.kernel.text);
+    auto& [number, launch] = entry->second;
     if (is_new) {
-      program_.kernels.push_back(kernel_symbol(call.kernel, number));
-      launches_.push_back(launch_(call.kernel));
-      plan_.kernels.push_back(std::move(call.kernel));
+      number = static_cast<uint32_t>(kernels.size());
+      launch = launch_(place, call.kernel);
+      kernels_on(program_, place).push_back(kernel_symbol(call.kernel, kernel_count_++));
+      kernels.push_back(std::move(call.kernel));
     }
     DimMap<Dim> arguments;
     for (size_t i = 0; i < call.parameters.size(); ++i)
-      arguments.emplace(plan_.kernels[number].parameters[i], call.parameters[i]);
-    step.inputs = slots_of(call.buffers);
+      arguments.emplace(kernels[number].parameters[i], call.parameters[i]);
+    step.inputs = fetch(call.buffers, place == Place::Accelerator, node.origins, open);
     step.outputs = slots_of(node.writes());
-    step.action = KernelStep{
-        .kernel = number,
-        .parameters = formulas_.add(call.parameters),
-        .tasks = formulas_.add(substitute(launches_[number].tasks, arguments)),
-        .scratch_bytes = formulas_.add(substitute(launches_[number].scratch_bytes, arguments)),
-        .flops = formulas_.add(node.flops),
-        .faults = std::move(call.faults)};
+    step.action =
+        KernelStep{.kernel = number,
+                   .parameters = formulas_.add(call.parameters),
+                   .tasks = formulas_.add(substitute(launch.tasks, arguments)),
+                   .scratch_bytes = formulas_.add(substitute(launch.scratch_bytes, arguments)),
+                   .flops = formulas_.add(node.flops),
+                   .faults = std::move(call.faults),
+                   .place = place};
   }
 
   void set_action(Step& step, const Node& node) {
@@ -170,20 +224,28 @@ class Planner {
     return registers;
   }
 
-  FunctionRef<Launch(const Kernel&)> launch_;
+  struct KnownKernel {
+    uint32_t number;
+    Launch launch;
+  };
+
+  const Places& places_;
+  Launcher launch_;
   Plan plan_;
   Program& program_ = plan_.program;
   FormulaWriter formulas_{program_.formulas};
   ValueMap<SlotId> slots_;
   Twins twins_;
-  std::unordered_map<std::string, uint32_t> kernel_numbers_;
-  std::vector<Launch> launches_;
+  ValueMap<SlotId> uploaded_weights_;
+  ValueMap<int64_t> weight_offsets_;
+  std::map<Place, std::unordered_map<std::string, KnownKernel>> known_kernels_;  // By text.
+  size_t kernel_count_ = 0;
 };
 
 }  // namespace
 
-Plan make_plan(const Graph& graph, FunctionRef<Launch(const Kernel&)> launch) {
-  Planner planner(launch);
+Plan make_plan(const Graph& graph, const Places& places, Launcher launch) {
+  Planner planner(places, launch);
   planner.add_block(graph);
   return planner.take();
 }

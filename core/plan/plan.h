@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "core/ir/graph.h"
 #include "core/ir/kernel.h"
+#include "core/passes/islands.h"
 #include "core/runtime/program.h"
 
 namespace oj {
@@ -17,13 +17,18 @@ struct Weight {
 /// A Program, with what has to be compiled and packed to make it an Artifact.
 struct Plan {
   Program program;
-  std::vector<Kernel> kernels;
+  std::vector<Kernel> kernels;  ///< Those to compile for the CPU.
+  std::vector<Kernel> interpreted_kernels;
+  std::vector<Kernel> accelerator_kernels;
   std::vector<Weight> weights;
   int64_t weight_bytes = 0;
 };
 
-/// Decides where each value lives and for how long, and which nodes share a kernel.
-Plan make_plan(const Graph& graph, FunctionRef<Launch(const Kernel&)> launch);
+using Launcher = FunctionRef<Launch(Place, const Kernel&)>;
+
+/// Decides where each value lives and for how long, which nodes share a kernel, and what is copied
+/// to and from the accelerator.
+Plan make_plan(const Graph& graph, const Places& places, Launcher launch);
 
 /// Evaluates the plan's constants into one block, on all cores.
 Bytes pack_weights(const Plan& plan);

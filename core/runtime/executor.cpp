@@ -7,8 +7,14 @@
 
 namespace oj {
 
-Executor::Executor(Artifact artifact, std::unique_ptr<Device> device)
-    : artifact_(std::move(artifact)), device_(std::move(device)) {
+Executor::Executor(Artifact artifact, Devices devices)
+    : artifact_(std::move(artifact)), devices_(std::move(devices)) {
+  for (SlotId id = 0; devices_.accelerator && id < program().slots.size(); ++id) {
+    const Slot& slot = program().slots[id];
+    if (slot.home != Slot::Home::Weights || !slot.on_accelerator) continue;
+    uploaded_weights_[id] = accelerator().upload_constant(
+        artifact_.weights.data.get() + slot.offset, program().formulas[slot.bytes].constant);
+  }
   for (const RoutineCall& call : program().routines) {
     routines_.push_back(prepare_routine(call.name, call.attributes));
   }
@@ -23,6 +29,12 @@ Executor::Executor(Program program, std::vector<Routine> routines)
       strings_(std::make_shared<StringTable>()) {}
 
 Executor::~Executor() { delete latest_context_.load(); }
+
+void* Executor::weight(SlotId id) const {
+  const Slot& slot = program().slots[id];
+  if (slot.on_accelerator) return uploaded_weights_.at(id).get();
+  return const_cast<std::byte*>(artifact_.weights.data.get()) + slot.offset;
+}
 
 std::unique_ptr<RunContext> Executor::take_context() const {
   if (RunContext* latest = latest_context_.exchange(nullptr))

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <vector>
 
+#include "core/runtime/accelerator.h"
 #include "core/runtime/artifact.h"
 #include "core/runtime/device.h"
 #include "core/runtime/run_options.h"
@@ -19,13 +21,22 @@ struct VariantNeeded {
   std::string origin;  ///< The node that asks.
 };
 
+/// What runs the kernels of each place. One that has none may be null.
+struct Devices {
+  std::unique_ptr<Device> cpu;
+  std::unique_ptr<Device> interpreter;
+  std::unique_ptr<Accelerator> accelerator;
+};
+
 class RunContext;
 
 /// An artifact, linked and ready. It is immutable: what changes during a run is in a RunContext,
 /// of which it keeps one for each concurrent caller.
 class Executor {
  public:
-  Executor(Artifact artifact, std::unique_ptr<Device> device);
+  Executor(Artifact artifact, Devices devices);
+  Executor(Artifact artifact, std::unique_ptr<Device> cpu)
+      : Executor(std::move(artifact), Devices{std::move(cpu)}) {}
 
   /// For a program without kernels or strings, whose routines are prepared already.
   Executor(Program program, std::vector<Routine> routines);
@@ -37,7 +48,13 @@ class Executor {
 
   const Artifact& artifact() const { return artifact_; }
   const Program& program() const { return artifact_.program; }
-  const Device& device() const { return *device_; }
+  const Device& device(Place place) const {
+    return *(place == Place::Cpu ? devices_.cpu : devices_.interpreter);
+  }
+  const Accelerator& accelerator() const { return *devices_.accelerator; }
+
+  /// Where the constant in a Weights slot is, in the memory that the slot names.
+  void* weight(SlotId id) const;
   const Routine& routine(size_t index) const { return routines_[index]; }
   const std::shared_ptr<const StringTable>& strings() const { return strings_; }
 
@@ -52,7 +69,8 @@ class Executor {
   void keep_context(std::unique_ptr<RunContext> context) const;
 
   Artifact artifact_;
-  std::unique_ptr<Device> device_;
+  Devices devices_;
+  std::map<SlotId, DeviceMemory> uploaded_weights_;
   std::vector<Routine> routines_;
   std::shared_ptr<const StringTable> strings_;
 

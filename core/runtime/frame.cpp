@@ -35,10 +35,8 @@ Frame::Frame(const Executor& executor)
       offsets_(program_.slots.size()),
       values_(program_.slots.size()),
       arenas_(program_.blocks.size()) {
-  auto* weights = const_cast<std::byte*>(executor.artifact().weights.data.get());
-  for (size_t id = 0; id < program_.slots.size(); ++id) {
-    const Slot& slot = program_.slots[id];
-    if (slot.home == Slot::Home::Weights) addresses_[id] = weights + slot.offset;
+  for (SlotId id = 0; id < program_.slots.size(); ++id) {
+    if (program_.slots[id].home == Slot::Home::Weights) addresses_[id] = executor.weight(id);
   }
   for (const Block& block : program_.blocks) layouts_.emplace_back(block.segments.size());
 }
@@ -75,8 +73,12 @@ void Frame::allocate(SlotId id, const Tensor* destination) {
   Extents extents = shape(id);
   const bool fits = destination != nullptr && destination->dtype() == slot.dtype &&
                     slot.dtype != DType::String && destination->size() == element_count(extents);
-  values_[id] = fits ? destination->reshaped(std::move(extents))
-                     : Tensor::uninitialized(slot.dtype, std::move(extents));
+  if (slot.on_accelerator) {
+    values_[id] = Tensor(slot.dtype, std::move(extents), queue().allocate(registers_[slot.bytes]));
+  } else {
+    values_[id] = fits ? destination->reshaped(std::move(extents))
+                       : Tensor::uninitialized(slot.dtype, std::move(extents));
+  }
   addresses_[id] = values_[id].tensor.data();
 }
 
@@ -130,8 +132,13 @@ std::byte* Frame::scratch(int64_t bytes_each, int threads) {
   return scratch_.memory.get();
 }
 
+Queue& Frame::queue() {
+  if (!queue_) queue_ = executor_.accelerator().open_queue();
+  return *queue_;
+}
+
 int64_t Frame::workspace_bytes() const {
-  int64_t bytes = scratch_.size;
+  int64_t bytes = scratch_.size + (queue_ ? queue_->bytes_held() : 0);
   for (const Workspace& arena : arenas_) bytes += arena.size;
   return bytes;
 }

@@ -51,6 +51,9 @@ class Frame {
   /// Memory for each of `threads` threads, one after another.
   std::byte* scratch(int64_t bytes_each, int threads);
 
+  /// This frame's queue on the program's accelerator.
+  Queue& queue();
+
   int64_t workspace_bytes() const;
 
   /// Forgets this run's strings.
@@ -74,6 +77,7 @@ class Frame {
 
   const Executor& executor_;
   const Program& program_;
+  std::unique_ptr<Queue> queue_;  // Outlives the values, which may be in its memory.
   std::vector<int64_t> registers_;
   std::vector<void*> addresses_;
   std::vector<int64_t> offsets_;

@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "core/base/log.h"
+#include "core/base/text.h"
 #include "core/base/util.h"
 #include "core/runtime/program.h"
 
@@ -80,10 +81,9 @@ bool matches(std::string_view pattern, std::string_view name) {
 
 /// "onnx.MatMul", "zhigh.MatMul" or "zlow.matmul".
 std::string operation_name(Stage stage, std::string_view origin) {
-  std::string type(origin_type(origin));
-  if (stage != Stage::ZLow) return (stage == Stage::Onnx ? "onnx." : "zhigh.") + type;
-  for (char& c : type) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return "zlow." + type;
+  const std::string type(origin_type(origin));
+  if (stage == Stage::ZLow) return "zlow." + lower_case(type);
+  return (stage == Stage::Onnx ? "onnx." : "zhigh.") + type;
 }
 
 /// The names of a step's nodes, on one line.
@@ -105,7 +105,12 @@ bool is_within_operator(Instrumentation::Action moment, const Segment& segment, 
   return (&step + (is_before ? -1 : 1))->origins == step.origins;
 }
 
-bool is_accelerated(const Step&) { return false; }
+/// A copy counts as a step of the operator that needs it.
+bool is_accelerated(const Step& step) {
+  if (const auto* copy = std::get_if<CopyStep>(&step.action)) return copy->is_upload;
+  const auto* call = std::get_if<KernelStep>(&step.action);
+  return call != nullptr && call->place == Place::Accelerator;
+}
 
 }  // namespace
 

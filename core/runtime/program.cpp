@@ -56,7 +56,8 @@ std::string declarations(const Program& program, const std::vector<SlotId>& ids)
 std::string action_text(const Program& program, const Step& step) {
   return std::visit(
       Overloaded{
-          [&](const KernelStep& call) { return "kernel " + program.kernels[call.kernel]; },
+          [&](const KernelStep& call) { return "kernel " + program.name_of(call); },
+          [&](const CopyStep& copy) { return std::string(copy.is_upload ? "upload" : "download"); },
           [&](const RoutineStep& call) { return "routine " + program.routines[call.routine].name; },
           [&](const ReadStep& read) {
             return format("read back {} from ", formulas_text(program, read.symbols));
@@ -77,8 +78,9 @@ std::string to_string(const Program& program) {
   for (Register id = 0; id < program.formulas.size(); ++id) {
     if (program.formulas[id].kind == Formula::Kind::Symbol) symbols.push_back(id);
   }
-  std::string text =
-      format("symbols: {}\nkernels: {}\n", formulas_text(program, symbols), program.kernels.size());
+  const size_t kernels = program.kernels.size() + program.interpreted_kernels.size() +
+                         program.accelerator_kernels.size();
+  std::string text = format("symbols: {}\nkernels: {}\n", formulas_text(program, symbols), kernels);
   for (size_t id = 0; id < program.blocks.size(); ++id) {
     const Block& block = program.blocks[id];
     text += format("block {}({}):\n", id, declarations(program, block.parameters));

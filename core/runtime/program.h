@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/runtime/place.h"
 #include "core/runtime/routine.h"
 #include "core/runtime/signature.h"
 
@@ -49,15 +50,22 @@ struct Slot {
   SlotId base = kNoSlot;
   std::vector<uint32_t> symbol_axes;  ///< Of a Given slot: the axes whose sizes set their symbols.
   int32_t output = -1;                ///< Of a Heap slot: which output of the model it is.
+  bool on_accelerator = false;  ///< Then it is Weights, Heap or an Alias, and only kernels read it.
 };
 
 struct KernelStep {
-  uint32_t kernel = 0;
+  uint32_t kernel = 0;  ///< Among those of its place.
   std::vector<Register> parameters;
   Register tasks = 0;
   Register scratch_bytes = 0;
   Register flops = 0;
   std::vector<std::string> faults;
+  Place place = Place::Cpu;
+};
+
+/// Copies its input to or from the accelerator.
+struct CopyStep {
+  bool is_upload = false;
 };
 
 struct RoutineStep {
@@ -83,7 +91,7 @@ struct LoopStep {
 };
 
 struct Step {
-  std::variant<KernelStep, RoutineStep, ReadStep, DemandStep, IfStep, LoopStep> action;
+  std::variant<KernelStep, RoutineStep, ReadStep, DemandStep, IfStep, LoopStep, CopyStep> action;
   std::vector<SlotId> inputs;   ///< For a kernel, all its buffers.
   std::vector<SlotId> outputs;  ///< For a kernel, those that it writes.
   std::vector<SlotId> born;     ///< Arena and Heap slots that get their memory before it.
@@ -125,11 +133,20 @@ struct Program {
   std::vector<Formula> formulas;
   std::vector<Slot> slots;
   std::vector<Block> blocks;         ///< The model's own is the first.
-  std::vector<std::string> kernels;  ///< Their symbols.
+  std::vector<std::string> kernels;  ///< The symbols of those that are compiled for the CPU.
   std::vector<RoutineCall> routines;
   std::vector<std::string> strings;         ///< The string table that its constants refer to.
   std::vector<std::string> nameless_nodes;  ///< The origins that go by an output's name, sorted.
   bool has_demands = false;
+  std::vector<std::string> interpreted_kernels;
+  std::vector<std::string> accelerator_kernels;
+  std::vector<PlacedOperator> placement;  ///< In the order of the graph.
+
+  /// The kernel's symbol, after its place unless that is the CPU: "opencl:oj3_conv".
+  std::string name_of(const KernelStep& call) const {
+    const std::string& symbol = kernels_on(*this, call.place)[call.kernel];
+    return call.place == Place::Cpu ? symbol : format("{}:{}", call.place, symbol);
+  }
 };
 
 /// The operator and the name in an origin, which reads "Conv 'stem'".

@@ -174,11 +174,14 @@ void RunContext::profile_step(const Step& step) {
                     .start_seconds = seconds(start - started_),
                     .seconds = seconds(Clock::now() - start)};
   if (const auto* kernel = std::get_if<KernelStep>(&step.action)) {
-    record.name = program_.kernels[kernel->kernel];
+    record.name = program_.name_of(*kernel);
     record.flops = frame_[kernel->flops];
     record.bytes = bytes_touched(step);
   } else if (const auto* routine = std::get_if<RoutineStep>(&step.action)) {
     record.name = program_.routines[routine->routine].name;
+  } else if (const auto* copy = std::get_if<CopyStep>(&step.action)) {
+    record.name = copy->is_upload ? "upload" : "download";
+    record.bytes = bytes_touched(step);
   } else {
     return;
   }
@@ -201,6 +204,7 @@ void RunContext::perform(const Step& step, const KernelStep& call) {
   for (const SlotId id : step.inputs) buffers_.push_back(frame_.address(id));
   for (const Register id : call.parameters) parameters_.push_back(frame_[id]);
   flops_ = saturating_add(flops_, frame_[call.flops]);
+  if (call.place == Place::Accelerator) return launch(call);
 
   const int64_t work =
       frame_[call.flops] / kWorkPerThread + bytes_touched(step) / (kWorkPerThread / kFlopsPerByte);
@@ -212,10 +216,28 @@ void RunContext::perform(const Step& step, const KernelStep& call) {
   parallel_for(frame_[call.tasks], threads, [&](int64_t begin, int64_t end, int thread) {
     const KernelArguments arguments{buffers_.data(), parameters_.data(),
                                     scratch + thread * scratch_bytes};
-    if (const int64_t status = executor_.device().run(call.kernel, arguments, begin, end))
+    if (const int64_t status = executor_.device(call.place).run(call.kernel, arguments, begin, end))
       fault = status;
   });
   if (fault != 0) throw Error(ErrorKind::Run, call.faults.at(static_cast<size_t>(fault - 1)));
+}
+
+void RunContext::launch(const KernelStep& call) {
+  Queue& queue = frame_.queue();
+  queue.launch(call.kernel, buffers_, parameters_, frame_[call.tasks]);
+  if (const int64_t fault = call.faults.empty() ? 0 : queue.await_fault())
+    throw Error(ErrorKind::Run, call.faults.at(static_cast<size_t>(fault - 1)));
+  // The host runs ahead of the device, unless it has to time this step or stop after it.
+  if (options_->profile != nullptr || options_->instrumentation != nullptr ||
+      options_->cancelled != nullptr || options_->deadline != Clock::time_point::max())
+    queue.finish();
+}
+
+void RunContext::perform(const Step& step, const CopyStep& copy) {
+  void* const source = frame_.address(step.inputs.front());
+  void* const target = frame_.address(step.outputs.front());
+  copy.is_upload ? frame_.queue().upload(source, target, bytes_touched(step))
+                 : frame_.queue().download(source, target, bytes_touched(step));
 }
 
 /// The step's inputs. Those that die here are moved, so that a sequence can grow in place.

@@ -28,6 +28,8 @@ class RunContext {
   void profile_step(const Step& step);
 
   void perform(const Step& step, const KernelStep& call);
+  void launch(const KernelStep& call);
+  void perform(const Step& step, const CopyStep& copy);
   void perform(const Step& step, const RoutineStep& call);
   void perform(const Step& step, const ReadStep& read);
   void perform(const Step& step, const DemandStep& demand);

@@ -12,8 +12,10 @@ ONNXJIT_FIELDS(Metadata, producer_name, producer_version, graph_name, graph_desc
 ONNXJIT_FIELDS(Append, input, output, axis)
 ONNXJIT_FIELDS(Signature, inputs, outputs, overridable, metadata, appends)
 ONNXJIT_FIELDS(Formula, kind, a, b, constant, name)
-ONNXJIT_FIELDS(Slot, home, is_tensor, dtype, shape, bytes, offset, base, symbol_axes, output)
-ONNXJIT_FIELDS(KernelStep, kernel, parameters, tasks, scratch_bytes, flops, faults)
+ONNXJIT_FIELDS(Slot, home, is_tensor, dtype, shape, bytes, offset, base, symbol_axes, output,
+               on_accelerator)
+ONNXJIT_FIELDS(KernelStep, kernel, parameters, tasks, scratch_bytes, flops, faults, place)
+ONNXJIT_FIELDS(CopyStep, is_upload)
 ONNXJIT_FIELDS(RoutineStep, routine)
 ONNXJIT_FIELDS(ReadStep, symbols)
 ONNXJIT_FIELDS(DemandStep, site, assumed)
@@ -24,8 +26,9 @@ ONNXJIT_FIELDS(SizeCheck, condition, message, shown, origins)
 ONNXJIT_FIELDS(Segment, symbols, formulas, checks, steps)
 ONNXJIT_FIELDS(Block, parameters, segments, results, last_use_of_result, dying)
 ONNXJIT_FIELDS(RoutineCall, name, attributes)
+ONNXJIT_FIELDS(PlacedOperator, type, name, place, reason)
 ONNXJIT_FIELDS(Program, signature, formulas, slots, blocks, kernels, routines, strings,
-               nameless_nodes, has_demands)
+               nameless_nodes, has_demands, interpreted_kernels, accelerator_kernels, placement)
 
 namespace {
 

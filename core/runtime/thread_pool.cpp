@@ -7,11 +7,13 @@
 #include <atomic>
 #include <cfenv>
 #include <chrono>
+#include <climits>
 #include <condition_variable>
 #include <csignal>
 #include <cstdio>
 #include <exception>
 #include <mutex>
+#include <string>
 #include <system_error>
 #include <thread>
 
@@ -34,9 +36,9 @@ void relax() {
 }
 
 /// The first two numbers in a file; zero for each that is missing.
-std::pair<int64_t, int64_t> read_numbers(const char* path) {
+std::pair<int64_t, int64_t> read_numbers(const std::string& path) {
   std::array<char, 64> text{};
-  if (std::FILE* file = std::fopen(path, "re")) {
+  if (std::FILE* file = std::fopen(path.c_str(), "re")) {
     text[std::fread(text.data(), 1, text.size() - 1, file)] = '\0';
     std::fclose(file);
   }
@@ -45,16 +47,34 @@ std::pair<int64_t, int64_t> read_numbers(const char* path) {
   return {first, std::strtoll(rest, nullptr, 10)};
 }
 
+/// This process's group in version 2 of cgroups, as a path below their root; "" if it has none.
+std::string own_cgroup() {
+  std::string group;
+  if (std::FILE* file = std::fopen("/proc/self/cgroup", "re")) {
+    for (std::array<char, PATH_MAX> line{};
+         std::fgets(line.data(), line.size(), file) != nullptr;) {
+      const std::string_view text = line.data();
+      if (text.starts_with("0::/")) group = text.substr(3, text.find('\n') - 3);
+    }
+    std::fclose(file);
+  }
+  return group;
+}
+
 int count_cores() {
   int64_t cores = std::thread::hardware_concurrency();
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-  auto [quota, period] = read_numbers("/sys/fs/cgroup/cpu.max");
-  if (quota <= 0) {
-    quota = read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us").first;
-    period = read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us").first;
+  const auto limit = [&](int64_t quota, int64_t period) {
+    if (quota > 0 && period > 0) cores = std::min(cores, ceil_div(quota, period));
+  };
+  // The quota of every group above the process binds it too. A container sees its own as the root.
+  for (std::string group = own_cgroup() + "/"; !group.empty();) {
+    group.erase(group.rfind('/'));
+    std::apply(limit, read_numbers("/sys/fs/cgroup" + group + "/cpu.max"));
   }
-  if (quota > 0 && period > 0) cores = std::min(cores, ceil_div(quota, period));
+  limit(read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us").first,
+        read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us").first);
   return static_cast<int>(std::clamp<int64_t>(cores, 1, kMaxThreads));
 }
 

@@ -50,19 +50,11 @@ void register_backend(std::string name, std::shared_ptr<const Backend> backend) 
   registry().backends.emplace(std::move(name), std::move(backend));
 }
 
-std::string canonical_backend_name(std::string_view name) {
-  std::string key(name);
-  for (char& c : key) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return key;
-}
-
 std::shared_ptr<const Backend> find_backend(std::string_view name) {
-  const std::string key = canonical_backend_name(name);
   const std::scoped_lock lock(registry().mutex);
-  const auto& backends = registry().backends;
-  if (const auto found = backends.find(key); found != backends.end()) return found->second;
-  invalid_input("there is no back end '{}'; the back ends are {}", name,
-                join(backends, ", ", [](const auto& entry) { return entry.first; }));
+  const auto found = registry().backends.find(std::string(name));
+  if (found == registry().backends.end()) unsupported("this program has no back end '{}'", name);
+  return found->second;
 }
 
 }  // namespace oj

@@ -13,7 +13,7 @@
 
 namespace oj {
 
-/// Turns kernels into something that runs.
+/// Turns kernels into something that runs in the host's memory.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -46,11 +46,7 @@ class Backend {
 /// Makes a back end available under `name`. The interpreter always is.
 void register_backend(std::string name, std::shared_ptr<const Backend> backend);
 
-/// A back end's name as it is registered.
-std::string canonical_backend_name(std::string_view name);
-
-/// Finds a back end by its name in any case. Throws InvalidInput, listing the names, if none has
-/// it.
+/// "cpu" or "interpreter". Throws Unsupported if this program was built without it.
 std::shared_ptr<const Backend> find_backend(std::string_view name);
 
 }  // namespace oj

@@ -1,9 +1,12 @@
 #include "core/session/compiler.h"
 
+#include <array>
+
 #include "core/ir/print.h"
 #include "core/ir/verify.h"
 #include "core/passes/find_appends.h"
 #include "core/passes/passes.h"
+#include "core/session/placement_report.h"
 
 namespace oj {
 
@@ -21,25 +24,46 @@ std::vector<std::string> Compiler::fingerprint(const Options& options) {
                       options.skipped_passes);
 }
 
-ImportedModel Compiler::lower(std::unique_ptr<ModelFile> file, const Assumptions& assumptions,
-                              PhaseTimer& timer) const {
-  ImportedModel model = import_model(*file, assumptions);
+Compiler::LoweredModel Compiler::lower(std::unique_ptr<ModelFile> file,
+                                       const Assumptions& assumptions, PhaseTimer& timer) const {
+  LoweredModel model{import_model(*file, assumptions)};
   file.reset();
   remove_dead(model.graph);
   timer.lap("import");
+  Placement placement = place_operators(model.graph, model.nameless_nodes, policy_);
   if (target_) {
-    model.signature.appends = find_appends(model.graph, model.signature.inputs.size());
-    optimize(model.graph, {*target_, options_.winograd, options_.skipped_passes,
-                           options_.f16_weights, options_.bf16_products});
+    const PassOptions settings{*target_, options_.winograd, options_.skipped_passes,
+                               options_.f16_weights, options_.bf16_products};
+    if (placement.is_all_on(Place::Cpu)) {
+      model.signature.appends = find_appends(model.graph, model.signature.inputs.size());
+      optimize(model.graph, settings);
+    } else {
+      model.places = optimize_islands(
+          model.graph, [&](const Node& node) { return placement.of(node); }, settings);
+    }
+  } else {
+    model.places.usual = Place::Interpreter;
   }
+  model.placement = std::move(placement.operators);
   verify(model.graph);
   timer.lap("optimize");
   return model;
 }
 
-Plan Compiler::plan(ImportedModel model) const {
-  Plan plan = make_plan(model.graph,
-                        [&](const Kernel& kernel) { return backend_.launch(kernel, target_); });
+Launch Compiler::launch(Place place, const Kernel& kernel) const {
+  if (place == Place::Accelerator) return policy_.accelerator->launch(kernel);
+  return (place == Place::Cpu ? backend_ : *find_backend("interpreter")).launch(kernel, target_);
+}
+
+std::string Compiler::accelerator_source(const Plan& plan) const {
+  if (plan.accelerator_kernels.empty()) return "";
+  return policy_.accelerator->source(plan.accelerator_kernels, plan.program.accelerator_kernels);
+}
+
+Plan Compiler::plan(LoweredModel model) const {
+  Plan plan = make_plan(model.graph, model.places,
+                        [&](Place place, const Kernel& kernel) { return launch(place, kernel); });
+  plan.program.placement = std::move(model.placement);
   plan.program.signature = std::move(model.signature);
   plan.program.strings = std::move(model.strings);
   plan.program.nameless_nodes = std::move(model.nameless_nodes);
@@ -66,26 +90,40 @@ CompiledModel Compiler::compile(std::unique_ptr<ModelFile> file, const Assumptio
   PhaseTimer timer(stats);
   Plan planned = plan(lower(std::move(file), assumptions, timer));
   timer.lap("plan");
-  Artifact artifact{.program = std::move(planned.program)};
+  CompiledModel model{.interpreted_kernels = std::move(planned.interpreted_kernels)};
+  Artifact& artifact = model.artifact;
+  artifact.accelerator_code.source = accelerator_source(planned);
+  artifact.program = std::move(planned.program);
+  if (!planned.accelerator_kernels.empty()) model.accelerator = policy_.accelerator->load(artifact);
   stats.kernels_compiled +=
+      std::ssize(planned.accelerator_kernels) +
       static_cast<int64_t>(backend_.compile(planned.kernels, target_, artifact));
   timer.lap("compile");
   artifact.weights = pack_weights(planned);
   timer.lap("pack");
-  return {std::move(artifact), std::move(planned.kernels)};
+  return model;
 }
 
 std::string Compiler::dump(ModelSource& source, std::string_view stage) const {
-  if (stage != "graph" && stage != "program" && stage != "llvm" && stage != "asm") {
-    invalid_input("there is no stage '{}'; the stages are graph, program, llvm and asm", stage);
-  }
+  constexpr std::array<std::string_view, 6> kStages{"graph", "placement", "program",
+                                                    "llvm",  "asm",       "opencl"};
+  if (!contains(kStages, stage))
+    invalid_input("there is no stage '{}'; the stages are {}", stage, join(kStages));
   SessionStats unused;
   PhaseTimer timer(unused);
-  ImportedModel model = lower(source.parse(), assumptions_of(options_), timer);
+  LoweredModel model = lower(source.parse(), assumptions_of(options_), timer);
+  const Program outline{.nameless_nodes = model.nameless_nodes,
+                        .has_demands = model.has_demands,
+                        .placement = model.placement};
+  report_placement(outline, policy_, options_);
+  if (stage == "placement") return placement_as_json(model.placement);
   if (stage == "graph") return to_string(model.graph);
   const Plan planned = plan(std::move(model));
   if (stage == "program") return to_string(planned.program);
-  return backend_.disassemble(planned.kernels, target_, stage);
+  if (stage != "opencl") return backend_.disassemble(planned.kernels, target_, stage);
+  if (planned.accelerator_kernels.empty())
+    invalid_input("no kernel of this model is placed on the back end OPENCL");
+  return accelerator_source(planned);
 }
 
 }  // namespace oj

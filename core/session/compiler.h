@@ -8,12 +8,14 @@
 #include "core/session/backend.h"
 #include "core/session/model_source.h"
 #include "core/session/phase_timer.h"
+#include "core/session/placement.h"
 
 namespace oj {
 
 struct CompiledModel {
   Artifact artifact;
-  std::vector<Kernel> kernels;  ///< Empty if the artifact came from disk.
+  std::vector<Kernel> interpreted_kernels;   ///< An artifact that has any cannot go to disk.
+  std::unique_ptr<Accelerator> accelerator;  ///< Set if its code has been built already.
 };
 
 /// What the options say that lowering may assume.
@@ -22,14 +24,19 @@ Assumptions assumptions_of(const Options& options);
 /// The way of a parsed model to an Artifact.
 class Compiler {
  public:
-  Compiler(const Backend& backend, const Options& options)
+  /// `backend` takes the nodes that `policy` puts on the CPU.
+  Compiler(const Backend& backend, const Options& options, PlacementPolicy policy)
       : backend_(backend),
         options_(options),
+        policy_(std::move(policy)),
         target_(backend.target(options.triple, options.cpu)) {}
 
   /// For a CPU that the options cannot name.
-  Compiler(const Backend& backend, const Options& options, Target target)
-      : backend_(backend), options_(options), target_(std::move(target)) {}
+  Compiler(const Backend& backend, const Options& options, PlacementPolicy policy, Target target)
+      : backend_(backend),
+        options_(options),
+        policy_(std::move(policy)),
+        target_(std::move(target)) {}
 
   /// The options that it reads, the CPU aside, as texts for the key of the cache.
   static std::vector<std::string> fingerprint(const Options& options);
@@ -44,12 +51,20 @@ class Compiler {
   std::string dump(ModelSource& source, std::string_view stage) const;
 
  private:
-  ImportedModel lower(std::unique_ptr<ModelFile> file, const Assumptions& assumptions,
-                      PhaseTimer& timer) const;
-  Plan plan(ImportedModel model) const;
+  struct LoweredModel : ImportedModel {
+    std::vector<PlacedOperator> placement;
+    Places places;
+  };
+
+  LoweredModel lower(std::unique_ptr<ModelFile> file, const Assumptions& assumptions,
+                     PhaseTimer& timer) const;
+  Launch launch(Place place, const Kernel& kernel) const;
+  Plan plan(LoweredModel model) const;
+  std::string accelerator_source(const Plan& plan) const;
 
   const Backend& backend_;
   const Options& options_;
+  PlacementPolicy policy_;
   std::optional<Target> target_;
 };
 

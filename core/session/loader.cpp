@@ -32,22 +32,36 @@ CacheSettings cache_settings(const Options& options) {
 Loader::Loader(const ModelLocation& location, const Options& options, bool is_baking)
     : options_(options),
       is_baking_(is_baking),
-      backend_(find_backend(options.backend)),
+      policy_(is_library(location.path) ? PlacementPolicy::of_library(options)
+                                        : PlacementPolicy::of(options)),
+      backend_(policy_.host_backend()),
       cache_(open_cache(*backend_, options, is_baking)),
       host_(cache_ && options.cpu.empty() ? backend_->target("", "") : std::nullopt),
       library_(is_library(location.path) && !is_baking ? location.path : ""),
       source_(location, options.base_dir, cache_.get()) {}
 
-CacheKey Loader::key_for(const Assumptions& assumptions) {
+PlacementPolicy Loader::policy() const {
+  PlacementPolicy policy = policy_;
+  policy.device_has_failed = device_has_failed_;
+  return policy;
+}
+
+void Loader::give_up_accelerator(const AcceleratorFailure& failure) {
+  if (device_has_failed_.exchange(true)) return;
+  log(LogLevel::Warning, "the device '{}' failed, so the model falls back to the CPU: {}",
+      policy_.accelerator->info().name, failure.what());
+}
+
+CacheKey Loader::key_for(const Request& request) {
   const auto hash = [&](const std::vector<std::string>& texts) {
     return cache_->hash()(serialize(texts));
   };
   // The build settles what a CPU's name means, and asking would set up the code generator.
   return {.model = source_.digest(),
           .build = cache_->hash()(build_id()),
-          .options =
-              hash(concatenated({canonical_backend_name(options_.backend), serialize(assumptions)},
-                                Compiler::fingerprint(options_))),
+          .options = hash(concatenated(
+              {serialize(request.policy.fingerprint()), serialize(request.assumptions)},
+              Compiler::fingerprint(options_))),
           .cpu = hash(host_ ? concatenated({"host", host_->cpu}, host_->features)
                             : std::vector<std::string>{"named", options_.cpu})};
 }
@@ -73,14 +87,18 @@ EntryLabel Loader::label_for(const CacheKey& key, const Artifact& artifact) cons
           .is_baseline = !host_};
 }
 
-CompiledModel Loader::compile_once(const Assumptions& assumptions, SessionStats& stats) {
+CompiledModel Loader::compile_once(const Request& request, SessionStats& stats) {
   PhaseTimer timer(stats);
   std::unique_ptr<ModelFile> file = source_.parse();
   timer.lap("parse");
-  if (!cache_) return Compiler(*backend_, options_).compile(std::move(file), assumptions, stats);
+  const auto compile = [&] {
+    return Compiler(*backend_, options_, request.policy)
+        .compile(std::move(file), request.assumptions, stats);
+  };
+  if (!cache_) return compile();
 
   // Parsing may have found external data, and another process may be compiling the same.
-  const CacheKey key = key_for(assumptions);
+  const CacheKey key = key_for(request);
   const std::unique_ptr<MakerLock> lock = cache_->lock(key.name());
   std::optional<Artifact> found = look_up(key);
   timer.lap("lookup");
@@ -88,8 +106,13 @@ CompiledModel Loader::compile_once(const Assumptions& assumptions, SessionStats&
   if (found) return {std::move(*found)};
   report_miss(key);
 
-  CompiledModel model = Compiler(*backend_, options_).compile(std::move(file), assumptions, stats);
+  CompiledModel model = compile();
+  if (!model.interpreted_kernels.empty()) {
+    if (is_baking_) invalid_input("a model with nodes on the interpreter cannot be cached");
+    return model;
+  }
   PhaseTimer store_timer(stats);
+  if (model.accelerator) model.artifact.accelerator_code.binary = model.accelerator->binary();
   if (!source_.is_intact()) run_failure("the model's file was changed while it was being compiled");
   cache_->store(label_for(key, model.artifact), model.artifact);
   store_timer.lap("store");
@@ -97,26 +120,43 @@ CompiledModel Loader::compile_once(const Assumptions& assumptions, SessionStats&
 }
 
 CompiledModel Loader::obtain(const Assumptions& assumptions, SessionStats& stats) {
+  return obtain(Request{assumptions, policy()}, stats);
+}
+
+CompiledModel Loader::obtain(const Request& request, SessionStats& stats) {
   const DefaultFloatMode float_mode;
   if (cache_) {
     PhaseTimer timer(stats);
-    std::optional<Artifact> found = look_up(key_for(assumptions));
+    std::optional<Artifact> found = look_up(key_for(request));
     timer.lap("lookup");
     stats.cache_hit = found.has_value();
     if (found) return {std::move(*found)};
   }
-  return compile_once(assumptions, stats);
+  return compile_once(request, stats);
 }
 
-std::shared_ptr<const Executor> Loader::load(const Assumptions& assumptions, SessionStats& stats) {
+std::shared_ptr<const Executor> Loader::link(CompiledModel model) const {
+  const DefaultFloatMode float_mode;
+  const Artifact& artifact = model.artifact;
+  Devices devices{backend_->load(artifact, {}),
+                  find_backend("interpreter")->load(artifact, std::move(model.interpreted_kernels)),
+                  std::move(model.accelerator)};
+  if (!devices.accelerator && !artifact.program.accelerator_kernels.empty())
+    devices.accelerator = policy_.accelerator->load(artifact);
+  return std::make_shared<const Executor>(std::move(model.artifact), std::move(devices));
+}
+
+std::shared_ptr<const Executor> Loader::load(const Assumptions& assumptions,
+                                             SessionStats& stats) try {
   if (!library_.empty()) return load_library(library_, assumptions, stats);
   CompiledModel model = obtain(assumptions, stats);
-  const DefaultFloatMode float_mode;
   PhaseTimer timer(stats);
-  std::unique_ptr<Device> device = backend_->load(model.artifact, std::move(model.kernels));
-  auto executor = std::make_shared<const Executor>(std::move(model.artifact), std::move(device));
+  std::shared_ptr<const Executor> executor = link(std::move(model));
   timer.lap("link");
   return executor;
+} catch (const AcceleratorFailure& failure) {
+  give_up_accelerator(failure);
+  return load(assumptions, stats);
 }
 
 }  // namespace oj

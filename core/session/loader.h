@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 
@@ -20,19 +21,37 @@ class Loader {
 
   ModelSource& source() { return source_; }
 
-  /// These two add what they did and how long it took to `stats`. The second links the result.
+  /// The one that the next load follows.
+  PlacementPolicy policy() const;
+
+  /// Warns, once, and keeps later loads off the accelerator.
+  void give_up_accelerator(const AcceleratorFailure& failure);
+  bool has_given_up() const { return device_has_failed_; }
+
+  /// These two add what they did and how long it took to `stats`. The second links the result,
+  /// and falls back to the CPU if the accelerator fails.
   CompiledModel obtain(const Assumptions& assumptions, SessionStats& stats);
   std::shared_ptr<const Executor> load(const Assumptions& assumptions, SessionStats& stats);
 
  private:
-  CacheKey key_for(const Assumptions& assumptions);
+  /// What settles an artifact, apart from the model and the options.
+  struct Request {
+    const Assumptions& assumptions;
+    PlacementPolicy policy;
+  };
+
+  CacheKey key_for(const Request& request);
   std::optional<Artifact> look_up(const CacheKey& key) const;
   void report_miss(const CacheKey& key) const;
-  CompiledModel compile_once(const Assumptions& assumptions, SessionStats& stats);
+  CompiledModel compile_once(const Request& request, SessionStats& stats);
+  CompiledModel obtain(const Request& request, SessionStats& stats);
+  std::shared_ptr<const Executor> link(CompiledModel model) const;
   EntryLabel label_for(const CacheKey& key, const Artifact& artifact) const;
 
   const Options& options_;
   bool is_baking_;
+  PlacementPolicy policy_;
+  std::atomic<bool> device_has_failed_ = false;
   std::shared_ptr<const Backend> backend_;
   std::unique_ptr<Cache> cache_;
   std::optional<Target> host_;  ///< Set if it is this machine that entries are for.

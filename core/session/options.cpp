@@ -2,11 +2,13 @@
 
 #include <array>
 #include <charconv>
-#include <cstdlib>
 #include <functional>
 
 #include "core/base/error.h"
+#include "core/base/log.h"
+#include "core/base/text.h"
 #include "core/base/util.h"
+#include "core/session/settings.h"
 
 namespace oj {
 namespace {
@@ -43,16 +45,6 @@ bool parse_narrowing(std::string_view text, std::string_view narrow) {
   if (text != narrow && text != "f32")
     invalid_input("expected f32 or {}, but got '{}'", narrow, text);
   return text == narrow;
-}
-
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts;
-  for (size_t start = 0; !text.empty() && start <= text.size();) {
-    const size_t end = std::min(text.find(separator, start), text.size());
-    parts.emplace_back(text.substr(start, end - start));
-    start = end + 1;
-  }
-  return parts;
 }
 
 /// "name:value". Names may hold colons, as TensorFlow's do.
@@ -147,9 +139,58 @@ void set_action(Options& options, Text value) {
   actions = parse_switch(value) ? actions | Action : actions & ~Action;
 }
 
+void set_disabled(Options& options, Text value) {
+  constexpr Text kDialect = "onnx.";
+  std::vector<std::string> types;
+  for (const std::string& item : split(value, ',')) {
+    Text type = trimmed(item);
+    if (type.starts_with(kDialect)) type.remove_prefix(kDialect.size());
+    if (type.find_first_of(" \t;*") != Text::npos)
+      invalid_input("expected operators' types with commas between them, but got '{}'", value);
+    if (!type.empty() && !contains(types, type)) types.emplace_back(type);
+  }
+  options.disabled_operators = std::move(types);
+}
+
+void set_heuristic(Options& options, Text value) {
+  constexpr std::array<Text, 4> kNames{"QualifyingOps", "FasterOps", "FasterOpsWSU",
+                                       "MuchFasterOpsWSU"};
+  if (!contains(kNames, value))
+    invalid_input("expected one of {}, but got '{}'", join(kNames), value);
+  options.weighs_islands = value != kNames.front();
+}
+
+void set_operator_counts(Options& options, Text value) {
+  const std::string form = upper_case(value);
+  const bool is_known = form == "TXT" || form == "JSON" || form.empty();
+  if (!is_known)
+    log(LogLevel::Warning, "onnx-op-stats takes TXT or JSON, so '{}' is ignored", value);
+  options.operator_counts = is_known ? form : "";
+}
+
 constexpr auto kOptions = std::to_array<OptionInfo>({
-    {"backend", "NAME", "ONNXJIT_BACKEND", "What runs the model: cpu (the JIT) or interpreter.",
-     [](Options& options, Text value) { options.backend = value; }},
+    {"backend", "NAME", "ONNXJIT_BACKEND",
+     "What runs the model: cpu (the JIT), interpreter, opencl, or auto for a GPU if there is one.",
+     [](Options& options, Text value) { options.backend = canonical_backend_name(value); }},
+    {"device", "NAME", nullptr, "The OpenCL device: its number, or a part of its name.",
+     [](Options& options, Text value) { options.device = value; }},
+    {"count-cpu-devices", nullptr, nullptr,
+     "Let auto take an OpenCL device that is a CPU, such as PoCL.",
+     [](Options& options, Text value) { options.counts_cpu_devices = parse_switch(value); }},
+    {"disabled-ops", "A,B", nullptr, "Keep operators off the back end, as in Conv,Gemm.",
+     set_disabled},
+    {"load-device-placement-file", "FILE", nullptr, "Place nodes by the rules in this JSON file.",
+     [](Options& options, Text value) { options.placement_to_load = value; }},
+    {"save-device-placement-file", "FILE", nullptr, "Write where each node runs to this JSON file.",
+     [](Options& options, Text value) { options.placement_to_save = value; }},
+    {"placement-heuristic", "NAME", nullptr,
+     "What an accelerator takes: QualifyingOps is all that it can, FasterOps what repays its "
+     "copies.",
+     set_heuristic},
+    {"onnx-op-stats", "TXT|JSON", nullptr,
+     "Print the operators' counts by device, and why any fell back.", set_operator_counts},
+    {"config-file", "FILE", nullptr, "Take the options that are not given from this JSON file.",
+     [](Options& options, Text value) { options.config_file = value; }},
     {"threads", "N", "ONNXJIT_THREADS",
      "The most threads that one run uses; 0 is all usable cores.",
      [](Options& options, Text value) {
@@ -226,6 +267,9 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
 
 const OptionInfo* find_option(std::string name) {
   std::ranges::replace(name, '_', '-');
+  // onnx-mlir has its accelerator's name before the options of placement.
+  if (name.starts_with("nnpa-") && name.find("placement") != std::string::npos)
+    name.erase(0, name.find('-') + 1);
   const auto* found = std::ranges::find(kOptions, name, &OptionInfo::name);
   return found == kOptions.end() ? nullptr : found;
 }
@@ -250,6 +294,7 @@ void Options::set(std::string_view name, std::string_view value) {
   } catch (const Error& error) {
     throw error.about(format("option '{}'", name));
   }
+  given.emplace_back(option->name, value);
 }
 
 void Options::set_flags(std::string_view flags) {
@@ -275,16 +320,27 @@ void Options::set_flags(std::string_view flags) {
 Options Options::from_environment() {
   Options options;
   const auto apply = [](const char* variable, FunctionRef<void(Text)> use) {
-    const char* value = variable == nullptr ? nullptr : std::getenv(variable);
+    const Text value = variable == nullptr ? "" : environment(variable);
     try {
-      if (value != nullptr && *value != '\0') use(value);
+      if (!value.empty()) use(value);
     } catch (const Error& error) {
       throw error.about(variable);
     }
   };
+  // Other products' variables come first, so that ours win.
+  if (environment("ZAIUDEVICES") == "1") options.backend = "auto";
+  apply("NGRAPH_TF_BACKEND", [&](Text name) { options.backend = canonical_backend_name(name); });
   apply("ONNXJIT_FLAGS", [&](Text flags) { options.set_flags(flags); });
   for (const OptionInfo& option : kOptions)
-    apply(option.environment, [&](Text value) { option.set(options, value); });
+    apply(option.environment, [&](Text value) { options.set(option.name, value); });
+  return options;
+}
+
+Options Options::defaults() {
+  Options options = from_environment();
+  apply_process_settings(options);
+  // A config file that is named later is an argument, and beats all of this.
+  if (options.config_file.empty()) options.given.clear();
   return options;
 }
 

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/runtime/instrumentation.h"
@@ -14,8 +16,8 @@ namespace oj {
 /// Everything that a user can set on a session. What changes the compiled model also belongs in
 /// `Compiler::fingerprint`.
 struct Options {
-  std::string backend = "cpu";
-  int threads = 0;  ///< One run's share of the pool; 0 is all of it.
+  std::string backend = "cpu";  ///< In lower case.
+  int threads = 0;              ///< One run's share of the pool; 0 is all of it.
   bool cache = true;
   std::string cache_dir;
   int64_t cache_size = 10'000'000'000;  ///< In bytes.
@@ -33,9 +35,23 @@ struct Options {
   int max_variants = 8;
   std::vector<std::string> skipped_passes;
   Instrumentation instrumentation;
+  std::string device;  ///< As `find_accelerator` takes it.
+  bool counts_cpu_devices = false;
+  std::optional<bool> weighs_islands;  ///< By default, only for the back end "auto".
+  std::vector<std::string> disabled_operators;
+  std::string placement_to_load;
+  std::string placement_to_save;
+  std::string operator_counts;  ///< How to print them: "TXT", "JSON", or "" for not at all.
+  std::string config_file;
+
+  /// The calls of `set` that beat the config file.
+  std::vector<std::pair<std::string, std::string>> given;
 
   /// The defaults, overridden by ONNXJIT_FLAGS and then by each option's own variable.
   static Options from_environment();
+
+  /// The same, overridden by the process's settings: what a new session starts from.
+  static Options defaults();
 
   /// Sets the option that the command line calls `--name`. Throws InvalidInput for an unknown name
   /// or a bad value.

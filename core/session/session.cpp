@@ -1,8 +1,13 @@
 #include "core/session/session.h"
 
+#include <atomic>
 #include <functional>
+#include <mutex>
 
 #include "core/runtime/thread_pool.h"
+#include "core/session/config_file.h"
+#include "core/session/library.h"
+#include "core/session/placement_report.h"
 #include "core/session/variants.h"
 
 namespace oj {
@@ -33,11 +38,13 @@ std::vector<std::pair<InputAxis, InputAxis>> find_namesakes(const Program& progr
   return pairs;
 }
 
-/// Keeps the model's source only if a run may need a variant of it.
+/// Keeps the model's source only if a run may need a variant of it, or have to do without the
+/// accelerator.
 void settle_source(ModelSource& source, const Artifact& artifact, const Options& options,
                    SessionStats& stats) {
   const Program& program = artifact.program;
   const bool may_need_variant = program.has_demands || !program.signature.overridable.empty() ||
+                                !program.accelerator_kernels.empty() ||
                                 !find_namesakes(program).empty();
   if (!may_need_variant || options.max_variants == 0) return source.release();
   PhaseTimer timer(stats);
@@ -50,21 +57,28 @@ void settle_source(ModelSource& source, const Artifact& artifact, const Options&
 class Session::State {
  public:
   State(const ModelLocation& location, Options chosen)
-      : options(std::move(chosen)),
+      : options(with_config_file(std::move(chosen))),
         loader_(location, options, /*is_baking=*/false),
-        variants_(loader_,
-                  {assumptions_of(options), {}, loader_.load(assumptions_of(options), load_stats_)},
-                  options.max_variants),
+        variants_(load(load_stats_)),
         namesakes_(find_namesakes(original().program())) {
     settle_source(loader_.source(), original().artifact(), options, load_stats_);
     warn_of_empty_stage(options.instrumentation, original().program());
+    report_placement(original().program(), loader_.policy(), options);
   }
+
+  Place backend() const {
+    return usual_place_ == Place::Accelerator && loader_.has_given_up() ? Place::Cpu : usual_place_;
+  }
+
+  const Program& program() const { return in_use_.load()->original().executor->program(); }
 
   const Signature& signature() const { return original().program().signature; }
 
   SessionStats stats() const {
     SessionStats stats = load_stats_;
-    variants_.report(stats);
+    const Variants* in_use = in_use_;
+    if (in_use != variants_.get()) stats.kernels_compiled += fallback_stats_.kernels_compiled;
+    in_use->report(stats);
     return stats;
   }
 
@@ -76,16 +90,47 @@ class Session::State {
                     join(ports, ", ", std::mem_fn(&Port::name)), inputs.size());
     }
     for (size_t i = 0; i < ports.size(); ++i) check_input(ports[i], inputs[i]);
+    try {
+      return run(*in_use_.load(std::memory_order_acquire), inputs, run_options);
+    } catch (const AcceleratorFailure& failure) {
+      if (options.max_variants == 0) throw;
+      return run(fall_back(failure), inputs, run_options);
+    }
+  }
+
+  const Options options;
+
+ private:
+  const Executor& original() const { return *variants_->original().executor; }
+
+  std::unique_ptr<Variants> load(SessionStats& stats) {
+    const Assumptions assumptions = assumptions_of(options);
+    return std::make_unique<Variants>(
+        loader_, Variant{assumptions, {}, loader_.load(assumptions, stats)}, options.max_variants);
+  }
+
+  /// Loads the model again without the accelerator, for this run and all later ones.
+  Variants& fall_back(const AcceleratorFailure& failure) {
+    loader_.give_up_accelerator(failure);
+    const std::scoped_lock lock(fallback_mutex_);
+    if (!fallback_) fallback_ = load(fallback_stats_);
+    return *(in_use_ = fallback_.get());
+  }
+
+  std::vector<Datum> run(Variants& variants, std::span<const Datum> inputs,
+                         const RunOptions& run_options) {
+    const Executor& usual = *variants.original().executor;
+    const std::vector<Port>& ports = signature().inputs;
     const auto is_fed = [](const Datum& input) { return input.kind != Datum::Kind::None; };
     const bool names_hold = std::ranges::all_of(namesakes_, [&](const auto& pair) {
       return pair.first.size_in(inputs) == pair.second.size_in(inputs);
     });
-    if (names_hold && !original().program().has_demands &&
+    if (names_hold && !usual.program().has_demands &&
         std::ranges::none_of(inputs.subspan(ports.size()), is_fed)) {
-      return original().run(inputs, threads_, run_options);
+      return usual.run(inputs, threads_, run_options);
     }
 
-    Assumptions assumptions = variants_.original().assumptions;
+    Assumptions assumptions = variants.original().assumptions;
     assumptions.equal_names_are_equal = names_hold;
     std::vector<Datum> arguments(inputs.begin(), inputs.begin() + std::ssize(ports));
     for (size_t i = ports.size(); i < inputs.size(); ++i) {
@@ -95,18 +140,18 @@ class Session::State {
       assumptions.fed_initializers.push_back(port.name);
       arguments.push_back(inputs[i]);
     }
-    return variants_.run(assumptions, arguments, threads_, run_options);
+    return variants.run(assumptions, arguments, threads_, run_options);
   }
-
-  const Options options;
-
- private:
-  const Executor& original() const { return *variants_.original().executor; }
 
   int threads_ = options.threads == 0 ? usable_cores() : std::min(options.threads, usable_cores());
   SessionStats load_stats_;
   Loader loader_;
-  Variants variants_;
+  Place usual_place_ = loader_.policy().usual;
+  std::unique_ptr<Variants> variants_;
+  std::atomic<Variants*> in_use_ = variants_.get();
+  std::mutex fallback_mutex_;
+  SessionStats fallback_stats_;
+  std::unique_ptr<Variants> fallback_;
   std::vector<std::pair<InputAxis, InputAxis>> namesakes_;
 };
 
@@ -117,6 +162,10 @@ Session::~Session() = default;
 
 const Signature& Session::signature() const { return state_->signature(); }
 const Options& Session::options() const { return state_->options; }
+Place Session::backend() const { return state_->backend(); }
+const std::vector<PlacedOperator>& Session::placement() const {
+  return state_->program().placement;
+}
 SessionStats Session::stats() const { return state_->stats(); }
 
 std::vector<Datum> Session::run(std::span<const Datum> inputs, const RunOptions& options) const {
@@ -126,17 +175,21 @@ std::vector<Datum> Session::run(std::span<const Datum> inputs, const RunOptions&
   return state_->run(inputs, instrumented);
 }
 
-std::string dump_model(const ModelLocation& model, const Options& options, std::string_view stage) {
-  const std::shared_ptr<const Backend> backend = find_backend(options.backend);
+std::string dump_model(const ModelLocation& model, const Options& chosen, std::string_view stage) {
+  if (is_library(model.path) && stage == "placement") return placement_as_json({});
+  const Options options = with_config_file(chosen);
+  const PlacementPolicy policy = PlacementPolicy::of(options);
   ModelSource source(model, options.base_dir, nullptr);
-  return Compiler(*backend, options).dump(source, stage);
+  return Compiler(*policy.host_backend(), options, policy).dump(source, stage);
 }
 
-SessionStats warm_cache(const ModelLocation& model, const Options& options) {
+SessionStats warm_cache(const ModelLocation& model, const Options& chosen) {
+  const Options options = with_config_file(chosen);
   SessionStats stats;
   Loader loader(model, options, /*is_baking=*/true);
   const Artifact artifact = loader.obtain(assumptions_of(options), stats).artifact;
   settle_source(loader.source(), artifact, options, stats);
+  report_placement(artifact.program, loader.policy(), options);
   stats.weight_bytes = artifact.weights.size;
   return stats;
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/base/datum.h"
+#include "core/runtime/place.h"
 #include "core/runtime/run_options.h"
 #include "core/runtime/signature.h"
 #include "core/session/options.h"
@@ -41,6 +42,11 @@ class Session {
   const Options& options() const;
   SessionStats stats() const;
 
+  /// Where its nodes go unless something says otherwise: what "auto" came to, and the CPU once the
+  /// accelerator has failed.
+  Place backend() const;
+  const std::vector<PlacedOperator>& placement() const;
+
   /// Runs the model and returns all its outputs, which own their memory.
   ///
   /// `inputs` follows `signature().inputs`, and may go on to `signature().overridable`, where an
@@ -52,11 +58,12 @@ class Session {
   std::unique_ptr<State> state_;
 };
 
-/// One stage of a model's compilation as text: "graph", "program", "llvm" or "asm".
-std::string dump_model(const ModelLocation& model, const Options& options, std::string_view stage);
+/// One stage of a model's compilation as text: "graph", "placement", "program", "llvm", "asm" or
+/// "opencl".
+std::string dump_model(const ModelLocation& model, const Options& chosen, std::string_view stage);
 
 /// Leaves in the cache all that a session with these options would, without linking it. Throws if
 /// it cannot.
-SessionStats warm_cache(const ModelLocation& model, const Options& options);
+SessionStats warm_cache(const ModelLocation& model, const Options& chosen);
 
 }  // namespace oj

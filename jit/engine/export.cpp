@@ -8,7 +8,9 @@
 #include "core/runtime/byte_order.h"
 #include "core/runtime/float_mode.h"
 #include "core/runtime/serialization.h"
+#include "core/session/config_file.h"
 #include "core/session/final_plan.h"
+#include "core/session/placement_report.h"
 #include "jit/engine/blake3.h"
 #include "jit/engine/image_writer.h"
 #include "jit/kernels/generate.h"
@@ -97,18 +99,22 @@ Bytes place_weights(const Plan& plan, const Target& target, const ExportSettings
 
 }  // namespace
 
-void export_model(const ModelLocation& model, const Options& options,
+void export_model(const ModelLocation& model, const Options& chosen,
                   const ExportSettings& settings) {
   const DefaultFloatMode float_mode;
+  const Options options = with_config_file(chosen);
+  const PlacementPolicy policy = PlacementPolicy::of_library(options);
   const std::vector<Target> levels = choose_levels(options, settings.is_portable);
   const std::shared_ptr<const Backend> backend = find_backend("cpu");
-  const Compiler compiler(*backend, options, levels.front());
+  const Compiler compiler(*backend, options, policy, levels.front());
   ModelSource source(model, options.base_dir, nullptr);
   if (!settings.stage.empty() && settings.stage != "llvm" && settings.stage != "asm")
     return write_file(settings.output, {compiler.dump(source, settings.stage)});
 
-  const Plan plan = make_final_plan(compiler, source, assumptions_of(options), settings.assumed);
+  Plan plan = make_final_plan(compiler, source, assumptions_of(options), settings.assumed);
   warn_of_empty_stage(options.instrumentation, plan.program);
+  report_placement(plan.program, policy, options);
+  plan.program.placement.clear();
   ImageContent image{.tag = settings.tag,
                      .input_signature = input_signature_json(plan.program.signature),
                      .output_signature = output_signature_json(plan.program.signature),

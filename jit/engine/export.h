@@ -22,7 +22,7 @@ struct ExportSettings {
 };
 
 /// Writes the object file of a model, which needs only the runtime archive to become a library.
-void export_model(const ModelLocation& model, const Options& options,
+void export_model(const ModelLocation& model, const Options& chosen,
                   const ExportSettings& settings);
 
 }  // namespace oj

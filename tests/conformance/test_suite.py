@@ -44,6 +44,13 @@ def test_case(name: str, form: str, backend: str) -> None:
             assert_same(actual, expected, rtol, case.atol, f"output {position}")
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("name", cases.names())
+def test_case_on_opencl(name: str, caplog: pytest.LogCaptureFixture) -> None:
+    test_case(name, "inputs", "opencl")
+    assert "falls back" not in caplog.text
+
+
 def test_no_other_case_is_left_out() -> None:
     assert len(cases.names()) == 2196
 

@@ -136,7 +136,8 @@ OJ_API const oj_value* oj_map_values(const oj_value* map);
 /* One element of a string tensor. It ends in a NUL, and may hold others. `length` is optional. */
 OJ_API const char* oj_tensor_string(const oj_value* tensor, size_t index, size_t* length);
 
-/* How a model is loaded. New options hold the defaults, as the ONNXJIT_* variables change them. */
+/* How a model is loaded. New options hold the defaults, as the ONNXJIT_* variables and then
+ * oj_set_backend and its kin change them. */
 typedef struct oj_options oj_options;
 
 OJ_API oj_status* oj_options_create(oj_options** options);
@@ -228,8 +229,21 @@ typedef struct oj_signature {
 
 OJ_API const oj_signature* oj_session_signature(const oj_session* session);
 OJ_API const oj_metadata* oj_session_metadata(const oj_session* session);
-OJ_API const char* oj_session_backend(const oj_session* session);
-OJ_API int oj_session_threads(const oj_session* session); /* The most that one run uses. */
+OJ_API const char* oj_session_backend(const oj_session* session); /* In lower case; never "auto". */
+OJ_API int oj_session_threads(const oj_session* session);         /* The most that one run uses. */
+
+/* Where one ONNX node runs. */
+typedef struct oj_placed_node {
+  const char* type;
+  const char* name;   /* That of its first output, if it has none. */
+  const char* device; /* "cpu", "interpreter" or "opencl". */
+  const char* reason; /* Why that is not the session's back end; else "". */
+} oj_placed_node;
+
+/* Shows `visit` each node that has work left after import, in the order of the graph. */
+typedef void (*oj_placement_visitor)(void* context, const oj_placed_node* node);
+OJ_API oj_status* oj_session_placement(const oj_session* session, oj_placement_visitor visit,
+                                       void* context);
 
 /* A snapshot of what a session has done. */
 typedef struct oj_stats {
@@ -333,8 +347,8 @@ OJ_API oj_status* oj_session_run(const oj_session* session, const oj_value* cons
                                  size_t input_count, oj_value** outputs, size_t output_count,
                                  const oj_run_options* options);
 
-/* One stage of a model's compilation, "graph", "program", "llvm" or "asm", as a tensor of one
- * string. `options` is optional. */
+/* One stage of a model's compilation, "graph", "placement", "program", "llvm", "asm" or "opencl",
+ * as a tensor of one string. `options` is optional. */
 OJ_API oj_status* oj_dump(const char* path, const oj_options* options, const char* stage,
                           oj_value** text);
 OJ_API oj_status* oj_dump_bytes(const void* bytes, size_t size, const oj_options* options,
@@ -388,6 +402,52 @@ OJ_API oj_status* oj_cache_list(const oj_options* options, oj_cache_visitor visi
 /* Removes the least recently used items beyond the option "cache-size": all of them, if that is 0.
  * Sessions that use them carry on. */
 OJ_API oj_status* oj_cache_prune(const oj_options* options);
+
+/* The back ends that can run here, and then NULL: "CPU", "INTERPRETER", and "OPENCL" if it has a
+ * device. Here and below, names are taken in any case, and those given out last for good. */
+OJ_API oj_status* oj_list_backends(const char* const** names);
+
+/* Whether oj_set_backend would take `name`: one of those, or "AUTO". */
+OJ_API bool oj_is_supported_backend(const char* name);
+
+/* The back end that options start from when they are created later. A failure changes nothing. */
+OJ_API oj_status* oj_set_backend(const char* name);
+OJ_API oj_status* oj_get_backend(const char** name);
+
+/* While compilation is off, they start from the interpreter instead. */
+OJ_API void oj_enable(void);
+OJ_API void oj_disable(void);
+OJ_API bool oj_is_enabled(void);
+
+/* The operators, as in "Conv,Gemm", that they keep off their back end: these fall back from an
+ * accelerator to the JIT, and from the JIT to the interpreter. The getter gives a tensor of one
+ * string. */
+OJ_API oj_status* oj_set_disabled_ops(const char* types);
+OJ_API oj_status* oj_get_disabled_ops(oj_value** types);
+
+/* Forgets those three settings, so that the environment decides again. */
+OJ_API void oj_reset_settings(void);
+
+typedef struct oj_device {
+  const char* name;
+  const char* kind;    /* "cpu", "gpu" or "accelerator". */
+  const char* backend; /* What drives it: "CPU" or "OPENCL". */
+  const char* driver;
+  int64_t memory;              /* In bytes. */
+  const char* const* features; /* Its instruction sets, or its OpenCL extensions. */
+  size_t feature_count;
+} oj_device;
+
+typedef struct oj_system {
+  int num_hosts;
+  int num_cores; /* Those that are usable under the affinity mask and the cgroup's quota. */
+  int num_of_cores_per_host;
+  const oj_device* const* devices; /* The host's CPU, and then OpenCL's devices. */
+  size_t device_count;
+} oj_system;
+
+/* This machine, which is looked at once. The answer lasts for good. */
+OJ_API oj_status* oj_system_metadata(const oj_system** system);
 
 /* Measures this machine's f32 multiply-add rate in FLOP/s. Zero threads means all usable cores. */
 OJ_API oj_status* oj_measure_peak(int threads, double* flops);

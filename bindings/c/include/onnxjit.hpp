@@ -381,6 +381,11 @@ struct Tie {
   std::string input;
 };
 
+/// Where one ONNX node runs, as in oj_placed_node.
+struct PlacedNode {
+  std::string type, name, device, reason;
+};
+
 /// How one run differs from the usual.
 struct RunOptions {
   /// The outputs that are wanted; empty means all of them.
@@ -442,6 +447,15 @@ class ExecutionSession {
 
   const Metadata& metadata() const { return *oj_session_metadata(get()); }
   std::string_view backend() const { return oj_session_backend(get()); }
+  std::vector<PlacedNode> placement() const {
+    std::vector<PlacedNode> nodes;
+    const auto add = [](void* list, const oj_placed_node* node) {
+      static_cast<std::vector<PlacedNode>*>(list)->push_back(
+          {node->type, node->name, node->device, node->reason});
+    };
+    check(oj_session_placement(get(), add, &nodes));
+    return nodes;
+  }
   int threads() const { return oj_session_threads(get()); }
   Stats stats() const { return detail::create<oj_stats>(oj_session_stats, get()); }
 
@@ -505,12 +519,59 @@ class ExecutionSession {
   detail::Owned<oj_session> handle_;
 };
 
-/// One stage of a model's compilation as text: "graph", "program", "llvm" or "asm".
+/// One stage of a model's compilation as text, as in oj_dump.
 inline std::string dump(const std::string& path, const std::string& stage,
                         const Options& options = {}) {
   return Value::make(oj_dump, detail::c_string(path), options.get(), detail::c_string(stage))
       .strings()
       .front();
+}
+
+// What the process sets for the Options that it makes later. See oj_list_backends and its kin.
+
+inline std::vector<std::string> list_backends() {
+  const char* const* name = nullptr;
+  check(oj_list_backends(&name));
+  std::vector<std::string> names;
+  for (; *name != nullptr; ++name) names.emplace_back(*name);
+  return names;
+}
+
+inline bool is_supported_backend(const std::string& name) {
+  return name.find('\0') == std::string::npos && oj_is_supported_backend(name.c_str());
+}
+
+inline void set_backend(const std::string& name) { check(oj_set_backend(detail::c_string(name))); }
+
+inline std::string get_backend() {
+  const char* name = nullptr;
+  check(oj_get_backend(&name));
+  return name;
+}
+
+inline void enable() { oj_enable(); }
+inline void disable() { oj_disable(); }
+inline bool is_enabled() { return oj_is_enabled(); }
+
+inline void set_disabled_ops(const std::string& types) {
+  check(oj_set_disabled_ops(detail::c_string(types)));
+}
+inline std::string get_disabled_ops() { return Value::make(oj_get_disabled_ops).strings().front(); }
+inline void reset_settings() { oj_reset_settings(); }
+
+using Device = oj_device;
+
+struct SystemMetadata {
+  int num_hosts, num_cores, num_of_cores_per_host;
+  std::vector<Device> devices;
+};
+
+inline SystemMetadata system_metadata() {
+  const oj_system* system = nullptr;
+  check(oj_system_metadata(&system));
+  return {system->num_hosts, system->num_cores, system->num_of_cores_per_host,
+          detail::collect(Span(system->devices, system->device_count),
+                          [](const Device* device) { return *device; })};
 }
 
 }  // namespace onnxjit

@@ -6,6 +6,7 @@
 
 #include "bindings/python/native/cache.h"
 #include "bindings/python/native/export.h"
+#include "bindings/python/native/process.h"
 #include "bindings/python/native/records.h"
 #include "bindings/python/native/session.h"
 #include "bindings/python/native/values.h"
@@ -114,6 +115,7 @@ void define_session(py::module_& module) {
            [](const Session& self) { return port_records(self.open()->overridable()); })
       .def("metadata", [](const Session& self) { return to_record(self.open()->metadata()); })
       .def("backend", [](const Session& self) { return self.open()->backend(); })
+      .def("placement", [](const Session& self) { return to_records(self.open()->placement()); })
       .def("threads", [](const Session& self) { return self.open()->threads(); })
       .def("stats", [](const Session& self) { return to_record(*self.open()->stats()); });
 }
@@ -135,12 +137,12 @@ void define_module(py::module_& module) {
 
   define_session(module);
   define_cache(module);
+  define_process(module);
   define_export(module);
   module.def("version", oj_version);
   module.def("option_table", option_table);
   module.def("measure_peak", measure_peak);
   module.def("dump", dump_stage);
-  module.def("set_log_level", [](oj_log_level level) { check(oj_set_log_level(level)); });
 }
 
 }  // namespace

@@ -89,4 +89,27 @@ py::object to_record(const oj_option_info& option) {
       "environment"_a = scalar(option.environment), "help"_a = option.help);
 }
 
+py::object to_record(const SystemMetadata& system) {
+  py::list devices;
+  for (const Device& device : system.devices) {
+    py::list features;
+    for (const char* feature : Span(device.features, device.feature_count))
+      features.append(decode(feature));
+    devices.append(record_class("Device")(
+        "name"_a = decode(device.name), "kind"_a = device.kind, "backend"_a = device.backend,
+        "driver"_a = decode(device.driver), "memory"_a = device.memory, "features"_a = features));
+  }
+  return record_class("SystemMetadata")(
+      "num_hosts"_a = system.num_hosts, "num_cores"_a = system.num_cores,
+      "num_of_cores_per_host"_a = system.num_of_cores_per_host, "devices"_a = devices);
+}
+
+py::list to_records(const std::vector<PlacedNode>& nodes) {
+  const py::object make = record_class("PlacedNode");
+  py::list records;
+  for (const PlacedNode& node : nodes)
+    records.append(make(decode(node.type), decode(node.name), node.device, node.reason));
+  return records;
+}
+
 }  // namespace onnxjit::python

@@ -13,5 +13,7 @@ py::object to_record(const oj_stats& stats);
 py::object to_record(const oj_cache_item& item);
 py::object to_record(const oj_step& step);
 py::object to_record(const oj_option_info& option);
+py::object to_record(const SystemMetadata& system);
+py::list to_records(const std::vector<PlacedNode>& nodes);
 
 }  // namespace onnxjit::python

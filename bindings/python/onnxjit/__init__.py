@@ -9,12 +9,29 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from . import _native, cache
+from ._backends import (
+    backends_len,
+    disable,
+    enable,
+    get_backend,
+    get_currently_set_backend_name,
+    get_disabled_ops,
+    get_tpu_system_metadata,
+    is_enabled,
+    is_supported_backend,
+    list_backends,
+    reset_settings,
+    set_backend,
+    set_disabled_ops,
+    system_metadata,
+)
 from ._errors import Cancelled, Error, InvalidInput, InvalidModel, RunError, Unsupported
+from ._logging import set_log_level
 from ._native import CancelToken
-from ._records import Metadata, OptionInfo, Port, Stats, Step
+from ._records import Device, Metadata, OptionInfo, PlacedNode, Port, Stats, Step, SystemMetadata
 from ._session import ExecutionSession
 from ._state import State
-from ._tools import dump, get_prefix, measure_peak, option_table, set_log_level
+from ._tools import dump, get_prefix, measure_peak, option_table
 
 PyExecutionSession = ExecutionSession
 
@@ -23,25 +40,42 @@ __version__ = _native.version()
 __all__ = [
     "CancelToken",
     "Cancelled",
+    "Device",
     "Error",
     "ExecutionSession",
     "InvalidInput",
     "InvalidModel",
     "Metadata",
     "OptionInfo",
+    "PlacedNode",
     "Port",
     "PyExecutionSession",
     "RunError",
     "State",
     "Stats",
     "Step",
+    "SystemMetadata",
     "Unsupported",
+    "backends_len",
     "cache",
+    "disable",
     "dump",
+    "enable",
+    "get_backend",
+    "get_currently_set_backend_name",
+    "get_disabled_ops",
     "get_prefix",
+    "get_tpu_system_metadata",
+    "is_enabled",
+    "is_supported_backend",
+    "list_backends",
     "measure_peak",
     "option_table",
+    "reset_settings",
+    "set_backend",
+    "set_disabled_ops",
     "set_log_level",
+    "system_metadata",
 ]
 
 if TYPE_CHECKING:

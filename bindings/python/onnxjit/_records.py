@@ -93,6 +93,42 @@ class Step(NamedTuple):
     """Of all the buffers that it reads and writes."""
 
 
+class PlacedNode(NamedTuple):
+    """Where one ONNX node runs."""
+
+    type: str
+    name: str
+    """That of its first output, if it has none."""
+    device: Literal["cpu", "interpreter", "opencl"]
+    reason: str
+    """Why that is not the session's back end; otherwise it is empty."""
+
+
+class Device(NamedTuple):
+    """Something that runs kernels."""
+
+    name: str
+    kind: Literal["cpu", "gpu", "accelerator"]
+    backend: str
+    """What drives it: "CPU" or "OPENCL"."""
+    driver: str
+    memory: int
+    """In bytes."""
+    features: list[str]
+    """Its instruction sets, or its OpenCL extensions."""
+
+
+class SystemMetadata(NamedTuple):
+    """This machine."""
+
+    num_hosts: int
+    num_cores: int
+    """Those that are usable under the affinity mask and the cgroup's quota."""
+    num_of_cores_per_host: int
+    devices: list[Device]
+    """The host's CPU, and then OpenCL's devices."""
+
+
 class OptionInfo(NamedTuple):
     """An option, which the command line and `flags` spell `--name`."""
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from . import _native, _outputs, _pyruntime
 from ._errors import InvalidInput
 from ._loading import Model, PathLike, Settings, Shapes, Source
-from ._records import Metadata, Port, Stats, Step
+from ._records import Metadata, PlacedNode, Port, Stats, Step
 from ._state import State
 
 _Self = TypeVar("_Self", bound="ExecutionSession")
@@ -18,13 +18,14 @@ class ExecutionSession:
     >>> with onnxjit.ExecutionSession("digits.onnx") as session:
     ...     (probabilities,) = session.run({"pixels": pixels})
 
-    An argument that is left at None takes its value from `flags`, or else from the ONNXJIT_*
-    environment variables, or else the default.
+    An argument that is left at None takes its value from `flags`, or else from `set_backend` and
+    its kin, or else from the ONNXJIT_* environment variables, or else the default.
 
     Args:
         model: A path, the model's bytes, or an `onnx.ModelProto`; or the path of a library that
             `zdlc` made, which ends in ".so".
-        backend: "cpu", the compiler and the default, or "interpreter".
+        backend: "cpu", the compiler and the default; "interpreter"; "opencl"; or "auto", which
+            takes a GPU if there is one.
         threads: One run's share of the process's threads; by default all usable cores.
         cache: Whether compiled code is kept on disk and looked for there; by default it is.
         cache_dir: Where that is.
@@ -146,8 +147,13 @@ class ExecutionSession:
 
     @property
     def backend(self) -> str:
-        """The name of the back end that runs the model."""
-        return self._backend
+        """The back end that runs the model, in lower case: for "auto", the one that it took."""
+        return self._backend if self.closed else self._native.backend()
+
+    @property
+    def placement(self) -> list[PlacedNode]:
+        """Where each node runs that has work left after import, in the order of the graph."""
+        return self._native.placement()
 
     @property
     def threads(self) -> int:

@@ -1,15 +1,13 @@
 """Functions that need no session."""
 
 import os
-from typing import Literal, get_args
+from typing import Literal
 
 from . import _native
-from ._errors import InvalidInput
 from ._loading import Model, Settings, Shapes, Source
 from ._records import OptionInfo
 
-Stage = Literal["graph", "program", "llvm", "asm"]
-LogLevel = Literal["trace", "debug", "info", "warning", "error", "fatal"]
+Stage = Literal["graph", "placement", "program", "llvm", "asm", "opencl"]
 
 
 def dump(
@@ -29,14 +27,6 @@ def measure_peak(threads: int | None = None) -> float:
 def option_table() -> list[OptionInfo]:
     """Every option of a session."""
     return _native.option_table()
-
-
-def set_log_level(level: LogLevel) -> None:
-    """Sets the least level that is logged to standard error, in place of ONNXJIT_LOG_LEVEL."""
-    levels = get_args(LogLevel)
-    if level not in levels:
-        raise InvalidInput(f"the log level must be one of {', '.join(levels)}, but got {level!r}")
-    _native.set_log_level(levels.index(level))
 
 
 def get_prefix() -> str:

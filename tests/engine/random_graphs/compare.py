@@ -33,7 +33,7 @@ def assert_agrees(g: Graph, flags: str, oracle: Oracle) -> None:
     """Each run goes through one session, with inputs and outputs against guard pages."""
     model, runs = g.model(), g.runs()
     answers = oracle(model, runs)
-    with onnxjit.ExecutionSession(model, backend="cpu", cache=False, flags=flags) as session:
+    with onnxjit.ExecutionSession(model, cache=False, flags=f"--backend=cpu {flags}") as session:
         for run, (feed, answer) in enumerate(zip(runs, answers, strict=True)):
             for side in SIDES:
                 out = [guarded(np.full_like(array, 77), side) for array in answer]

@@ -3,7 +3,7 @@
 from typing import get_args
 
 from .. import _native
-from .._tools import LogLevel, set_log_level
+from .._logging import LogLevel, set_log_level
 
 CPU_PROVIDER = "CPUExecutionProvider"
 

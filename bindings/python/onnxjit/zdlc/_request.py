@@ -70,7 +70,8 @@ def parse(arguments: Sequence[str]) -> Request:
 def _known_flags() -> dict[str, Flag]:
     products = map(Flag, (*_flags.PRODUCTS, *_flags.ACCELERATOR_PRODUCTS))
     flags = (*_flags.IGNORED, *session_flags(), *products, *_flags.NEEDLESS, *_flags.FLAGS)
-    return {flag.name: flag for flag in flags} | {"h": Flag("help")}
+    aliases = {f"nnpa-{flag.name}": flag for flag in flags if flag.name.endswith("placement-file")}
+    return {flag.name: flag for flag in flags} | aliases | {"h": Flag("help")}
 
 
 def _read(arguments: Sequence[str]) -> Request:

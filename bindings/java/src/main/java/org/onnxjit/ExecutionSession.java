@@ -142,6 +142,11 @@ public final class ExecutionSession implements AutoCloseable {
     return backend;
   }
 
+  /** Returns where each node runs that has work left after import, in the order of the graph. */
+  public List<PlacedNode> placement() {
+    return ask(NativeProcess::placement).list(PlacedNode::new);
+  }
+
   /** Returns the most threads that one run uses. */
   public int threads() {
     return threads;

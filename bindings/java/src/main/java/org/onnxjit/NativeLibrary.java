@@ -32,15 +32,20 @@ final class NativeLibrary {
 
   private NativeLibrary() {}
 
+  /** The runtime has one log, which goes to the class loader that has called this last. */
   static synchronized void load() {
-    if (loaded) {
-      return;
+    if (!loaded) {
+      loadAnywhere();
+      loaded = true;
     }
+    NativeProcess.takeLog();
+  }
+
+  private static void loadAnywhere() {
     List<String> failures = new ArrayList<>();
     for (String parent : candidateFolders()) {
       try {
         loadUnder(Path.of(parent).toAbsolutePath());
-        loaded = true;
         return;
       } catch (IOException | InvalidPathException | UnsatisfiedLinkError failure) {
         failures.add("under " + parent + ": " + failure);

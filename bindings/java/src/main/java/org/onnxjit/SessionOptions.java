@@ -28,7 +28,7 @@ public final class SessionOptions {
     return set("", flags);
   }
 
-  /** Chooses "cpu", the compiler and the default, or "interpreter". */
+  /** Chooses "cpu", the compiler and the default, "interpreter", "opencl" or "auto". */
   public SessionOptions backend(String name) {
     return set("backend", name);
   }

@@ -1,0 +1,114 @@
+#include "bindings/c/backends.h"
+
+#include "bindings/c/boundary.h"
+#include "bindings/c/handles.h"
+#include "core/runtime/thread_pool.h"
+#include "core/session/devices.h"
+#include "core/session/settings.h"
+#include "jit/engine/cpu_backend.h"
+#include "jit/opencl/opencl_backend.h"
+
+using namespace oj;
+using namespace oj::c;
+
+void oj::c::register_backends() {
+  register_cpu_backend();
+  register_opencl_backend();
+}
+
+namespace {
+
+/// Pointers into `texts`, and then NULL.
+std::vector<const char*> c_strings(const std::vector<std::string>& texts) {
+  return concatenated(map_to_vector(texts, [](const std::string& text) { return text.c_str(); }),
+                      {nullptr});
+}
+
+/// What is found out once. It is never destroyed, so its parts can be lent out for good.
+class Machine {
+ public:
+  static const Machine& get() {
+    register_backends();
+    static const auto* const instance = new Machine;
+    return *instance;
+  }
+
+  const char* const* backends() const { return backend_pointers_.data(); }
+  const oj_system* system() const { return &system_; }
+
+ private:
+  Machine() {
+    for (const DeviceInfo& info : list_devices()) {
+      devices_.push_back({.name = info.name.c_str(),
+                          .kind = info.kind.c_str(),
+                          .backend = info.backend.c_str(),
+                          .driver = info.driver.c_str(),
+                          .memory = info.memory,
+                          .features = features_.emplace_back(c_strings(info.features)).data(),
+                          .feature_count = info.features.size()});
+    }
+    device_pointers_ = map_to_vector(devices_, [](const oj_device& device) { return &device; });
+    system_ = {1, usable_cores(), usable_cores(), device_pointers_.data(), devices_.size()};
+  }
+
+  std::vector<std::string> backends_ = list_backends();
+  std::vector<const char*> backend_pointers_ = c_strings(backends_);
+  std::vector<std::vector<const char*>> features_;
+  std::vector<oj_device> devices_;
+  std::vector<const oj_device*> device_pointers_;
+  oj_system system_{};
+};
+
+}  // namespace
+
+oj_status* oj_list_backends(const char* const** names) {
+  return create(names, [] { return Machine::get().backends(); });
+}
+
+bool oj_is_supported_backend(const char* name) {
+  bool is_supported = false;
+  oj_status_free(guarded([&] {
+    register_backends();
+    is_supported = is_supported_backend(required(name, "name"));
+  }));
+  return is_supported;
+}
+
+oj_status* oj_set_backend(const char* name) {
+  return guarded([&] {
+    register_backends();
+    set_default_backend(required(name, "name"));
+  });
+}
+
+oj_status* oj_get_backend(const char** name) { return create(name, default_backend); }
+
+void oj_enable() { set_compilation_enabled(true); }
+void oj_disable() { set_compilation_enabled(false); }
+bool oj_is_enabled() { return is_compilation_enabled(); }
+
+oj_status* oj_set_disabled_ops(const char* types) {
+  return guarded([&] { set_disabled_operators(required(types, "types")); });
+}
+
+oj_status* oj_get_disabled_ops(oj_value** types) {
+  return create(types, [] { return new_value(Tensor::scalar(disabled_operators())); });
+}
+
+void oj_reset_settings() { reset_process_settings(); }
+
+oj_status* oj_system_metadata(const oj_system** system) {
+  return create(system, [] { return Machine::get().system(); });
+}
+
+oj_status* oj_session_placement(const oj_session* session, oj_placement_visitor visit,
+                                void* context) {
+  return guarded([&] {
+    required(visit, "visit");
+    for (const PlacedOperator& node : required(session, "session")->session.placement()) {
+      const oj_placed_node shown{node.type.c_str(), node.name.c_str(), to_string(node.place),
+                                 node.reason.c_str()};
+      visit(context, &shown);
+    }
+  });
+}

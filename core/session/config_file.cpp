@@ -1,0 +1,89 @@
+#include "core/session/config_file.h"
+
+#include <array>
+
+#include "core/base/text.h"
+#include "core/session/json_file.h"
+#include "core/session/placement.h"
+
+namespace oj {
+namespace {
+
+constexpr std::array<std::string_view, 4> kSections{"auto", "cpu", "interpreter", "opencl"};
+
+/// A value as the command line would spell it.
+std::string spelled(const Json& value) {
+  if (value.is_structured() || value.is_null())
+    invalid_input("expected a string, a number, true or false, but got a value of type {}",
+                  value.type_name());
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+void require(bool condition, const char* what, const Json& value) {
+  if (!condition) invalid_input("expected {}, but got a value of type {}", what, value.type_name());
+}
+
+/// As the Python argument `shapes`: a list is an input's shape, and a number a named dim's size.
+void set_shapes(Options& options, const Json& shapes) {
+  require(shapes.is_object(), "an object", shapes);
+  const auto size = [](const Json& axis) {
+    return axis.is_null() || axis.is_string() ? "-1" : spelled(axis);
+  };
+  for (const auto& [name, shape] : shapes.items()) {
+    shape.is_array() ? options.set("shape", name + ":" + join(shape, "x", size))
+                     : options.set("dim", name + ":" + spelled(shape));
+  }
+}
+
+void set_entry(Options& options, const std::string& key, const Json& value) {
+  if (key == "shapes") return set_shapes(options, value);
+  if (key == "compile_options") {
+    require(value.is_array(), "a list of flags", value);
+    return options.set_flags(join(value, " ", spelled));
+  }
+  options.set(key, value.is_array() ? join(value, ",", spelled) : spelled(value));
+}
+
+/// Sets the options in `entries` and in those of its sections that `applies` accepts, which win.
+void set_entries(Options& options, const Json& entries,
+                 FunctionRef<bool(const std::string&)> applies, bool has_sections = true) {
+  require(entries.is_object(), "an object", entries);
+  for (const bool in_sections : {false, true}) {
+    for (const auto& [key, value] : entries.items()) {
+      if ((has_sections && contains(kSections, lower_case(key))) != in_sections) continue;
+      try {
+        if (!in_sections) set_entry(options, key, value);
+        if (in_sections && applies(lower_case(key))) set_entries(options, value, applies, false);
+      } catch (const Error& error) {
+        throw error.about(json_string(key));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Options with_config_file(Options options) {
+  if (options.config_file.empty()) return options;
+  Json entries;
+  try {
+    entries = read_json(options.config_file).root;
+    Options trial;
+    set_entries(trial, entries, [](const std::string&) { return true; });
+  } catch (const Error& error) {
+    throw error.about(format("the config file '{}'", options.config_file));
+  }
+  const auto with_sections = [&](const std::vector<std::string>& sections) {
+    Options result = options;
+    set_entries(result, entries,
+                [&](const std::string& section) { return contains(sections, section); });
+    for (const auto& [name, value] : options.given) result.set(name, value);
+    return result;
+  };
+  const std::string asked = with_sections({}).backend;
+  if (asked != "auto") return with_sections({asked});
+  return with_sections(
+      {asked, find_automatic_accelerator(with_sections({asked})) != nullptr ? "opencl" : "cpu"});
+}
+
+}  // namespace oj

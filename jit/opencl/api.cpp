@@ -1,0 +1,87 @@
+#include "jit/opencl/api.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <atomic>
+
+#include "core/runtime/accelerator.h"
+
+namespace oj::opencl {
+namespace {
+
+constexpr const char* kLoader = "libOpenCL.so.1";
+
+std::atomic<bool> is_forked = false;
+
+template <class Function>
+void find(void* library, const char* name, Function*& function) {
+  function = reinterpret_cast<Function*>(dlsym(library, name));
+  if (function == nullptr) throw AcceleratorFailure(format("{} has no {}", kLoader, name));
+}
+
+// It is never closed, since drivers leave threads running in their code.
+Api open_loader() {
+  void* const library = dlopen(kLoader, RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr)
+    throw AcceleratorFailure(format("OpenCL's loader is missing: {}", dlerror()));
+  Api functions{};
+#define ONNXJIT_FIND(name) find(library, #name, functions.name)
+  ONNXJIT_FIND(clGetPlatformIDs);
+  ONNXJIT_FIND(clGetDeviceIDs);
+  ONNXJIT_FIND(clCreateContext);
+  ONNXJIT_FIND(clCreateCommandQueue);
+  ONNXJIT_FIND(clCreateBuffer);
+  ONNXJIT_FIND(clCreateProgramWithSource);
+  ONNXJIT_FIND(clCreateProgramWithBinary);
+  ONNXJIT_FIND(clBuildProgram);
+  ONNXJIT_FIND(clGetProgramBuildInfo);
+  ONNXJIT_FIND(clCreateKernel);
+  ONNXJIT_FIND(clSetKernelArg);
+  ONNXJIT_FIND(clEnqueueNDRangeKernel);
+  ONNXJIT_FIND(clFinish);
+  ONNXJIT_FIND(clGetPlatformInfo);
+  ONNXJIT_FIND(clGetDeviceInfo);
+  ONNXJIT_FIND(clGetProgramInfo);
+  ONNXJIT_FIND(clEnqueueReadBuffer);
+  ONNXJIT_FIND(clEnqueueWriteBuffer);
+  ONNXJIT_FIND(clReleaseCommandQueue);
+  ONNXJIT_FIND(clReleaseMemObject);
+  ONNXJIT_FIND(clReleaseProgram);
+  ONNXJIT_FIND(clReleaseKernel);
+#undef ONNXJIT_FIND
+  pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
+  return functions;
+}
+
+const char* meaning_of(Status status) {
+  switch (status) {
+    case -2: return "the device is not available";
+    case -4: return "the device is out of memory";
+    case -5: return "the device is out of resources";
+    case -6: return "the host is out of memory";
+    case -11: return "its compiler failed";
+    case -43: return "its compiler's options are wrong";
+    case -61: return "the buffer is larger than the device allows";
+    default: return "the driver refused";
+  }
+}
+
+}  // namespace
+
+const Api& api() {
+  static const Api kFunctions = open_loader();
+  return kFunctions;
+}
+
+void check_process() {
+  if (is_forked) throw AcceleratorFailure("OpenCL does not survive a fork");
+}
+
+void check(Status status, std::string_view action) {
+  if (status == 0) return;
+  throw AcceleratorFailure(
+      format("OpenCL could not {}: {} (error {})", action, meaning_of(status), status));
+}
+
+}  // namespace oj::opencl

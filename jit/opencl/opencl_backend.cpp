@@ -1,0 +1,148 @@
+#include "jit/opencl/opencl_backend.h"
+
+#include <bit>
+#include <mutex>
+#include <sstream>
+
+#include "core/base/log.h"
+#include "core/session/devices.h"
+#include "jit/opencl/program.h"
+#include "jit/opencl/scalars.h"
+#include "jit/opencl/schedule.h"
+
+namespace oj::opencl {
+namespace {
+
+Schedule choose_schedule(const Kernel& kernel) {
+  const Compute& compute = kernel.body.stages.front();
+  if (std::optional<Schedule> tiles = schedule_tiles(compute)) return *tiles;
+  if (std::optional<Schedule> rows = schedule_rows(compute)) return *rows;
+  return schedule_elements(compute);
+}
+
+std::string text_of(Handle device, Query query) {
+  return ask_text(api().clGetDeviceInfo, device, query);
+}
+
+bool holds(Handle device, Query query) {
+  return ask_number<uint32_t>(api().clGetDeviceInfo, device, query) != 0;
+}
+
+DeviceInfo describe(Handle platform, Handle device) {
+  const auto type = ask_number<Flags>(api().clGetDeviceInfo, device, Query::DeviceType);
+  DeviceInfo info{
+      .name = text_of(device, Query::DeviceName),
+      .kind = (type & kGpuDevice) != 0   ? "gpu"
+              : (type & kCpuDevice) != 0 ? "cpu"
+                                         : "accelerator",
+      .backend = "OPENCL",
+      .driver =
+          format("{} {}; {}", ask_text(api().clGetPlatformInfo, platform, Query::PlatformName),
+                 text_of(device, Query::DriverVersion),
+                 ask_text(api().clGetPlatformInfo, platform, Query::PlatformVersion)),
+      .memory = ask_number<int64_t>(api().clGetDeviceInfo, device, Query::DeviceMemory)};
+  std::istringstream extensions(text_of(device, Query::DeviceExtensions));
+  for (std::string name; extensions >> name;) info.features.push_back(name);
+  if (holds(device, Query::DeviceSharesHostMemory)) info.features.emplace_back(kSharesHostMemory);
+  return info;
+}
+
+/// Why the kernels cannot run on `device`; null if they can.
+const char* find_obstacle(Handle device) {
+  const std::string version = text_of(device, Query::DeviceVersion);
+  if (!holds(device, Query::DeviceIsAvailable)) return "it is not available";
+  if (!holds(device, Query::DeviceHasCompiler)) return "it has no compiler";
+  if (version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1") ||
+      text_of(device, Query::DeviceProfile) != "FULL_PROFILE") {
+    return "it lacks the full profile of OpenCL 1.2";
+  }
+  if (holds(device, Query::DeviceIsLittleEndian) != (std::endian::native == std::endian::little))
+    return "its byte order is not the host's";
+  if (ask_number<size_t>(api().clGetDeviceInfo, device, Query::DeviceLargestGroup) < kGroupSize)
+    return "its work groups are too small";
+  return nullptr;
+}
+
+class OpenClDevice : public AcceleratorBackend {
+ public:
+  OpenClDevice(Handle device, DeviceInfo info) : device_(device), info_(std::move(info)) {}
+
+  const DeviceInfo& info() const override { return info_; }
+
+  std::string objection_to(const Node& node) const override {
+    if (node.as<Strip>() != nullptr) return "it works step by step, which suits the CPU";
+    if (contains(info_.features, "cl_khr_fp64")) return "";
+    const auto is_double = [](const auto& typed) { return typed.dtype() == DType::F64; };
+    bool has_doubles = std::ranges::any_of(node.writes(), is_double);
+    for (const Compute& stage : node.stages())
+      visit(stage.expressions(), [&](const Expr& expr) { has_doubles |= is_double(expr); });
+    return has_doubles ? "the device has no float64" : "";
+  }
+
+  Launch launch(const Kernel& kernel) const override { return {choose_schedule(kernel).groups, 0}; }
+
+  std::string source(std::span<const Kernel> kernels,
+                     std::span<const std::string> symbols) const override {
+    std::string text(prelude());
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      Writer writer(kernels[i]);
+      choose_schedule(kernels[i]).write(writer);
+      text += "\n" + writer.finish(symbols[i]);
+    }
+    return text;
+  }
+
+  std::unique_ptr<Accelerator> load(const Artifact& artifact) const override {
+    return build_program(context(), device_, artifact);
+  }
+
+ private:
+  /// All sessions share it, and it lasts as long as the process.
+  Handle context() const {
+    const std::scoped_lock lock(mutex_);
+    if (context_ == nullptr)
+      context_ =
+          create("open the device", api().clCreateContext, nullptr, 1U, &device_, nullptr, nullptr);
+    return context_;
+  }
+
+  Handle device_;
+  DeviceInfo info_;
+  mutable std::mutex mutex_;
+  mutable Handle context_ = nullptr;
+};
+
+/// The handles that `list` gives after `arguments`. To OpenCL, that there are none is an error.
+template <class List, class... Args>
+std::vector<Handle> list_all(List* list, Args... arguments) {
+  uint32_t count = 0;
+  if (list(arguments..., 0, nullptr, &count) != 0 || count == 0) return {};
+  std::vector<Handle> handles(count);
+  if (list(arguments..., count, handles.data(), nullptr) != 0) return {};
+  return handles;
+}
+
+Accelerators find_devices() {
+  Accelerators found{.why_none = "no OpenCL driver offers one"};
+  try {
+    for (Handle platform : list_all(api().clGetPlatformIDs)) {
+      for (Handle device : list_all(api().clGetDeviceIDs, platform, kAnyDevice)) {
+        DeviceInfo info = describe(platform, device);
+        if (const char* obstacle = find_obstacle(device)) {
+          found.why_none = format("'{}' cannot be used, because {}", info.name, obstacle);
+          log(LogLevel::Info, "{}", found.why_none);
+        } else {
+          found.devices.push_back(std::make_unique<OpenClDevice>(device, std::move(info)));
+        }
+      }
+    }
+  } catch (const AcceleratorFailure& failure) {
+    found.why_none = failure.what();
+  }
+  return found;
+}
+
+}  // namespace
+}  // namespace oj::opencl
+
+void oj::register_opencl_backend() { register_accelerators(opencl::find_devices); }
