@@ -34,6 +34,13 @@ KernelCall extract_kernel(const Strip& strip);
 struct Launch {
   Dim tasks;
   Dim scratch_bytes;  ///< For each thread.
+
+  // Of a kernel that runs in lockstep, which has `parts`.
+  Dim steps;
+  std::vector<Dim> parts;
+  Dim shared_bytes;
+
+  bool operator==(const Launch&) const = default;
 };
 
 /// The name of a program's kernel number `number`, which says what it does: "oj3_matmul".

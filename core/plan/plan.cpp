@@ -177,14 +177,17 @@ class Planner {
       arguments.emplace(kernels[number].parameters[i], call.parameters[i]);
     step.inputs = fetch(call.buffers, place == Place::Accelerator, node.origins, open);
     step.outputs = slots_of(node.writes());
-    step.action =
-        KernelStep{.kernel = number,
-                   .parameters = formulas_.add(call.parameters),
-                   .tasks = formulas_.add(substitute(launch.tasks, arguments)),
-                   .scratch_bytes = formulas_.add(substitute(launch.scratch_bytes, arguments)),
-                   .flops = formulas_.add(node.flops),
-                   .faults = std::move(call.faults),
-                   .place = place};
+    const auto here = [&](const Dim& size) { return formulas_.add(substitute(size, arguments)); };
+    step.action = KernelStep{.kernel = number,
+                             .parameters = formulas_.add(call.parameters),
+                             .tasks = here(launch.tasks),
+                             .scratch_bytes = here(launch.scratch_bytes),
+                             .flops = formulas_.add(node.flops),
+                             .faults = std::move(call.faults),
+                             .place = place,
+                             .steps = here(launch.steps),
+                             .parts = map_to_vector(launch.parts, here),
+                             .shared_bytes = here(launch.shared_bytes)};
   }
 
   void set_action(Step& step, const Node& node) {
@@ -219,6 +222,7 @@ class Planner {
       if (const auto* call = std::get_if<KernelStep>(&step.action)) {
         append(registers,
                concatenated(call->parameters, {call->tasks, call->scratch_bytes, call->flops}));
+        append(registers, concatenated(call->parts, {call->steps, call->shared_bytes}));
       }
     }
     return registers;

@@ -127,8 +127,8 @@ void Frame::adopt(Datum& datum) {
   });
 }
 
-std::byte* Frame::scratch(int64_t bytes_each, int threads) {
-  scratch_.reserve(saturating_mul(bytes_each, threads));
+std::byte* Frame::scratch(int64_t bytes) {
+  scratch_.reserve(bytes);
   return scratch_.memory.get();
 }
 

@@ -48,8 +48,8 @@ class Frame {
   /// Makes a value from outside the program safe to put in a slot: strings get this run's handles.
   void adopt(Datum& datum);
 
-  /// Memory for each of `threads` threads, one after another.
-  std::byte* scratch(int64_t bytes_each, int threads);
+  /// Memory for the step that is running.
+  std::byte* scratch(int64_t bytes);
 
   /// This frame's queue on the program's accelerator.
   Queue& queue();

@@ -61,6 +61,11 @@ struct KernelStep {
   Register flops = 0;
   std::vector<std::string> faults;
   Place place = Place::Cpu;
+
+  // Of a kernel that runs in lockstep, which has `parts`.
+  Register steps = 0;
+  std::vector<Register> parts;
+  Register shared_bytes = 0;
 };
 
 /// Copies its input to or from the accelerator.

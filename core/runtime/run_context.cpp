@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/runtime/instrumentation.h"
+#include "core/runtime/lockstep.h"
 #include "core/runtime/stack.h"
 #include "core/runtime/thread_pool.h"
 
@@ -209,16 +210,27 @@ void RunContext::perform(const Step& step, const KernelStep& call) {
   const int64_t work =
       frame_[call.flops] / kWorkPerThread + bytes_touched(step) / (kWorkPerThread / kFlopsPerByte);
   const int threads = static_cast<int>(std::clamp<int64_t>(work, 1, threads_));
-  const int64_t scratch_bytes =
-      round_up(std::min(frame_[call.scratch_bytes], kLargestBlock), kAlignment);
-  std::byte* const scratch = frame_.scratch(scratch_bytes, threads);
+  const auto aligned = [&](Register bytes) {
+    return round_up(std::min(frame_[bytes], kLargestBlock), kAlignment);
+  };
+  const int64_t scratch_bytes = aligned(call.scratch_bytes);
+  const int64_t all_scratch = saturating_mul(scratch_bytes, threads);
+  std::byte* const scratch =
+      frame_.scratch(saturating_add(all_scratch, aligned(call.shared_bytes)));
   std::atomic<int64_t> fault = 0;
-  parallel_for(frame_[call.tasks], threads, [&](int64_t begin, int64_t end, int thread) {
+  const auto run_tasks = [&](int64_t begin, int64_t end, int thread) {
     const KernelArguments arguments{buffers_.data(), parameters_.data(),
                                     scratch + thread * scratch_bytes};
     if (const int64_t status = executor_.device(call.place).run(call.kernel, arguments, begin, end))
       fault = status;
-  });
+  };
+  if (call.parts.empty()) {
+    parallel_for(frame_[call.tasks], threads, run_tasks);
+  } else {
+    buffers_.push_back(scratch + all_scratch);
+    const Extents parts = map_to_vector(call.parts, [&](Register id) { return frame_[id]; });
+    run_in_lockstep(frame_[call.tasks], frame_[call.steps], parts, threads, run_tasks);
+  }
   if (fault != 0) throw Error(ErrorKind::Run, call.faults.at(static_cast<size_t>(fault - 1)));
 }
 

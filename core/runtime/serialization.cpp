@@ -14,7 +14,8 @@ ONNXJIT_FIELDS(Signature, inputs, outputs, overridable, metadata, appends)
 ONNXJIT_FIELDS(Formula, kind, a, b, constant, name)
 ONNXJIT_FIELDS(Slot, home, is_tensor, dtype, shape, bytes, offset, base, symbol_axes, output,
                on_accelerator)
-ONNXJIT_FIELDS(KernelStep, kernel, parameters, tasks, scratch_bytes, flops, faults, place)
+ONNXJIT_FIELDS(KernelStep, kernel, parameters, tasks, scratch_bytes, flops, faults, place, steps,
+               parts, shared_bytes)
 ONNXJIT_FIELDS(CopyStep, is_upload)
 ONNXJIT_FIELDS(RoutineStep, routine)
 ONNXJIT_FIELDS(ReadStep, symbols)

@@ -39,9 +39,7 @@ std::vector<std::string> generate_levels(emit::Module& module, const Plan& plan,
   for (const Target& level : levels) {
     module.switch_target(level);
     for (size_t i = 0; i < plan.kernels.size(); ++i) {
-      const Launch planned = plan_launch(plan.kernels[i], levels.front());
-      const Launch own = plan_launch(plan.kernels[i], level);
-      if (own.tasks != planned.tasks || own.scratch_bytes != planned.scratch_bytes)
+      if (plan_launch(plan.kernels[i], level) != plan_launch(plan.kernels[i], levels.front()))
         internal_error("{} divides otherwise on {}", plan.program.kernels[i], level.cpu);
       generate_kernel(module, plan.kernels[i], plan.program.kernels[i]);
       symbols.push_back(level.cpu + "." + plan.program.kernels[i]);

@@ -1,5 +1,7 @@
 #include "jit/kernels/generate.h"
 
+#include "core/ir/product.h"
+#include "core/runtime/lockstep.h"
 #include "jit/kernels/schedule.h"
 
 namespace oj {
@@ -7,6 +9,9 @@ namespace {
 
 using emit::kAddress;
 using emit::kIndex;
+
+// Reading this many weights takes a step several times as long as threads take to meet.
+constexpr int64_t kLeastLockstepWeights = 96 << 10;
 
 /// A function with the signature of KernelFunction.
 struct KernelEntry {
@@ -40,44 +45,95 @@ void emit_stage(Translator& code, const Compute& stage, const Schedule& schedule
                [&] { schedule.emit(code, begin, end, scratch); });
 }
 
+bool suits_lockstep(const Strip& strip, const std::vector<Schedule>& schedules) {
+  int64_t weights = 0;
+  for (size_t i = 0; strip.step && i < schedules.size(); ++i) {
+    if (!schedules[i].tasks.variables().empty()) return false;
+    if (const std::optional<Product> product = find_product(strip.stages[i]))
+      weights += estimate(product->depth.extent() * product->column.extent());
+  }
+  return weights >= kLeastLockstepWeights;
+}
+
+void define_locals(Translator& code, const Kernel& kernel, const Pointer& memory) {
+  for (size_t i = 0; i < kernel.body.locals.size(); ++i)
+    code.define(kernel.body.locals[i], (memory + code(kernel.local_offset(i))).address);
+}
+
+Dim local_bytes(const Kernel& kernel) { return kernel.local_offset(kernel.local_sizes.size()); }
+
+void emit_tasks(Translator& code, KernelEntry& entry, const Kernel& kernel,
+                const std::vector<Schedule>& schedules) {
+  const Strip& body = kernel.body;
+  define_locals(code, kernel, entry.scratch);
+  const Val scratch = (entry.scratch + code(local_bytes(kernel))).address;
+  if (body.is_plain())
+    return emit_stage(code, body.stages[0], schedules[0], entry.begin, entry.end, scratch);
+  const auto all_stages = [&] {
+    for (size_t i = 0; i < schedules.size(); ++i)
+      emit_stage(code, body.stages[i], schedules[i], code(Dim(0)), code(schedules[i].tasks),
+                 scratch);
+  };
+  entry.function.loop(entry.begin, entry.end, 1, [&](const Val& task) {
+    code.bind_all(body.tasks, task,
+                  [&] { body.step ? code.loop(*body.step, all_stages) : all_stages(); });
+  });
+}
+
+/// One turn, as core/runtime/lockstep.h describes it.
+void emit_turn(Translator& code, KernelEntry& entry, const Kernel& kernel,
+               const std::vector<Schedule>& schedules) {
+  emit::Function& f = entry.function;
+  const Val turn = entry.begin >> kTurnShift;
+  const Val begin = entry.begin - (turn << kTurnShift);
+  const Val end = entry.end - (turn << kTurnShift);
+  const Val step = divide_indices(turn, f.index(std::ssize(schedules)));
+  const Pointer shared{(entry.buffers + std::ssize(kernel.buffers)).load(), DType::U8};
+  const auto emit_parts = [&](size_t stage) {
+    const Val parts = code(schedules[stage].tasks);
+    f.loop(divide_indices(begin, parts), divide_indices(end - 1, parts) + 1, 1,
+           [&](const Val& task) {
+             define_locals(code, kernel, shared + task * code(local_bytes(kernel)));
+             const Val first = max(begin - task * parts, 0);
+             const Val limit = min(end - task * parts, parts);
+             code.bind_all(kernel.body.tasks, task, [&] {
+               emit_stage(code, kernel.body.stages[stage], schedules[stage], first, limit,
+                          entry.scratch.address);
+             });
+           });
+  };
+  code.bind(kernel.body.step.value(), step, [&] {
+    for (size_t i = 0; i < schedules.size(); ++i)
+      code.guarded(equal(turn - step * std::ssize(schedules), i), [&] { emit_parts(i); });
+  });
+}
+
 }  // namespace
 
 Launch plan_launch(const Kernel& kernel, const Target& target) {
+  const Strip& body = kernel.body;
   const std::vector<Schedule> schedules = schedule_stages(kernel, target);
   Dim scratch;
   for (const Schedule& schedule : schedules) scratch = max(scratch, schedule.scratch_bytes);
-  return {kernel.body.is_plain() ? schedules.front().tasks : product(extents_of(kernel.body.tasks)),
-          kernel.local_offset(kernel.local_sizes.size()) + scratch};
+  const Dim tasks = body.is_plain() ? schedules.front().tasks : product(extents_of(body.tasks));
+  if (!suits_lockstep(body, schedules)) return {tasks, local_bytes(kernel) + scratch};
+  return {.tasks = tasks,
+          .scratch_bytes = scratch,
+          .steps = body.step.value().extent(),
+          .parts = map_to_vector(schedules, [](const Schedule& stage) { return stage.tasks; }),
+          .shared_bytes = tasks * local_bytes(kernel)};
 }
 
 void generate_kernel(emit::Module& module, const Kernel& kernel, const std::string& name) {
   KernelEntry entry(module, name);
-  emit::Function& f = entry.function;
-  const Strip& body = kernel.body;
-  Translator code(f);
+  Translator code(entry.function);
   for (size_t i = 0; i < kernel.buffers.size(); ++i)
     code.define(kernel.buffers[i], (entry.buffers + i).load());
   for (size_t i = 0; i < kernel.parameters.size(); ++i)
     code.define(kernel.parameters[i], (entry.parameters + i).load());
-  for (size_t i = 0; i < body.locals.size(); ++i)
-    code.define(body.locals[i], (entry.scratch + code(kernel.local_offset(i))).address);
-  const Val scratch = (entry.scratch + code(kernel.local_offset(body.locals.size()))).address;
-
   const std::vector<Schedule> schedules = schedule_stages(kernel, module.target());
-  const auto all_stages = [&] {
-    for (size_t i = 0; i < schedules.size(); ++i) {
-      emit_stage(code, body.stages[i], schedules[i], f.index(0), code(schedules[i].tasks), scratch);
-    }
-  };
-  if (body.is_plain()) {
-    emit_stage(code, body.stages.front(), schedules.front(), entry.begin, entry.end, scratch);
-  } else {
-    f.loop(entry.begin, entry.end, 1, [&](const Val& task) {
-      code.bind_all(body.tasks, task,
-                    [&] { body.step ? code.loop(*body.step, all_stages) : all_stages(); });
-    });
-  }
-  f.finish(code.fault());
+  (suits_lockstep(kernel.body, schedules) ? emit_turn : emit_tasks)(code, entry, kernel, schedules);
+  entry.function.finish(code.fault());
 }
 
 int64_t generate_peak_kernel(emit::Module& module, const std::string& name) {

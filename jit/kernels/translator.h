@@ -27,7 +27,7 @@ class Translator {
   const Target& target() const { return function_.target(); }
 
   void define(const Value& buffer, const Val& address) {
-    buffers_.emplace(buffer, Pointer{address, buffer.dtype()});
+    buffers_.insert_or_assign(buffer, Pointer{address, buffer.dtype()});
   }
   void define(const Dim& symbol, const Val& value) {
     outermost_.values.emplace(symbol.hash(), value);

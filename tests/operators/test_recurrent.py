@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 import onnxjit
 import pytest
+from onnx import numpy_helper
 
 from tests.operators.support import (
     check,
     check_fails,
+    in_form,
     node_model,
     onnx_runtime,
     random,
@@ -140,3 +142,23 @@ def test_quantised_weights(columns: tuple[int, ...]) -> None:
     # ONNX Runtime rounds the activations to 8 bits too.
     for theirs, ours in zip(onnx_runtime(*case), exact, strict=True):
         np.testing.assert_allclose(theirs, ours, atol=0.05)
+
+
+@pytest.mark.parametrize(("kind", "directions"), [("LSTM", 1), ("GRU", 1), ("RNN", 2)])
+def test_threads_that_share_a_wide_step_give_the_same_bytes(kind: str, directions: int) -> None:
+    hidden, steps = 330, 5
+    rows = GATES[kind] * hidden
+    weights = [random(directions, rows, size, low=-0.1, high=0.1) for size in (6, hidden)]
+    direction = "bidirectional" if directions == 2 else "forward"
+    operands = [random(steps, 1, 6), *weights, None, np.int32([steps])]
+    wide, feed = node_model(kind, *operands, opset=14, hidden_size=hidden, direction=direction)
+    for port in list(wide.graph.input)[1:3]:
+        wide.graph.initializer.append(numpy_helper.from_array(feed.pop(port.name), port.name))
+        wide.graph.input.remove(port)
+    wide, feed = in_form(wide, feed, "symbolic")
+    sessions = [onnxjit.ExecutionSession(wide, threads=n, cache=False) for n in (1, 2)]
+    for batch in (1, 5, 14, 27):
+        feed |= {"x0": random(steps, batch, 6), "x4": steps - np.arange(batch, dtype=np.int32) % 3}
+        alone, shared = (session.run(feed)[0] for session in sessions)
+        np.testing.assert_allclose(alone, onnx_runtime(wide, feed)[0], atol=1e-5)
+        np.testing.assert_array_equal(shared, alone)
