@@ -13,20 +13,32 @@ Node corner_of(const Value& buffer, const Value& corner, const Node& origin) {
   return {.operation = Compute::of(corner, element), .origins = origin.origins};
 }
 
-/// Where `value` or a plain copy of it stands among the first `count` of `values`, if just once.
-class Positions {
+/// Follows values back through plain copies, and through those that leave out the end of an axis.
+class Origins {
  public:
-  explicit Positions(const Graph& graph) {
+  explicit Origins(const Graph& graph) {
     for (const Node& node : graph.nodes) {
       const auto* compute = node.as<Compute>();
-      const auto source = compute == nullptr ? std::nullopt : reshape_source(*compute);
-      if (source && source->rank() == compute->output().rank() &&
-          compute->body().same_as(load_at(*source, compute->stores.front().coordinates))) {
-        originals_.emplace(compute->output(), original(*source));
+      if (compute == nullptr || !compute->is_simple() || compute->body().op() != Op::Load) continue;
+      const Value& source = compute->body()->source;
+      if (source.rank() != compute->output().rank() ||
+          source.dtype() != compute->output().dtype() ||
+          !compute->body().same_as(load_at(source, compute->stores.front().coordinates))) {
+        continue;
       }
+      (reshape_source(*compute) ? copies_ : corners_).emplace(compute->output(), original(source));
     }
   }
 
+  /// What `value` is the start of along `axis`: perhaps itself.
+  Value whole(const Value& value, size_t axis) const {
+    const auto found = corners_.find(original(value));
+    const bool is_start = found != corners_.end() && with_length(found->second.shape(), axis, 0) ==
+                                                         with_length(value.shape(), axis, 0);
+    return is_start ? found->second : value;
+  }
+
+  /// Where `value` or a plain copy of it stands among `values`, if just once.
   std::optional<uint32_t> find(const Value& value, std::span<const Value> values) const {
     const auto is_same = [&](const Value& other) { return original(other) == original(value); };
     if (std::ranges::count_if(values, is_same) != 1) return std::nullopt;
@@ -35,18 +47,19 @@ class Positions {
 
  private:
   Value original(const Value& value) const {
-    const auto found = originals_.find(value);
-    return found == originals_.end() ? value : found->second;
+    const auto found = copies_.find(value);
+    return found == copies_.end() ? value : found->second;
   }
 
-  ValueMap<Value> originals_;
+  ValueMap<Value> copies_;
+  ValueMap<Value> corners_;
 };
 
 class Appender {
  public:
   Appender(Graph& graph, size_t inputs)
       : graph_(graph),
-        positions_(graph),
+        origins_(graph),
         inputs_(subrange(graph.parameters, 0, inputs)),
         results_(graph.results) {}
 
@@ -70,8 +83,8 @@ class Appender {
   std::optional<Append> match(const Node& node) const {
     const auto* concat = node.as<Concat>();
     if (concat == nullptr || node.outputs.front().dtype() == DType::String) return std::nullopt;
-    const auto input = positions_.find(node.inputs.front(), inputs_);
-    const auto output = input ? positions_.find(node.outputs.front(), results_) : std::nullopt;
+    const auto input = origins_.find(origins_.whole(node.inputs.front(), concat->axis), inputs_);
+    const auto output = input ? origins_.find(node.outputs.front(), results_) : std::nullopt;
     if (!input || !output || inputs_[*input].shape()[concat->axis].is_constant() ||
         std::ranges::count(appends_, *input, &Append::input) > 0) {
       return std::nullopt;
@@ -90,10 +103,15 @@ class Appender {
     graph_.parameters.push_back(buffer);
     pasts_.push_back(corner_of(buffer, past, node));
 
-    // Where the present fits, the run offers the past's own buffer for it, and nothing is copied.
+    // Where the present fits and keeps all of the past, the run offers the past's own buffer for
+    // it, and nothing is copied. Otherwise its size must differ, so that it declines that offer.
     const Dim length = present.shape()[axis];
-    const Dim fits = min(is_less(0, spare_), is_less_equal(length, capacity));
-    const Dim new_capacity = max(choose(fits, capacity, length + spare_), length);
+    Dim start = node.inputs.front().shape()[axis];
+    const Dim is_tied = is_less(0, spare_);
+    const Dim fits =
+        min(min(is_tied, is_less_equal(length, capacity)), is_equal(start, past.shape()[axis]));
+    const Dim roomy = length + spare_ + min(is_tied, is_equal(length + spare_, capacity));
+    const Dim new_capacity = max(choose(fits, capacity, roomy), length);
     const Value grown(present.dtype(), with_length(present.shape(), axis, new_capacity));
     const Coordinates outer = make_coordinates(subrange(present.shape(), 0, axis));
     Strip strip{.tasks = variables_in(outer)};
@@ -104,7 +122,6 @@ class Appender {
       const Coordinates to = with_length(from, axis, from[axis] + start);
       strip.stages.push_back({variables_in(inner), {{grown, to, load_at(source, from)}}});
     };
-    Dim start = node.inputs.front().shape()[axis];
     copy(buffer, max(choose(fits, 0, start), 0), 0);
     for (const Value& part : subrange(node.inputs, 1)) {
       copy(part, part.shape()[axis], start);
@@ -118,7 +135,7 @@ class Appender {
   }
 
   Graph& graph_;
-  Positions positions_;
+  Origins origins_;
   std::vector<Value> inputs_;  // These two are as the model has them.
   std::vector<Value> results_;
   Dim spare_ = Dim::symbol("spare");

@@ -92,6 +92,34 @@ def test_a_decoder_outgrows_its_buffers_several_times(backend, spelling):
     assert [port.name for port in state.outputs] == ["head"]
 
 
+@pytest.mark.parametrize("padding", [0, 2])
+def test_grouped_query_attention_keeps_its_cache(padding):
+    """With padding, the second row's tokens overwrite what the first run left in the cache."""
+    new = f"float[batch, length, {HEADS * SIZE}]"
+    model = text_model(
+        f"""g ({new} x, int32[batch] lasts, int32 total, {PAST} "past.key", {PAST} "past.value")
+            => ({new} y, {PRESENT} "present.key", {PRESENT} "present.value") {{
+            v = Neg(x)
+            y, "present.key", "present.value" = com.microsoft.GroupQueryAttention
+                <num_heads = {HEADS}, kv_num_heads = {HEADS}>
+                (x, x, v, "past.key", "past.value", lasts, total)
+        }}"""
+    )
+    session = onnxjit.ExecutionSession(model, cache=False)
+    state, past, total = session.create_state(TIES), Oracle(model).past, 0
+    for length in (5, *[1] * 40):
+        total += length
+        lasts = np.int32([total - 1, total - 1 - padding])
+        feed = {"x": random(2, length, HEADS * SIZE, high=total), "lasts": lasts}
+        feed |= {"total": np.array(total, np.int32)}
+        y, *present = session.run(feed | past)
+        assert_same(y[0], onnx_runtime(model, feed | past)[0][0], 1e-3, 1e-3)
+        past = dict(zip(past, present, strict=True))
+        assert_same([*session.run(feed, state=state), state["past.key"]], [y, present[0]], 0, 0)
+    results = [step.result for step in session.profile(feed | past, state=state)]
+    assert f"float32[2, {HEADS}, {total}, {SIZE}]" not in results
+
+
 def test_states_are_independent_and_can_be_reset(session):
     first, second = (session.create_state(TIES) for _ in range(2))
     oracles = Oracle(decoder()), Oracle(decoder(), batch=3)

@@ -64,6 +64,7 @@ std::array<Array, 3> read_new_tokens(OnnxNode& node) {
 struct CacheLayout {
   Dim capacity;
   Dim is_prompt;  ///< Whether the new tokens are the first.
+  Dim kept;       ///< How much of the cache stays as it is in every row of the batch.
   Array past_length;
   Array total_length;  ///< Less than the number of new tokens for a prompt that is padded.
 };
@@ -80,20 +81,24 @@ CacheLayout read_cache_layout(OnnxNode& node, const Array& query) {
     return builder.require((length > 0) & (past <= stored) & (past + tokens <= capacity), past,
                            "a sequence length does not fit the cache");
   };
-  return {capacity, is_equal(longest, tokens), map(past_length, total), total};
+  const Array past = map(past_length, total);
+  const Dim shortest = stored == 0 ? 0 : builder.read(reduce(Reduction::Min, past, {0})).front();
+  return {capacity, is_equal(longest, tokens), min(max(shortest, 0), stored), past, total};
 }
 
-/// What the cache holds of `past`, then `x`, then zeros.
+/// What the cache holds of `past`, then `x`, then zeros. As a join, it can grow in place.
 Array update_cache(const Array& past, const Array& x, const CacheLayout& cache) {
   if (past) require_shape(past, {x.dim(0), x.dim(1), past.dim(2), x.dim(3)}, "the past");
-  const Shape shape{x.dim(0), x.dim(1), cache.capacity, x.dim(3)};
-  return x.builder().compute(x.dtype(), shape, [&](const Coordinates& i) {
-    const Expr token = i[2] - cache.past_length.at({i[0]});
+  const Shape shape{x.dim(0), x.dim(1), cache.capacity - cache.kept, x.dim(3)};
+  const Array rest = x.builder().compute(x.dtype(), shape, [&](const Coordinates& i) {
+    const Dim place = cache.kept + i[2];
+    const Expr token = place - cache.past_length.at({i[0]});
     Expr fresh = load(x.value(), {i[0], i[1], token, i[3]}, in_range(token, x.dim(2)));
     if (!past) return fresh;
-    const Expr is_past = (token < 0) & (Expr(i[2]) < past.dim(2));
-    return select(is_past, past.at(i, is_past), fresh);
+    const Expr is_past = (token < 0) & (Expr(place) < past.dim(2));
+    return select(is_past, past.at({i[0], i[1], place, i[3]}, is_past), fresh);
   });
+  return past ? concat({slice(past, 2, 0, cache.kept), rest}, 2) : rest;
 }
 
 /// Of the positions that are given for a prompt, only the very first counts.
