@@ -18,15 +18,21 @@ EXAMPLES = (
 
 def parse(argv: Sequence[str], program: str = "onnxjit compile") -> argparse.Namespace:
     """Flags follow LLVM's rules, which argparse cannot."""
-    parser = argparse.ArgumentParser(program, usage="%(prog)s [options] model", add_help=False)
+    examples = (example.replace("onnxjit compile", program) for example in EXAMPLES)
+    parser = argparse.ArgumentParser(
+        program,
+        usage="%(prog)s [options] model",
+        description=f"{__doc__}\n\n{zdlc.help_text()}",
+        epilog="\n  ".join(("examples:", *examples)),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        add_help=False,
+    )
     try:
         request = zdlc.parse(argv)
     except zdlc.UsageError as error:
         parser.error(str(error))
     if not argv or request.is_on("help"):
-        examples = (example.replace("onnxjit compile", program) for example in EXAMPLES)
-        epilog = "\n  ".join(("examples:", *examples))
-        print(parser.format_usage() + "\n" + "\n\n".join((__doc__, zdlc.help_text(), epilog)))
+        parser.print_help()
         parser.exit()
     return argparse.Namespace(execute=execute, request=request)
 

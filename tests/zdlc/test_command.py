@@ -114,6 +114,18 @@ def test_flags_without_effect_are_noted(capsys):
     assert "warning: --maccel=NNPA" in notes
 
 
+def test_op_stats_and_rules_for_the_accelerator(capfd):
+    rule = {"device": "nnpa", "node_type": "onnx.Neg", "onnx_node_name": ".*"}
+    Path("rules.json").write_text(json.dumps({"device_placement": [rule]}))
+    session = load(
+        NEGATE, "--onnx-op-stats", "JSON", "--nnpa-load-device-placement-file=rules.json"
+    )
+    printed = capfd.readouterr()
+    assert json.loads(printed.out) == {"func.func": 1, "func.return": 1, "onnx.Neg": 1}
+    assert "compiling for the CPU" in printed.err
+    assert_array_equal(session.run([X])[0], -X)
+
+
 def test_the_environment_comes_first(monkeypatch):
     monkeypatch.setenv("ONNX_MLIR_FLAGS", "--tag=First -O3")
     monkeypatch.setenv("MINE", "--tag none")

@@ -33,7 +33,7 @@ LEVELS = ("O0", "O1", "O2", "O3")
 
 FLAGS = (
     Flag("o", "BASE", "The output's path without its extension; by default the model's."),
-    Flag("mcpu", "NAME", "The CPU: z13 to z17, x86-64-v4, native... By default any CPU will do."),
+    Flag("mcpu", "NAME", "The CPU: z13 to z17, x86-64-v4, native... By default any."),
     Flag("march", "NAME", "An architecture, or a CPU as for --mcpu."),
     Flag("mtriple", "TRIPLE", "The architecture: s390x-ibm-loz, aarch64-linux-gnu, x86_64-linux."),
     Flag("maccel", "NNPA|NONE", "Libraries run on the CPU, so NNPA gives a warning."),

@@ -180,6 +180,8 @@ def _remark_on_flags(request: Request) -> None:
     accelerators = {name for value in request.values("maccel") for name in value.upper().split(",")}
     if unknown := accelerators - {"NNPA", "NONE"}:
         raise UsageError(f"--maccel takes NNPA or NONE, but got '{unknown.pop()}'")
-    if "NNPA" in accelerators:
-        warning = "--maccel=NNPA: libraries do not use the accelerator; compiling for the CPU"
+    devices = ["--maccel=NNPA"] if "NNPA" in accelerators else []
+    devices += [f"--backend={name}" for name in request.values("backend") if name.lower() != "cpu"]
+    for flag in devices:
+        warning = f"{flag}: libraries use no accelerator or other back end; compiling for the CPU"
         print(f"onnxjit warning: {warning}", file=sys.stderr)
