@@ -37,8 +37,8 @@ std::vector<Island> cut(std::vector<Node> nodes, PlaceOf place_of) {
 /// Gives each island what it takes from outside as parameters, and what it is read for as results.
 void connect(std::vector<Island>& islands, const Graph& whole) {
   ValueSet needed(whole.results.begin(), whole.results.end());
-  for (auto island = islands.rbegin(); island != islands.rend(); ++island) {
-    Graph& graph = island->graph;
+  for (size_t index = islands.size(); index-- > 0;) {
+    Graph& graph = islands[index].graph;
     graph.stops = whole.stops;
     ValueSet known;
     for (const Node& node : graph.nodes) {

@@ -46,16 +46,24 @@ void run_everywhere(const Pass& pass, Graph& graph, const PassOptions& options) 
   pass.run(graph, options);
 }
 
-void run_passes(std::span<const Pass> passes, Graph& graph, const PassOptions& options,
-                bool on_nested_graphs) {
-  for (const std::string& name : options.skipped) {
-    const auto* pass = std::ranges::find(kPasses, name, &Pass::name);
-    if (pass == kPasses.end()) {
+void check_skipped(const std::vector<std::string>& names) {
+  std::vector<Pass> all(kPasses.begin(), kPasses.end());
+  for (const Pass& pass : kAcceleratorPasses) {
+    if (std::ranges::count(all, pass.run, &Pass::run) == 0) all.push_back(pass);
+  }
+  for (const std::string& name : names) {
+    const auto pass = std::ranges::find(all, name, &Pass::name);
+    if (pass == all.end()) {
       invalid_input("there is no pass '{}'; the passes are {}", name,
-                    join(kPasses, ", ", std::mem_fn(&Pass::name)));
+                    join(all, ", ", std::mem_fn(&Pass::name)));
     }
     if (pass->is_required) invalid_input("the pass '{}' cannot be skipped", name);
   }
+}
+
+void run_passes(std::span<const Pass> passes, Graph& graph, const PassOptions& options,
+                bool on_nested_graphs) {
+  check_skipped(options.skipped);
   std::string logged;
   for (const Pass& pass : passes) {
     if (contains(options.skipped, pass.name)) continue;

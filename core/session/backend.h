@@ -33,7 +33,8 @@ class Backend {
   virtual size_t compile(std::span<const Kernel> kernels, const std::optional<Target>& target,
                          Artifact& artifact) const = 0;
 
-  /// Makes an artifact's kernels callable. `kernels` is empty if the artifact came from disk.
+  /// Makes an artifact's kernels callable. Only the interpreter is given `kernels`, since it has no
+  /// code.
   virtual std::unique_ptr<Device> load(const Artifact& artifact,
                                        std::vector<Kernel> kernels) const = 0;
 

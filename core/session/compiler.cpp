@@ -24,35 +24,35 @@ std::vector<std::string> Compiler::fingerprint(const Options& options) {
                       options.skipped_passes);
 }
 
-Compiler::LoweredModel Compiler::lower(std::unique_ptr<ModelFile> file,
-                                       const Assumptions& assumptions, PhaseTimer& timer) const {
-  LoweredModel model{import_model(*file, assumptions)};
+Compiler::PlacedModel Compiler::place(std::unique_ptr<ModelFile> file,
+                                      const Assumptions& assumptions) const {
+  PlacedModel model{import_model(*file, assumptions)};
   file.reset();
   remove_dead(model.graph);
-  timer.lap("import");
-  Placement placement = place_operators(model.graph, model.nameless_nodes, policy_);
-  if (target_) {
-    const PassOptions settings{*target_, options_.winograd, options_.skipped_passes,
-                               options_.f16_weights, options_.bf16_products};
-    if (placement.is_all_on(Place::Cpu)) {
-      model.signature.appends = find_appends(model.graph, model.signature.inputs.size());
-      optimize(model.graph, settings);
-    } else {
-      model.places = optimize_islands(
-          model.graph, [&](const Node& node) { return placement.of(node); }, settings);
-    }
-  } else {
-    model.places.usual = Place::Interpreter;
-  }
-  model.placement = std::move(placement.operators);
-  verify(model.graph);
-  timer.lap("optimize");
+  model.placement = place_operators(model.graph, model.nameless_nodes, policy_);
   return model;
 }
 
-Launch Compiler::launch(Place place, const Kernel& kernel) const {
-  if (place == Place::Accelerator) return policy_.accelerator->launch(kernel);
-  return (place == Place::Cpu ? backend_ : *find_backend("interpreter")).launch(kernel, target_);
+void Compiler::run_passes(PlacedModel& model) const {
+  if (!target_) {
+    model.places.usual = Place::Interpreter;
+    return verify(model.graph);
+  }
+  const PassOptions settings{*target_, options_.winograd, options_.skipped_passes,
+                             options_.f16_weights, options_.bf16_products};
+  if (model.placement.is_all_on(Place::Cpu)) {
+    model.signature.appends = find_appends(model.graph, model.signature.inputs.size());
+    optimize(model.graph, settings);
+  } else {
+    const auto place_of = [&](const Node& node) { return model.placement.of(node); };
+    model.places = optimize_islands(model.graph, place_of, settings);
+  }
+  verify(model.graph);
+}
+
+Launch Compiler::launch(Place where, const Kernel& kernel) const {
+  if (where == Place::Accelerator) return policy_.accelerator->launch(kernel);
+  return (where == Place::Cpu ? backend_ : *find_backend("interpreter")).launch(kernel, target_);
 }
 
 std::string Compiler::accelerator_source(const Plan& plan) const {
@@ -60,10 +60,10 @@ std::string Compiler::accelerator_source(const Plan& plan) const {
   return policy_.accelerator->source(plan.accelerator_kernels, plan.program.accelerator_kernels);
 }
 
-Plan Compiler::plan(LoweredModel model) const {
+Plan Compiler::plan(PlacedModel model) const {
   Plan plan = make_plan(model.graph, model.places,
-                        [&](Place place, const Kernel& kernel) { return launch(place, kernel); });
-  plan.program.placement = std::move(model.placement);
+                        [&](Place where, const Kernel& kernel) { return launch(where, kernel); });
+  plan.program.placement = std::move(model.placement.operators);
   plan.program.signature = std::move(model.signature);
   plan.program.strings = std::move(model.strings);
   plan.program.nameless_nodes = std::move(model.nameless_nodes);
@@ -78,9 +78,9 @@ Plan Compiler::plan(LoweredModel model) const {
 }
 
 Plan Compiler::plan(ModelSource& source, const Assumptions& assumptions) const {
-  SessionStats unused;
-  PhaseTimer timer(unused);
-  return plan(lower(source.parse(), assumptions, timer));
+  PlacedModel model = place(source.parse(), assumptions);
+  run_passes(model);
+  return plan(std::move(model));
 }
 
 CompiledModel Compiler::compile(std::unique_ptr<ModelFile> file, const Assumptions& assumptions,
@@ -88,7 +88,11 @@ CompiledModel Compiler::compile(std::unique_ptr<ModelFile> file, const Assumptio
   if (!options_.triple.empty())
     unsupported("code for {} can be inspected, but not run", options_.triple);
   PhaseTimer timer(stats);
-  Plan planned = plan(lower(std::move(file), assumptions, timer));
+  PlacedModel placed = place(std::move(file), assumptions);
+  timer.lap("import");
+  run_passes(placed);
+  timer.lap("optimize");
+  Plan planned = plan(std::move(placed));
   timer.lap("plan");
   CompiledModel model{.interpreted_kernels = std::move(planned.interpreted_kernels)};
   Artifact& artifact = model.artifact;
@@ -109,14 +113,13 @@ std::string Compiler::dump(ModelSource& source, std::string_view stage) const {
                                                     "llvm",  "asm",       "opencl"};
   if (!contains(kStages, stage))
     invalid_input("there is no stage '{}'; the stages are {}", stage, join(kStages));
-  SessionStats unused;
-  PhaseTimer timer(unused);
-  LoweredModel model = lower(source.parse(), assumptions_of(options_), timer);
+  PlacedModel model = place(source.parse(), assumptions_of(options_));
   const Program outline{.nameless_nodes = model.nameless_nodes,
                         .has_demands = model.has_demands,
-                        .placement = model.placement};
+                        .placement = model.placement.operators};
   report_placement(outline, policy_, options_);
-  if (stage == "placement") return placement_as_json(model.placement);
+  if (stage == "placement") return placement_as_json(outline.placement);
+  run_passes(model);
   if (stage == "graph") return to_string(model.graph);
   const Plan planned = plan(std::move(model));
   if (stage == "program") return to_string(planned.program);

@@ -51,15 +51,15 @@ class Compiler {
   std::string dump(ModelSource& source, std::string_view stage) const;
 
  private:
-  struct LoweredModel : ImportedModel {
-    std::vector<PlacedOperator> placement;
-    Places places;
+  struct PlacedModel : ImportedModel {
+    Placement placement;  ///< Of its ONNX nodes.
+    Places places;        ///< Of its values, once the passes have run.
   };
 
-  LoweredModel lower(std::unique_ptr<ModelFile> file, const Assumptions& assumptions,
-                     PhaseTimer& timer) const;
-  Launch launch(Place place, const Kernel& kernel) const;
-  Plan plan(LoweredModel model) const;
+  PlacedModel place(std::unique_ptr<ModelFile> file, const Assumptions& assumptions) const;
+  void run_passes(PlacedModel& model) const;
+  Launch launch(Place where, const Kernel& kernel) const;
+  Plan plan(PlacedModel model) const;
   std::string accelerator_source(const Plan& plan) const;
 
   const Backend& backend_;

@@ -1,6 +1,7 @@
 #include "core/session/placement.h"
 
 #include "core/base/log.h"
+#include "core/base/text.h"
 #include "core/passes/islands.h"
 #include "core/session/island_costs.h"
 
@@ -73,7 +74,8 @@ class Placer {
                      : rule->device == "interpreter" ? Place::Interpreter
                                                      : Place::Accelerator;
       if (placed.place != policy_.usual) placed.reason = "the placement file says so";
-    } else if (policy_.usual != Place::Interpreter && contains(policy_.disabled, placed.type)) {
+    } else if (policy_.usual != Place::Interpreter &&
+               contains(policy_.disabled, lower_case(placed.type))) {
       placed.place = policy_.usual == Place::Cpu ? Place::Interpreter : Place::Cpu;
       placed.reason = "the operator is disabled";
     }
@@ -105,7 +107,7 @@ const AcceleratorBackend* find_automatic_accelerator(const Options& options) {
 
 PlacementPolicy PlacementPolicy::of(const Options& options) {
   PlacementPolicy policy{
-      .disabled = options.disabled_operators,
+      .disabled = map_to_vector(options.disabled_operators, lower_case),
       .weighs_islands = options.weighs_islands.value_or(options.backend == "auto")};
   if (!options.placement_to_load.empty())
     policy.rules = read_placement_file(options.placement_to_load);

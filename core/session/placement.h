@@ -19,7 +19,7 @@ struct PlacementPolicy {
   Place usual = Place::Cpu;
   const AcceleratorBackend* accelerator = nullptr;
   std::vector<PlacementRule> rules;
-  std::vector<std::string> disabled;  ///< Operators' types.
+  std::vector<std::string> disabled;  ///< Operators' types, in lower case.
   bool weighs_islands = false;
   bool device_has_failed = false;  ///< Then what would go to it falls back.
 

@@ -77,6 +77,7 @@ bool PlacementRule::matches(const PlacedOperator& node, bool is_nameless) const 
 std::vector<PlacementRule> read_placement_file(const std::string& path) {
   const auto [list, lines] = read_list(path);
   std::vector<PlacementRule> rules;
+  rules.reserve(list.size());
   for (size_t i = 0; i < list.size(); ++i)
     rules.push_back(read_rule(
         list[i], format("the placement file '{}', line {}, rule {}", path, lines.at(i), i + 1)));

@@ -65,9 +65,9 @@ std::string counts_as_text(std::span<const PlacedOperator> operators) {
 }
 
 void warn_of_idle_rules(const Program& program, const PlacementPolicy& policy) {
-  std::vector<bool> is_nameless;
-  for (const PlacedOperator& node : program.placement)
-    is_nameless.push_back(std::ranges::binary_search(program.nameless_nodes, node.origin()));
+  const auto is_nameless = map_to_vector(program.placement, [&](const PlacedOperator& node) {
+    return std::ranges::binary_search(program.nameless_nodes, node.origin());
+  });
   bool is_declined = false;
   for (const PlacementRule& rule : policy.rules) {
     // Past a Demand, the nodes are not known yet.

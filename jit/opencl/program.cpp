@@ -73,7 +73,9 @@ class CommandQueue : public Queue {
     Handle function = kernels_[kernel].get();
     uint32_t position = 0;
     const auto pass = [&]<class T>(const T& argument) {
-      check(api().clSetKernelArg(function, position++, sizeof(T), &argument), "pass an argument");
+      check(api().clSetKernelArg(function, position++, sizeof(T),
+                                 static_cast<const void*>(&argument)),
+            "pass an argument");
     };
     for (Handle buffer : handles) pass(buffer);
     for (const int64_t parameter : parameters) pass(parameter);

@@ -181,6 +181,30 @@ def test_what_the_device_cannot_do_falls_back_with_a_reason():
         ]
 
 
+def test_the_stage_zhigh_reports_the_steps_of_the_device(capfd):
+    model = text_model("g (float[n] x) => (float[n] z) { [flip] y = Neg(x) [size] z = Abs(y) }")
+    with on_device(model, disabled_ops="Abs", profile_ir="ZHigh") as session:
+        session.run([[1.0]])
+    lines = capfd.readouterr().out.splitlines()[1:]
+    assert [line.split(", ")[1:4] for line in lines] == [
+        ["zhigh.Neg", "flip", moment] for moment in ("before", "after")
+    ]
+
+
+def test_a_state_grows_through_the_device():
+    model = text_model(
+        """g (float[n, 2] past, float[1, 2] x) => (float[m, 2] present, float[m, 2] y) {
+            present = Concat <axis = 0> (past, x)
+            y = Neg(present)
+        }"""
+    )
+    rows = random(3, 2)
+    with on_device(model) as session:
+        state = session.create_state({"present": "past"})
+        results = [session.run({"x": row[None]}, state=state) for row in rows]
+    assert_same(results, [[-rows[:count]] for count in (1, 2, 3)], 0, 0)
+
+
 def test_the_cache_keeps_the_binary_apart_from_other_placements(tmp_path):
     def load(**options):
         with onnxjit.ExecutionSession(text_model(NEGATE), cache_dir=tmp_path, **options) as session:

@@ -25,7 +25,7 @@ def test_disabled_operators_fall_back_one_level():
     assert onnxjit.get_disabled_ops() == "Conv,Gemm"
     products = {"stem", "block.0", "head"}
     assert names_on("cpu", cnn(), backend="opencl") == products
-    assert names_on("interpreter", cnn(), disabled_ops="Relu") == {"stem_relu"}
+    assert names_on("interpreter", cnn(), disabled_ops="relu") == {"stem_relu"}
 
     with onnxjit.ExecutionSession(cnn()) as session:
         assert_same(session.run(images()), onnx_runtime(cnn(), images()), 1e-4, 1e-6)
