@@ -60,3 +60,6 @@ onnxjit_layer(jit FOLDERS jit USES onnxjit_core PRIVATE onnxjit_llvm)
 add_subdirectory(bindings)
 add_subdirectory(tests/bindings)
 add_subdirectory(tests/unit)
+add_subdirectory(tests/fuzz)
+
+include(cmake/sanitize.cmake)

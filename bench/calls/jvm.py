@@ -14,7 +14,7 @@ ROUNDS = 3
 
 
 def measure(folder: Path) -> Iterator[tuple[str, str]]:
-    command = [*programs.java("FirstAnswer", folder), CASES["vit_b32"].model_file()]
+    command = [*programs.java("FirstAnswer.java", folder), CASES["vit_b32"].model_file()]
     homes = [folder / f"cache-{number}" for number in range(ROUNDS)]
     for name in ("JVM, nothing cached", "JVM, cached"):
         yield name, f"{statistics.median(first_answer(command, home) for home in homes):.2f} s"

@@ -33,7 +33,7 @@ def measure(folder: Path) -> Iterator[tuple[str, str]]:
     ours, peer = onnxjit.ExecutionSession(model), onnxruntime.InferenceSession(model)
 
     yield "call from C", microseconds(rounds_of(*programs.c("calls.c", folder), model))
-    yield "call from Java", microseconds(rounds_of(*programs.java("Calls", folder), model))
+    yield "call from Java", microseconds(rounds_of(*programs.java("Calls.java", folder), model))
     yield "call from Python", microseconds(rounds_in_python(lambda: ours.run(x)))
     yield "the same, by name", microseconds(rounds_in_python(lambda: ours.run(feed)))
     yield "the same, on ORT", microseconds(rounds_in_python(lambda: peer.run(None, feed)))

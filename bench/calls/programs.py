@@ -16,6 +16,7 @@ def c(source: str, folder: Path) -> list[str | Path]:
     return [program]
 
 
-def java(name: str, folder: Path) -> list[str | Path]:
-    subprocess.run(["javac", "-cp", JAR, "-d", folder, HERE / f"{name}.java"], check=True)
-    return ["java", "-cp", f"{JAR}:{folder}", name]
+def java(source: str | Path, folder: Path, *jars: Path) -> list[str | Path]:
+    path = ":".join(map(str, (JAR, *jars, folder)))
+    subprocess.run(["javac", "-cp", path, "-d", folder, HERE / source], check=True)
+    return ["java", "-cp", path, Path(source).stem]

@@ -12,6 +12,8 @@ target_link_libraries(onnxjit PRIVATE onnxjit_jit onnxjit_core)
 # this library's code until the process ends, so it is never unloaded.
 onnxjit_export_only(onnxjit exports.map)
 target_link_options(onnxjit PRIVATE LINKER:-z,defs,-z,nodelete)
+# See exit.cpp.
+target_link_options(onnxjit PRIVATE LINKER:--wrap=__cxa_atexit)
 # The cache tells one build from another by this.
 target_link_options(onnxjit PRIVATE LINKER:--build-id=sha1)
 set_target_properties(onnxjit PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -2,6 +2,7 @@
 
 #include "bindings/c/boundary.h"
 #include "bindings/c/handles.h"
+#include "core/base/fork.h"
 #include "core/runtime/thread_pool.h"
 #include "core/session/devices.h"
 #include "core/session/settings.h"
@@ -12,6 +13,7 @@ using namespace oj;
 using namespace oj::c;
 
 void oj::c::register_backends() {
+  const ForkDelay delay;
   register_cpu_backend();
   register_opencl_backend();
 }

@@ -33,6 +33,8 @@ oj_status* allocate_current_status() {
     return new oj_status{to_c(error.kind()), error.what()};
   } catch (const std::bad_alloc&) {
     return &out_of_memory;
+  } catch (const std::length_error&) {  // A container was asked for more than any memory.
+    return &out_of_memory;
   } catch (const std::exception& error) {
     return new oj_status{OJ_INTERNAL_ERROR, format("internal error: {}", error.what())};
   } catch (...) {

@@ -111,6 +111,8 @@ oj_status* oj_session_stats(const oj_session* session, oj_stats** stats) {
                 [&] { return new StatsSnapshot(required(session, "session")->session.stats()); });
 }
 
+int64_t oj_session_trim(const oj_session* session) { return session ? session->session.trim() : 0; }
+
 void oj_stats_free(oj_stats* stats) { delete static_cast<StatsSnapshot*>(stats); }
 
 oj_status* oj_cache_warm(const char* path, const oj_options* options, oj_stats** stats) {

@@ -16,6 +16,9 @@ struct Dim::Polynomial {
 
 namespace {
 
+// A product of sums has exponentially many terms. Real sizes have a handful.
+constexpr size_t kMostTerms = 1 << 14;
+
 uint64_t next_id() {
   static std::atomic<uint64_t> last = 0;
   return ++last;
@@ -229,6 +232,9 @@ Dim Dim::multiply(const Dim& a, const Dim& b) {
   if (b.constant() == 1) return a;
   std::vector<Term> terms;
   const std::vector<Term> right_terms = b.all_terms();
+  if (std::min(a.terms().size(), b.terms().size()) > 0 &&
+      a.terms().size() * right_terms.size() > kMostTerms)
+    unsupported("a size is a formula with more terms than the limit of {}", kMostTerms);
   for (const Term& left : a.all_terms()) {
     for (const Term& right : right_terms) {
       Term& term = terms.emplace_back(Term{checked_mul(left.coefficient, right.coefficient), {}});

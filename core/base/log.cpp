@@ -3,8 +3,8 @@
 #include <array>
 #include <atomic>
 #include <cstdio>
-#include <mutex>
 
+#include "core/base/fork.h"
 #include "core/base/text.h"
 
 namespace oj {
@@ -15,6 +15,20 @@ constexpr std::array kLevelNames{"trace", "debug", "info", "warning", "error", "
 void print(LogLevel level, std::string_view message) {
   const auto line = format("onnxjit {}: {}\n", kLevelNames[static_cast<size_t>(level)], message);
   std::fwrite(line.data(), 1, line.size(), stderr);
+}
+
+/// Names come from the model, and must neither pose as a message nor steer a terminal.
+std::string as_one_record(std::string_view message) {
+  std::string record;
+  for (const char c : message) {
+    const auto byte = static_cast<uint8_t>(c);
+    if (c == '\n') {
+      record += "\n  ";
+    } else {
+      record += byte < ' ' || byte == 0x7F ? format("\\x{:02x}", byte) : std::string(1, c);
+    }
+  }
+  return record;
 }
 
 LogLevel level_from_environment() {
@@ -34,7 +48,7 @@ LogLevel level_from_environment() {
 
 struct Logger {
   std::atomic<LogLevel> level = level_from_environment();
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   LogSink sink;
 };
 
@@ -59,7 +73,8 @@ void write_log(LogLevel level, std::string_view message) {
   std::unique_lock lock(logger().mutex);
   const LogSink sink = logger().sink;
   lock.unlock();
-  sink ? sink(level, message) : print(level, message);
+  const std::string record = as_one_record(message);
+  sink ? sink(level, record) : print(level, record);
 }
 
 }  // namespace oj

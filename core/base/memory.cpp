@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "core/base/budget.h"
 #include "core/base/error.h"
 #include "core/base/malloc_block.h"
 #include "core/base/util.h"
@@ -26,8 +27,12 @@ std::byte* align(void* block, int64_t alignment) {
 
 struct FreeBlock {
   void* block;
+  int64_t bytes;
 
-  void operator()(std::byte*) const { std::free(block); }
+  void operator()(std::byte*) const {
+    std::free(block);
+    MemoryBudget::refund(bytes);
+  }
 };
 
 std::atomic<bool> blocks_are_freeable = false;
@@ -45,12 +50,13 @@ bool release_block(const std::shared_ptr<std::byte>& storage) {
 
 std::shared_ptr<std::byte> allocate(int64_t bytes) {
   if (bytes < 0 || bytes > kLargestBlock) out_of_memory(bytes);
+  MemoryBudget::charge(bytes);
   // Aligning by hand keeps to malloc's fast path, which aligned_alloc leaves.
   void* block = blocks_are_freeable.load(std::memory_order_relaxed)
                     ? std::aligned_alloc(kAlignment, round_up(bytes + 1, kAlignment))
                     : std::malloc(static_cast<size_t>(bytes + kAlignment));
   if (block == nullptr) out_of_memory(bytes);
-  return {align(block, kAlignment), FreeBlock{block}};
+  return {align(block, kAlignment), FreeBlock{block, bytes}};
 }
 
 std::shared_ptr<std::byte> allocate_pages(int64_t bytes) {
@@ -60,11 +66,15 @@ std::shared_ptr<std::byte> allocate_pages(int64_t bytes) {
     std::memset(block.get(), 0, static_cast<size_t>(bytes));
     return block;
   }
+  MemoryBudget::charge(bytes);
   const auto length = static_cast<size_t>(round_up(bytes, kHugePage) + kHugePage);
   void* block = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) out_of_memory(bytes);
   madvise(block, length, MADV_HUGEPAGE);
-  return {align(block, kHugePage), [block, length](std::byte*) { munmap(block, length); }};
+  return {align(block, kHugePage), [block, length, bytes](std::byte*) {
+            munmap(block, length);
+            MemoryBudget::refund(bytes);
+          }};
 }
 
 Bytes Bytes::copy_of(std::string_view text) {

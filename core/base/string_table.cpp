@@ -1,5 +1,7 @@
 #include "core/base/string_table.h"
 
+#include "core/base/budget.h"
+
 namespace oj {
 
 StringTable::StringTable(std::shared_ptr<const StringTable> base)
@@ -14,6 +16,7 @@ int64_t StringTable::find(std::string_view text) const {
 
 int64_t StringTable::intern(std::string_view text) {
   if (const int64_t known = find(text); known >= 0) return known;
+  MemoryBudget::charge(std::ssize(text));
   const int64_t handle = size();
   handles_.emplace(texts_.emplace_back(text), handle);
   return handle;

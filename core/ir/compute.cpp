@@ -1,5 +1,7 @@
 #include "core/ir/compute.h"
 
+#include "core/base/intricacy.h"
+
 namespace oj {
 namespace {
 
@@ -27,7 +29,9 @@ class Inliner : public Rewriter {
 
   Dim rewrite_dim(const Dim& dim) override {
     for (const auto& [variable, value] : dynamic_) succeeded_ &= !dim.depends_on(variable);
-    return substitute(dim, indices_);
+    Dim result = substitute(dim, indices_);
+    succeeded_ &= !is_intricate(result);
+    return result;
   }
 
  protected:

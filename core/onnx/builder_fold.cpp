@@ -1,4 +1,5 @@
 // Folding: of constants by the interpreter, and of shape arithmetic into formulas of symbols.
+#include "core/base/intricacy.h"
 #include "core/interpreter/constants.h"
 #include "core/onnx/builder.h"
 #include "core/onnx/expr_to_dim.h"
@@ -16,7 +17,11 @@ constexpr int64_t kMaxEagerElements = 1024;
 // More work than this on constants is left to the compiled kernels.
 constexpr int64_t kMaxFoldedWork = int64_t{1} << 26;
 
-constexpr int kMaxRecipeDepth = 8;
+// Whoever turns a formula into a Dim goes through its shared parts each time that they are used.
+constexpr int kMaxWrittenParts = 4096;
+
+// What a chain of eight recipes weighs.
+constexpr int64_t kMaxRecipeWeight = 255;
 
 /// Evaluates an expression at given coordinates, as far as the known formulas allow.
 class FormulaEvaluator : public Rewriter {
@@ -58,7 +63,14 @@ class FormulaEvaluator : public Rewriter {
   DimMap<Dim> point_;
 };
 
+bool is_brief(const Expr& expr, int& room) {
+  return --room >= 0 && !is_intricate(expr->index) &&
+         std::ranges::all_of(expr->operands,
+                             [&](const Expr& part) { return is_brief(part, room); });
+}
+
 bool is_formula(const Expr& expr) {
+  if (int room = kMaxWrittenParts; !is_brief(expr, room)) return false;
   int64_t cost = 0;
   visit({expr}, [&](const Expr& part) {
     cost += part.op() == Op::Load || part.op() == Op::Reduce ? kMaxFormulaCost : 1;
@@ -85,12 +97,15 @@ int64_t work_of(const Compute& compute) {
   return saturating_mul(longest, estimate(product(extents_of(compute.axes))));
 }
 
-int recipe_depth(const Compute& recipe) {
-  int depth = 0;
+/// Grows with how many recipes evaluating this one takes, and faster with how deep they lie.
+int64_t recipe_weight(const Compute& recipe) {
+  int64_t weight = 1;
+  ValueSet seen;
   for (const Expr& load : recipe.loads()) {
-    if (const Compute* inner = load->source.recipe()) depth = std::max(depth, recipe_depth(*inner));
+    const Compute* inner = load->source.recipe();
+    if (inner != nullptr && seen.insert(load->source).second) weight += 2 * recipe_weight(*inner);
   }
-  return depth + 1;
+  return weight;
 }
 
 }  // namespace
@@ -166,7 +181,7 @@ std::optional<Array> Builder::fold_constant(const Compute& compute) {
     if (size / 8 > elements_read || may_fault) return std::nullopt;
   }
   const Value recipe = Value::deferred(inline_recipes(compute));
-  if (size > kMaxEagerElements && recipe_depth(*recipe.recipe()) < kMaxRecipeDepth)
+  if (size > kMaxEagerElements && recipe_weight(*recipe.recipe()) < kMaxRecipeWeight)
     return Array(*this, recipe);
   try {
     return constant(constant_value({*this, recipe}).value_or(Tensor()));

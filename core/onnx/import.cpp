@@ -88,8 +88,19 @@ class ParameterMaker {
   std::map<std::pair<Branch, std::string>, Dim> named_;
 };
 
+using Names = std::set<std::string_view>;
+
+Names dim_names(const std::vector<Port>& ports) {
+  Names names;
+  for (const Port& port : ports) {
+    for (size_t axis = 0; port.shape && axis < port.shape->size(); ++axis)
+      names.insert((*port.shape)[axis].name);
+  }
+  return names;
+}
+
 /// Replaces what the model declares of an output, which is a hint, with what lowering found.
-void describe_output(Port& port, const Type& type, const std::vector<Port>& inputs) {
+void describe_output(Port& port, const Type& type, const Names& input_dims) {
   port.dtype = type.dtype;
   port.key_dtype = type.key_dtype;
   port.optional |= type.optional;
@@ -97,11 +108,6 @@ void describe_output(Port& port, const Type& type, const std::vector<Port>& inpu
               : type.kind == Type::Kind::Map    ? Datum::Kind::Map
                                                 : Datum::Kind::Tensor;
   if (!type.is_tensor()) return;
-  const auto names_an_input_dim = [&](const std::string& name) {
-    return std::ranges::any_of(inputs, [&](const Port& input) {
-      return input.shape && std::ranges::count(*input.shape, name, &PortDim::name) > 0;
-    });
-  };
   if (!port.shape || port.shape->size() != type.shape.size()) port.shape.emplace(type.shape.size());
   for (size_t axis = 0; axis < type.shape.size(); ++axis) {
     const Dim& found = type.shape[axis];
@@ -109,7 +115,7 @@ void describe_output(Port& port, const Type& type, const std::vector<Port>& inpu
     dim.size = found.constant().value_or(-1);
     if (found.is_constant()) dim.name.clear();
     const Atom* symbol = found.atom();
-    if (dim.name.empty() && symbol != nullptr && names_an_input_dim(symbol->name))
+    if (dim.name.empty() && symbol != nullptr && input_dims.contains(symbol->name))
       dim.name = symbol->name;
   }
 }
@@ -124,18 +130,20 @@ std::vector<std::string> find_nameless_nodes(const onnx::ModelProto& model) {
 
 }  // namespace
 
-ImportedModel import_model(ModelFile& file, const Assumptions& assumptions) {
+ImportedModel import_model(ModelFile& file, const Assumptions& assumptions, const Limits& limits) {
   const onnx::ModelProto& model = file.proto();
   if (model.ir_version() >= 3 && model.opset_import().empty()) {
     invalid_model("the model imports no opset, so the file is probably truncated");
   }
-  Scope::check_operators(model);
+  const Functions functions(model);
+  Bounds bounds(model, functions, limits);
+  Scope::check_operators(model, functions);
   ImportedModel imported{.signature = read_signature(model, assumptions)};
   Signature& signature = imported.signature;
   ModelContext context{.facts = assumptions.facts};
   Builder builder(context);
   Graph& graph = builder.graph();
-  Scope scope(file, builder);
+  Scope scope(file, functions, bounds, builder);
   ParameterMaker parameters(model.graph(), graph, assumptions.equal_names_are_equal);
   for (const Port& port : signature.inputs) scope.define(port.name, parameters.add(port));
   for (const Port& port : signature.overridable) {
@@ -143,9 +151,10 @@ ImportedModel import_model(ModelFile& file, const Assumptions& assumptions) {
       scope.define(port.name, parameters.add(port));
   }
 
+  const Names input_dims = dim_names(signature.inputs);
   try {
     for (const Array& result : scope.lower(model.graph())) {
-      describe_output(signature.outputs[graph.results.size()], result.type(), signature.inputs);
+      describe_output(signature.outputs[graph.results.size()], result.type(), input_dims);
       graph.results.push_back(result.value());
     }
   } catch (const LoweringStops&) {

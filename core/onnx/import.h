@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/limits.h"
 #include "core/onnx/builder.h"
 #include "core/onnx/model_file.h"
 #include "core/runtime/signature.h"
@@ -35,6 +36,6 @@ struct ImportedModel {
 };
 
 /// Lowers a model to primitives.
-ImportedModel import_model(ModelFile& file, const Assumptions& assumptions);
+ImportedModel import_model(ModelFile& file, const Assumptions& assumptions, const Limits& limits);
 
 }  // namespace oj

@@ -1,5 +1,6 @@
 #include "core/onnx/model_file.h"
 
+#include <google/protobuf/io/coded_stream.h>
 #include <onnx/defs/parser.h>
 #include <onnx/onnx_pb.h>
 
@@ -18,7 +19,11 @@ using onnx::TensorProto;
 
 bool parse_binary(std::string_view bytes, onnx::ModelProto& model) {
   const std::optional<std::string> stripped = without_raw_data(bytes);
-  return stripped && model.ParseFromString(*stripped) && model.has_graph();
+  if (!stripped || stripped->size() > INT32_MAX) return false;
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(stripped->data()),
+                                                static_cast<int>(stripped->size()));
+  stream.SetRecursionLimit(kDeepestMessage);
+  return model.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage() && model.has_graph();
 }
 
 /// Parses ONNX's text syntax. Returns false if the bytes do not set out to be that.
@@ -159,6 +164,10 @@ ModelFile::ModelFile(Bytes bytes, std::string_view name, ExternalReader read_ext
       read_external_(std::move(read_external)),
       proto_(std::make_unique<onnx::ModelProto>()) {
   if (!parse_binary(bytes_.view(), *proto_) && !parse_text(bytes_.view(), name, *proto_)) {
+    if (nests_too_deeply(bytes_.view())) {
+      unsupported("the sub-graphs of {} nest deeper than {}, the most that max-nesting can allow",
+                  name, kDeepestNesting);
+    }
     invalid_model("{} is not an ONNX model: it is {}", name, diagnose(bytes_.view()));
   }
 }

@@ -2,6 +2,8 @@
 
 #include <onnx/defs/schema.h>
 
+#include <set>
+
 #include "core/onnx/complex.h"
 
 namespace oj {
@@ -10,9 +12,6 @@ namespace {
 using onnx::AttributeProto;
 using onnx::NodeProto;
 using onnx::OpSchema;
-
-// Of functions and sub-graphs together. Real models stay below ten.
-constexpr int kMaxNesting = 48;
 
 // Messages list this many nodes of a kind.
 constexpr size_t kNodesShown = 3;
@@ -30,17 +29,6 @@ int opset_of(const Opsets& opsets, const NodeProto& node) {
 
 const OpSchema* find_schema(const NodeProto& node, int opset) {
   return onnx::OpSchemaRegistry::Schema(node.op_type(), opset, domain_of(node.domain()));
-}
-
-const onnx::FunctionProto* find_function(const onnx::ModelProto& model, const NodeProto& node) {
-  for (const onnx::FunctionProto& function : model.functions()) {
-    if (function.name() == node.op_type() &&
-        domain_of(function.domain()) == domain_of(node.domain()) &&
-        function.overload() == node.overload()) {
-      return &function;
-    }
-  }
-  return nullptr;
 }
 
 /// The body by which the standard defines an operator, for these attributes and input types.
@@ -101,11 +89,17 @@ bool has_references(const NodeProto& node) {
 
 }  // namespace
 
-Scope::Scope(ModelFile& file, Builder& builder)
-    : file_(file), builder_(builder), opsets_(read_opsets(file.proto().opset_import())) {}
+Scope::Scope(ModelFile& file, const Functions& functions, Bounds& bounds, Builder& builder)
+    : file_(file),
+      functions_(functions),
+      bounds_(bounds),
+      builder_(builder),
+      opsets_(read_opsets(file.proto().opset_import())) {}
 
 Scope::Scope(const Scope& outer, Builder& builder, std::string path)
     : file_(outer.file_),
+      functions_(outer.functions_),
+      bounds_(outer.bounds_),
       builder_(builder),
       outer_(&outer),
       path_(std::move(path)),
@@ -113,17 +107,22 @@ Scope::Scope(const Scope& outer, Builder& builder, std::string path)
       depth_(outer.depth_ + 1),
       opsets_(outer.opsets_),
       function_attributes_(outer.function_attributes_) {
-  if (depth_ > kMaxNesting)
-    unsupported("functions and sub-graphs nest deeper than the limit of {}", kMaxNesting);
+  bounds_.check_nesting(depth_);
 }
 
-void Scope::check_operators(const onnx::ModelProto& model) {
+void Scope::define(const std::string& name, const Value& value) {
+  bounds_.check(value);
+  values_[name] = value;
+}
+
+void Scope::check_operators(const onnx::ModelProto& model, const Functions& functions) {
   std::map<std::string, std::vector<std::string>> missing;
   std::vector<const NodeList*> bodies{&model.graph().node()};
+  std::set<const onnx::FunctionProto*> called;
   for (size_t next = 0; next < bodies.size(); ++next) {
     for_each_node(*bodies[next], [&](const NodeProto& node) {
-      if (const auto* function = find_function(model, node)) {
-        if (!contains(bodies, &function->node())) bodies.push_back(&function->node());
+      if (const auto* function = functions.find(node)) {
+        if (called.insert(function).second) bodies.push_back(&function->node());
         return;
       }
       if (operator_table().contains(operator_name(node))) return;
@@ -155,13 +154,13 @@ Array Scope::lookup(const std::string& name) const {
 }
 
 std::vector<Array> Scope::lower(const onnx::GraphProto& graph) {
-  const auto define_constant = [&](const std::string& name, const auto& proto) {
-    if (!values_.contains(name)) define(name, builder_.constant(file_.tensor(proto)).value());
+  const auto define_constant = [&](const std::string& name, FunctionRef<Tensor()> read) {
+    if (!values_.contains(name)) define(name, builder_.constant(read()).value());
   };
   for (const auto& initializer : graph.initializer())
-    define_constant(initializer.name(), initializer);
+    define_constant(initializer.name(), [&] { return file_.tensor(initializer); });
   for (const auto& sparse : graph.sparse_initializer())
-    define_constant(sparse.values().name(), sparse);
+    define_constant(sparse.values().name(), [&] { return read_tensor(sparse); });
   lower_nodes(graph.node());
   return map_to_vector(graph.output(), [&](const onnx::ValueInfoProto& output) {
     Array result = lookup(output.name());
@@ -176,6 +175,7 @@ void Scope::lower_nodes(const NodeList& nodes) {
                                                   ? std::optional(resolve_references(nodes[index]))
                                                   : std::nullopt;
     const NodeProto& node = resolved ? *resolved : nodes[index];
+    bounds_.count_node();
     const std::string site = format("{}/{}", path_, index);
     builder_.set_origin({origin_.empty() ? describe(node) : origin_, site});
     std::vector<Array> inputs;
@@ -184,7 +184,7 @@ void Scope::lower_nodes(const NodeList& nodes) {
       const std::vector<Array> outputs = lower_node(node, inputs, site);
       for (int i = 0; i < node.output_size(); ++i) {
         if (i < std::ssize(outputs) && outputs[i]) {
-          define(node.output(i), outputs[i].value());
+          define(node.output(i), with_plain_sizes(outputs[i], plain_sizes_).value());
         } else if (!node.output(i).empty()) {
           unsupported("it cannot give an output {}", i);
         }
@@ -201,7 +201,7 @@ void Scope::lower_nodes(const NodeList& nodes) {
 
 std::vector<Array> Scope::lower_node(const NodeProto& node, const std::vector<Array>& inputs,
                                      const std::string& site) {
-  if (const auto* function = find_function(file_.proto(), node))
+  if (const auto* function = functions_.find(node))
     return expand(*function, node, inputs, site, nullptr);
   const int opset = opset_of(opsets_, node);
   const OpSchema* schema = find_schema(node, opset);
@@ -285,7 +285,7 @@ Attribute Scope::read_attribute(const AttributeProto& attribute, const std::stri
   const AttributeProto::AttributeType type = attribute.type();
   if (attribute.has_g()) return read_subgraph(attribute.g(), site + "." + attribute.name());
   if (attribute.has_t()) return file_.tensor(attribute.t());
-  if (attribute.has_sparse_tensor()) return file_.tensor(attribute.sparse_tensor());
+  if (attribute.has_sparse_tensor()) return read_tensor(attribute.sparse_tensor());
   if (attribute.has_tp()) return loose_type(read_port(attribute.name(), attribute.tp()));
   if (type == AttributeProto::FLOATS || attribute.floats_size() > 0)
     return list(attribute.floats());
@@ -296,6 +296,11 @@ Attribute Scope::read_attribute(const AttributeProto& attribute, const std::stri
   if (type == AttributeProto::INT || attribute.has_i()) return Tensor::scalar(attribute.i());
   if (type == AttributeProto::STRING || attribute.has_s()) return Tensor::scalar(attribute.s());
   unsupported("attribute '{}' has a type that no operator takes", attribute.name());
+}
+
+Tensor Scope::read_tensor(const onnx::SparseTensorProto& sparse) const {
+  bounds_.check(sparse);
+  return file_.tensor(sparse);
 }
 
 Subgraph Scope::read_subgraph(const onnx::GraphProto& graph, std::string path) const {

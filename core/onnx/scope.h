@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/onnx/bounds.h"
 #include "core/onnx/model_file.h"
 #include "core/onnx/node.h"
 #include "core/onnx/protos.h"
@@ -18,15 +19,15 @@ namespace oj {
 class Scope {
  public:
   /// The scope of the model's own graph.
-  Scope(ModelFile& file, Builder& builder);
+  Scope(ModelFile& file, const Functions& functions, Bounds& bounds, Builder& builder);
 
-  void define(const std::string& name, const Value& value) { values_[name] = value; }
+  void define(const std::string& name, const Value& value);
 
   /// Lowers a graph whose inputs are defined, and returns its outputs.
   std::vector<Array> lower(const onnx::GraphProto& graph);
 
   /// Throws Unsupported, naming all of them, if the model has nodes that no scope can lower.
-  static void check_operators(const onnx::ModelProto& model);
+  static void check_operators(const onnx::ModelProto& model, const Functions& functions);
 
  private:
   /// A scope within `outer`, which it sees the names of unless it is a function's.
@@ -43,9 +44,12 @@ class Scope {
   /// `node` with the actual attributes of the enclosing function in place of references to them.
   onnx::NodeProto resolve_references(const onnx::NodeProto& node) const;
   Attribute read_attribute(const onnx::AttributeProto& attribute, const std::string& site) const;
+  Tensor read_tensor(const onnx::SparseTensorProto& sparse) const;
   Subgraph read_subgraph(const onnx::GraphProto& graph, std::string path) const;
 
   ModelFile& file_;
+  const Functions& functions_;
+  Bounds& bounds_;
   Builder& builder_;
   const Scope* outer_ = nullptr;
   std::string path_;    ///< Tells this scope from every other, alike in every variant.
@@ -54,6 +58,7 @@ class Scope {
   Opsets opsets_;
   std::map<std::string, const onnx::AttributeProto*> function_attributes_;
   std::unordered_map<std::string, Value> values_;
+  DimMap<Dim> plain_sizes_;
 };
 
 }  // namespace oj

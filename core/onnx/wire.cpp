@@ -12,9 +12,6 @@ namespace {
 // Smaller messages are copied whole.
 constexpr size_t kLargeMessage = 4096;
 
-// Protobuf refuses deeper nesting too.
-constexpr int kMaxDepth = 100;
-
 enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
 enum class Message : uint8_t { Model, Function, Graph, Node, Attribute, Tensor };
 
@@ -78,17 +75,31 @@ std::optional<Field> take_field(std::string_view& rest) {
   return field;
 }
 
+const Edge* find_edge(Message kind, const Field& field) {
+  const auto* edge = std::ranges::find_if(
+      kEdges, [&](const Edge& e) { return e.parent == kind && e.field == field.number; });
+  return edge == kEdges.end() ? nullptr : edge;
+}
+
+bool goes_deeper(std::string_view rest, Message kind, int depth) {
+  while (const std::optional<Field> field = take_field(rest)) {
+    const Edge* edge = find_edge(kind, *field);
+    if (edge != nullptr && (depth == 0 || goes_deeper(field->content, edge->child, depth - 1)))
+      return true;
+  }
+  return false;
+}
+
 std::optional<std::string> strip(std::string_view rest, Message kind, std::string_view model,
                                  int depth) {
   std::string kept;
   while (!rest.empty()) {
     const std::string_view before = rest;
     const std::optional<Field> field = take_field(rest);
-    if (!field || depth > kMaxDepth) return std::nullopt;
-    const auto* edge = std::ranges::find_if(
-        kEdges, [&](const Edge& e) { return e.parent == kind && e.field == field->number; });
+    if (!field || depth > kDeepestMessage) return std::nullopt;
+    const Edge* edge = find_edge(kind, *field);
     const bool is_large = field->content.size() >= kLargeMessage;
-    if (is_large && edge != kEdges.end()) {
+    if (is_large && edge != nullptr) {
       const auto child = strip(field->content, edge->child, model, depth + 1);
       if (!child) return std::nullopt;
       kept += delimited(field->number, *child);
@@ -112,6 +123,10 @@ bool is_text(std::string_view bytes) {
 
 std::optional<std::string> without_raw_data(std::string_view model) {
   return strip(model, Message::Model, model, 0);
+}
+
+bool nests_too_deeply(std::string_view model) {
+  return goes_deeper(model, Message::Model, 3 * (kDeepestNesting + 1));
 }
 
 std::string diagnose(std::string_view bytes) {

@@ -14,6 +14,9 @@ constexpr int64_t kMostRows = 96;
 // The largest share of a stage that may be computed twice for the sake of a window's overlap.
 constexpr double kMostRecomputed = 0.2;
 
+// Longer chains save next to nothing more, and take ever longer to plan and to compile.
+constexpr size_t kMostStages = 16;
+
 /// How a stage reads the value that the stage before it writes.
 struct Link {
   Value value;
@@ -90,6 +93,7 @@ class Chain {
 
   /// This chain and then `next`, if that is possible and pays.
   std::optional<Chain> extended(const Compute& next, const Target& target) const {
+    if (stages_.size() == kMostStages) return std::nullopt;
     const Compute& last = stages_.back();
     // One product straight after another gains nothing, and panels are read whole by every row.
     const std::optional<Product> product = find_product(next);

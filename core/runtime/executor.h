@@ -3,10 +3,11 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
+#include "core/base/fork.h"
+#include "core/base/limits.h"
 #include "core/runtime/accelerator.h"
 #include "core/runtime/artifact.h"
 #include "core/runtime/device.h"
@@ -34,7 +35,7 @@ class RunContext;
 /// of which it keeps one for each concurrent caller.
 class Executor {
  public:
-  Executor(Artifact artifact, Devices devices);
+  Executor(Artifact artifact, Devices devices, const Limits& limits = {});
   Executor(Artifact artifact, std::unique_ptr<Device> cpu)
       : Executor(std::move(artifact), Devices{std::move(cpu)}) {}
 
@@ -45,6 +46,9 @@ class Executor {
   /// `inputs` are the main block's parameters, already checked against the signature.
   std::vector<Datum> run(std::span<const Datum> inputs, int threads,
                          const RunOptions& options) const;
+
+  /// Frees the workspaces that no run is using, and returns their size.
+  int64_t trim() const;
 
   const Artifact& artifact() const { return artifact_; }
   const Program& program() const { return artifact_.program; }
@@ -65,19 +69,21 @@ class Executor {
  private:
   std::vector<Datum> run_program(std::span<const Datum> inputs, int threads,
                                  const RunOptions& options) const;
-  std::unique_ptr<RunContext> take_context() const;
+  std::unique_ptr<RunContext> take_context() const;  ///< Null if none is idle.
   void keep_context(std::unique_ptr<RunContext> context) const;
 
   Artifact artifact_;
   Devices devices_;
+  Limits limits_;
   std::map<SlotId, DeviceMemory> uploaded_weights_;
   std::vector<Routine> routines_;
   std::shared_ptr<const StringTable> strings_;
 
   // A lone caller finds its context without taking the lock.
   mutable std::atomic<RunContext*> latest_context_ = nullptr;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::vector<std::unique_ptr<RunContext>> idle_contexts_;
+  mutable std::atomic<int64_t> kept_bytes_ = 0;
   mutable std::atomic<int64_t> flops_ = 0;
   mutable std::atomic<int64_t> workspace_bytes_ = 0;
 };

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "core/base/fork.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/base/util.h"
@@ -39,7 +40,7 @@ bool is_set(const char* name, const char* older_name) {
 
 /// Writes whole lines to ONNX_MLIR_INSTRUMENT_FILE, which it empties first, or to standard output.
 void write_lines(const std::string& text) {
-  static std::mutex mutex;
+  static ForkSafeMutex mutex;
   static size_t emptied_file = 0;
   const std::scoped_lock lock(mutex);
   const char* path = std::getenv("ONNX_MLIR_INSTRUMENT_FILE");

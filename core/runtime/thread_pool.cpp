@@ -7,15 +7,13 @@
 #include <atomic>
 #include <cfenv>
 #include <chrono>
-#include <climits>
 #include <condition_variable>
-#include <csignal>
-#include <cstdio>
 #include <exception>
 #include <mutex>
-#include <string>
-#include <system_error>
 #include <thread>
+
+#include "core/base/machine.h"
+#include "core/base/threads.h"
 
 namespace oj {
 namespace {
@@ -35,46 +33,11 @@ void relax() {
 #endif
 }
 
-/// The first two numbers in a file; zero for each that is missing.
-std::pair<int64_t, int64_t> read_numbers(const std::string& path) {
-  std::array<char, 64> text{};
-  if (std::FILE* file = std::fopen(path.c_str(), "re")) {
-    text[std::fread(text.data(), 1, text.size() - 1, file)] = '\0';
-    std::fclose(file);
-  }
-  char* rest = nullptr;
-  const int64_t first = std::strtoll(text.data(), &rest, 10);
-  return {first, std::strtoll(rest, nullptr, 10)};
-}
-
-/// This process's group in version 2 of cgroups, as a path below their root; "" if it has none.
-std::string own_cgroup() {
-  std::string group;
-  if (std::FILE* file = std::fopen("/proc/self/cgroup", "re")) {
-    for (std::array<char, PATH_MAX> line{};
-         std::fgets(line.data(), line.size(), file) != nullptr;) {
-      const std::string_view text = line.data();
-      if (text.starts_with("0::/")) group = text.substr(3, text.find('\n') - 3);
-    }
-    std::fclose(file);
-  }
-  return group;
-}
-
 int count_cores() {
   int64_t cores = std::thread::hardware_concurrency();
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-  const auto limit = [&](int64_t quota, int64_t period) {
-    if (quota > 0 && period > 0) cores = std::min(cores, ceil_div(quota, period));
-  };
-  // The quota of every group above the process binds it too. A container sees its own as the root.
-  for (std::string group = own_cgroup() + "/"; !group.empty();) {
-    group.erase(group.rfind('/'));
-    std::apply(limit, read_numbers("/sys/fs/cgroup" + group + "/cpu.max"));
-  }
-  limit(read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us").first,
-        read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us").first);
+  cores = std::min(cores, read_group_limits().cores);
   return static_cast<int>(std::clamp<int64_t>(cores, 1, kMaxThreads));
 }
 
@@ -82,9 +45,12 @@ int count_cores() {
 class Job {
  public:
   Job(int64_t tasks, int threads, TaskRange run) : threads_(threads), run_(run) {
+    const auto start_of = [&](int thread) {
+      return tasks / threads * thread + tasks % threads * thread / threads;
+    };
     for (int thread = 0; thread < threads; ++thread) {
-      shares_[thread].next.store(tasks * thread / threads, std::memory_order_relaxed);
-      shares_[thread].end = tasks * (thread + 1) / threads;
+      shares_[thread].next.store(start_of(thread), std::memory_order_relaxed);
+      shares_[thread].end = start_of(thread + 1);
     }
   }
 
@@ -193,45 +159,38 @@ class alignas(64) Worker {
   std::condition_variable wake_;
 };
 
+std::atomic<int> known_cores = 0;
 std::atomic<int> busy_cores = 0;
 std::atomic<Worker*> pool = nullptr;
 
-void start(Worker& worker) {
-  // Signals are the host's: its threads should be the ones to receive them.
-  sigset_t all;
-  sigset_t previous;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &previous);
-  try {
-    std::thread thread([&worker] { worker.serve(); });
-    pthread_setname_np(thread.native_handle(), "onnxjit-worker");
-    thread.detach();
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-    // A worker without a thread never takes an offer, and callers do its share.
-  }
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-}
+// The child of a fork has none of the workers' threads, and may be given other cores.
+[[maybe_unused]] const int kRegistered = pthread_atfork(nullptr, nullptr, [] {
+  known_cores = 0;
+  busy_cores = 0;
+  pool = nullptr;
+});
 
-/// The workers, one fewer than the cores. They are never destroyed, so exit need not wait for
-/// them. The child of a fork has none of their threads, and starts its own.
+/// The workers, one fewer than the cores. They are never destroyed, so exit need not wait for them.
 Worker* workers() {
   if (Worker* existing = pool.load(std::memory_order_acquire)) return existing;
-  [[maybe_unused]] static const int kRegistered = pthread_atfork(nullptr, nullptr, [] {
-    pool = nullptr;
-    busy_cores = 0;
-  });
   auto created = std::make_unique<Worker[]>(static_cast<size_t>(usable_cores() - 1));
-  Worker* existing = nullptr;
-  if (!pool.compare_exchange_strong(existing, created.get())) return existing;
-  for (int i = 0; i < usable_cores() - 1; ++i) start(created[i]);
-  return created.release();
+  Worker* first = nullptr;
+  if (!pool.compare_exchange_strong(first, created.get())) return first;
+  first = created.release();
+  for (Worker* worker = first; worker != first + usable_cores() - 1; ++worker) {
+    // A worker without a thread never takes an offer, and callers do its share.
+    if (const auto thread = start_thread("onnxjit-worker", [worker] { worker->serve(); }))
+      pthread_detach(*thread);
+  }
+  return first;
 }
 
 }  // namespace
 
 int usable_cores() {
-  static const int kCores = count_cores();
-  return kCores;
+  int cores = known_cores.load(std::memory_order_relaxed);
+  if (cores == 0) known_cores.compare_exchange_strong(cores, count_cores());
+  return known_cores.load(std::memory_order_relaxed);
 }
 
 BusyCore::BusyCore() { busy_cores.fetch_add(1, std::memory_order_relaxed); }

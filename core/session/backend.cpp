@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "core/base/fork.h"
 #include "core/interpreter/interpreter.h"
 
 namespace oj {
@@ -33,7 +34,7 @@ class InterpreterBackend : public Backend {
 };
 
 struct Registry {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::map<std::string, std::shared_ptr<const Backend>> backends{
       {"interpreter", std::make_shared<InterpreterBackend>()}};
 };

@@ -20,13 +20,15 @@ Assumptions assumptions_of(const Options& options) {
 std::vector<std::string> Compiler::fingerprint(const Options& options) {
   return concatenated({format("winograd={} f16={} bf16={}", options.winograd, options.f16_weights,
                               options.bf16_products),
+                       format("nesting={} nodes={} folded={}", options.limits.nesting,
+                              options.limits.nodes, options.limits.folded_bytes),
                        options.triple},
                       options.skipped_passes);
 }
 
 Compiler::PlacedModel Compiler::place(std::unique_ptr<ModelFile> file,
                                       const Assumptions& assumptions) const {
-  PlacedModel model{import_model(*file, assumptions)};
+  PlacedModel model{import_model(*file, assumptions, options_.limits)};
   file.reset();
   remove_dead(model.graph);
   model.placement = place_operators(model.graph, model.nameless_nodes, policy_);

@@ -9,6 +9,9 @@
 namespace oj {
 namespace {
 
+// The library copies a value by recursion.
+constexpr int kDeepestValue = 64;
+
 /// JSON starts with ASCII, so in UTF-16 it starts with a byte-order mark or has a zero byte there.
 std::string as_utf8(std::string_view bytes) {
   const bool is_big = bytes.starts_with("\xFE\xFF") || bytes.starts_with('\0');
@@ -36,6 +39,7 @@ JsonFile parse(const std::string& text) {
   std::streamoff counted = 0;
   int line = 1;
   const auto note_line = [&](int depth, Json::parse_event_t event, const Json&) {
+    if (depth > kDeepestValue) invalid_input("it nests deeper than {}", kDeepestValue);
     if (depth != 2 || event != Json::parse_event_t::object_start) return true;
     const std::streamoff position = stream.tellg();
     line += static_cast<int>(std::count(text.data() + counted, text.data() + position, '\n'));

@@ -4,6 +4,7 @@
 #include "core/cache/build_id.h"
 #include "core/cache/serialization.h"
 #include "core/runtime/float_mode.h"
+#include "core/session/confinement.h"
 #include "core/session/library.h"
 
 namespace oj {
@@ -132,7 +133,9 @@ CompiledModel Loader::obtain(const Request& request, SessionStats& stats) {
     stats.cache_hit = found.has_value();
     if (found) return {std::move(*found)};
   }
-  return compile_once(request, stats);
+  CompiledModel model;
+  compile_within(options_.limits, [&] { model = compile_once(request, stats); });
+  return model;
 }
 
 std::shared_ptr<const Executor> Loader::link(CompiledModel model) const {
@@ -143,11 +146,13 @@ std::shared_ptr<const Executor> Loader::link(CompiledModel model) const {
                   std::move(model.accelerator)};
   if (!devices.accelerator && !artifact.program.accelerator_kernels.empty())
     devices.accelerator = policy_.accelerator->load(artifact);
-  return std::make_shared<const Executor>(std::move(model.artifact), std::move(devices));
+  return std::make_shared<const Executor>(std::move(model.artifact), std::move(devices),
+ options_.limits);
 }
 
 std::shared_ptr<const Executor> Loader::load(const Assumptions& assumptions,
                                              SessionStats& stats) try {
+  const ForkDelay delay;
   if (!library_.empty()) return load_library(library_, assumptions, stats);
   CompiledModel model = obtain(assumptions, stats);
   PhaseTimer timer(stats);

@@ -17,7 +17,8 @@ int64_t parse_integer(std::string_view text, int64_t least, int64_t most = INT32
   int64_t number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || end != text.data() + text.size() || number < least || number > most) {
-    invalid_input("expected a whole number of at least {}, but got '{}'", least, text);
+    const std::string ceiling = most < INT32_MAX ? format(" and at most {}", most) : "";
+    invalid_input("expected a whole number of at least {}{}, but got '{}'", least, ceiling, text);
   }
   return number;
 }
@@ -240,6 +241,21 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
      [](Options& options, Text value) {
        options.max_variants = static_cast<int>(parse_integer(value, 0));
      }},
+    {"max-nesting", "N", nullptr, "How deep functions and sub-graphs may nest; by default 48.",
+     [](Options& options, Text value) {
+       options.limits.nesting = static_cast<int>(parse_integer(value, 0, kDeepestNesting));
+     }},
+    {"max-nodes", "N", nullptr, "The most nodes that a model may expand to; by default 1000000.",
+     [](Options& options, Text value) { options.limits.nodes = parse_integer(value, 1); }},
+    {"max-folded-size", "SIZE", nullptr,
+     "The largest constant that loading may compute; by default 8G.",
+     [](Options& options, Text value) { options.limits.folded_bytes = parse_bytes(value); }},
+    {"max-run-memory", "SIZE", nullptr,
+     "The most memory that one run may hold; by default all that the process may use.",
+     [](Options& options, Text value) { options.limits.run_bytes = parse_bytes(value); }},
+    {"max-kept-memory", "SIZE", nullptr,
+     "The most workspace that is kept between runs; by default a quarter of the memory.",
+     [](Options& options, Text value) { options.limits.kept_bytes = parse_bytes(value); }},
     {"skip-passes", "A,B", nullptr, "Leave out optimisation passes, to find which one is at fault.",
      [](Options& options, Text value) { options.skipped_passes = split(value, ','); }},
     {"profile-ir", "STAGE", nullptr, "Report the time before and after every step of a stage.",

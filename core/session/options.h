@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/limits.h"
 #include "core/runtime/instrumentation.h"
 
 namespace oj {
@@ -33,6 +34,7 @@ struct Options {
   bool f16_weights = false;
   bool bf16_products = false;
   int max_variants = 8;
+  Limits limits;
   std::vector<std::string> skipped_passes;
   Instrumentation instrumentation;
   std::string device;  ///< As `find_accelerator` takes it.

@@ -8,6 +8,7 @@
 #include "core/session/config_file.h"
 #include "core/session/library.h"
 #include "core/session/placement_report.h"
+#include "core/session/confinement.h"
 #include "core/session/variants.h"
 
 namespace oj {
@@ -82,6 +83,11 @@ class Session::State {
     return stats;
   }
 
+  int64_t trim() const {
+    const Variants* in_use = in_use_;
+    return variants_->trim() + (in_use != variants_.get() ? in_use->trim() : 0);
+  }
+
   std::vector<Datum> run(std::span<const Datum> inputs, const RunOptions& run_options) {
     const std::vector<Port>& ports = signature().inputs;
     if (inputs.size() < ports.size() ||
@@ -112,6 +118,7 @@ class Session::State {
   /// Loads the model again without the accelerator, for this run and all later ones.
   Variants& fall_back(const AcceleratorFailure& failure) {
     loader_.give_up_accelerator(failure);
+    const ForkDelay delay;
     const std::scoped_lock lock(fallback_mutex_);
     if (!fallback_) fallback_ = load(fallback_stats_);
     return *(in_use_ = fallback_.get());
@@ -155,8 +162,10 @@ class Session::State {
   std::vector<std::pair<InputAxis, InputAxis>> namesakes_;
 };
 
-Session::Session(const ModelLocation& model, Options options)
-    : state_(std::make_unique<State>(model, std::move(options))) {}
+Session::Session(const ModelLocation& model, Options options) {
+  const ForkDelay delay;
+  state_ = std::make_unique<State>(model, std::move(options));
+}
 
 Session::~Session() = default;
 
@@ -167,6 +176,7 @@ const std::vector<PlacedOperator>& Session::placement() const {
   return state_->program().placement;
 }
 SessionStats Session::stats() const { return state_->stats(); }
+int64_t Session::trim() const { return state_->trim(); }
 
 std::vector<Datum> Session::run(std::span<const Datum> inputs, const RunOptions& options) const {
   if (!state_->options.instrumentation.is_on()) return state_->run(inputs, options);
@@ -177,13 +187,19 @@ std::vector<Datum> Session::run(std::span<const Datum> inputs, const RunOptions&
 
 std::string dump_model(const ModelLocation& model, const Options& chosen, std::string_view stage) {
   if (is_library(model.path) && stage == "placement") return placement_as_json({});
+  const ForkDelay delay;
   const Options options = with_config_file(chosen);
   const PlacementPolicy policy = PlacementPolicy::of(options);
   ModelSource source(model, options.base_dir, nullptr);
-  return Compiler(*policy.host_backend(), options, policy).dump(source, stage);
+  std::string text;
+  compile_within(options.limits, [&] {
+    text = Compiler(*policy.host_backend(), options, policy).dump(source, stage);
+  });
+  return text;
 }
 
 SessionStats warm_cache(const ModelLocation& model, const Options& chosen) {
+  const ForkDelay delay;
   const Options options = with_config_file(chosen);
   SessionStats stats;
   Loader loader(model, options, /*is_baking=*/true);

@@ -47,6 +47,9 @@ class Session {
   Place backend() const;
   const std::vector<PlacedOperator>& placement() const;
 
+  /// Frees the workspace that is kept for later runs, and returns its size.
+  int64_t trim() const;
+
   /// Runs the model and returns all its outputs, which own their memory.
   ///
   /// `inputs` follows `signature().inputs`, and may go on to `signature().overridable`, where an

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "core/base/fork.h"
 #include "core/base/text.h"
 #include "core/session/devices.h"
 #include "core/session/options.h"
@@ -21,7 +22,7 @@ struct Settings {
 
 /// Calls `use` with the process's settings, which are never destroyed.
 void with_settings(FunctionRef<void(Settings&)> use) {
-  static auto* const guarded = new std::pair<std::mutex, Settings>;
+  static auto* const guarded = new std::pair<ForkSafeMutex, Settings>;
   const std::scoped_lock lock(guarded->first);
   use(guarded->second);
 }

@@ -87,4 +87,11 @@ void Variants::report(SessionStats& stats) const {
   stats.weight_bytes = latest.artifact().weights.size;
 }
 
+int64_t Variants::trim() const {
+  int64_t bytes = original_->executor->trim();
+  const std::scoped_lock lock(mutex_);
+  for (const Shared& variant : recent_) bytes += variant->executor->trim();
+  return bytes;
+}
+
 }  // namespace oj

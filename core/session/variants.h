@@ -2,7 +2,6 @@
 
 #include <list>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "core/session/loader.h"
@@ -34,6 +33,9 @@ class Variants {
   /// Adds what compiling the variants has cost, and takes the figures of the latest run.
   void report(SessionStats& stats) const;
 
+  /// Trims the executor of each.
+  int64_t trim() const;
+
  private:
   using Shared = std::shared_ptr<const Variant>;
 
@@ -43,7 +45,7 @@ class Variants {
   Loader& loader_;
   Shared original_;
   int limit_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   std::list<Shared> recent_;
   int64_t kernels_compiled_ = 0;
   int64_t variants_made_ = 0;

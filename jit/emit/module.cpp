@@ -1,4 +1,6 @@
 #include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
@@ -11,6 +13,7 @@
 
 #include <mutex>
 
+#include "jit/emit/failures.h"
 #include "jit/emit/llvm_state.h"
 
 namespace oj::emit {
@@ -19,6 +22,7 @@ namespace {
 void initialize_llvm() {
   static std::once_flag once;
   std::call_once(once, [] {
+    make_llvm_throw();
 #define ONNXJIT_INITIALIZE(Architecture)      \
   LLVMInitialize##Architecture##TargetInfo(); \
   LLVMInitialize##Architecture##Target();     \
@@ -88,6 +92,16 @@ void add_optimizations(llvm::legacy::PassManager& passes, llvm::TargetMachine& m
   passes.add(llvm::createDeadCodeEliminationPass());
 }
 
+/// In place of the default, which prints every diagnostic and exits after an error.
+void throw_errors(const llvm::DiagnosticInfo* diagnostic, void*) {
+  if (diagnostic->getSeverity() != llvm::DS_Error) return;
+  std::string problem;
+  llvm::raw_string_ostream stream(problem);
+  llvm::DiagnosticPrinterRawOStream printer(stream);
+  diagnostic->print(printer);
+  internal_error("LLVM failed: {}", problem);
+}
+
 void verify(const llvm::Module& module) {
   std::string problem;
   llvm::raw_string_ostream stream(problem);
@@ -99,11 +113,12 @@ std::string generate(Module::State& state, llvm::CodeGenFileType type) {
   verify(state.module);
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);
-  llvm::legacy::PassManager passes;
-  add_optimizations(passes, *state.machine);
-  if (state.machine->addPassesToEmitFile(passes, stream, nullptr, type))
+  auto* const passes = new llvm::legacy::PassManager;  // Abandoned if LLVM throws.
+  add_optimizations(*passes, *state.machine);
+  if (state.machine->addPassesToEmitFile(*passes, stream, nullptr, type))
     internal_error("LLVM cannot write code for this target");
-  passes.run(state.module);
+  passes->run(state.module);
+  delete passes;
   return std::string(output);
 }
 
@@ -122,6 +137,7 @@ Target find_target(std::string triple, const std::string& cpu) {
 
 Module::Module(const Target& target) : target_(&target), state_(std::make_unique<State>()) {
   state_->context.setDiscardValueNames(true);
+  state_->context.setDiagnosticHandlerCallBack(throw_errors);
   state_->machine.reset(llvm_target(target.triple)
                             .createTargetMachine(triple_argument(target.triple), target.cpu,
                                                  feature_string(target), llvm::TargetOptions(),
@@ -131,7 +147,10 @@ Module::Module(const Target& target) : target_(&target), state_(std::make_unique
   state_->module.setDataLayout(state_->machine->createDataLayout());
 }
 
-Module::~Module() = default;
+// An exception may have come through LLVM: see `make_llvm_throw`.
+Module::~Module() {
+  if (std::uncaught_exceptions() > 0) std::ignore = state_.release();
+}
 
 bool Module::has_function(const std::string& name) const {
   return state_->module.getFunction(name) != nullptr;

@@ -4,11 +4,13 @@
 #include <cstdio>
 #include <cstring>
 
+#include "core/base/fork.h"
 #include "core/compat/signature_json.h"
 #include "core/runtime/byte_order.h"
 #include "core/runtime/float_mode.h"
 #include "core/runtime/serialization.h"
 #include "core/session/config_file.h"
+#include "core/session/confinement.h"
 #include "core/session/final_plan.h"
 #include "core/session/placement_report.h"
 #include "jit/engine/blake3.h"
@@ -95,12 +97,9 @@ Bytes place_weights(const Plan& plan, const Target& target, const ExportSettings
   return {};
 }
 
-}  // namespace
-
-void export_model(const ModelLocation& model, const Options& chosen,
+void write_export(const ModelLocation& model, const Options& options,
                   const ExportSettings& settings) {
   const DefaultFloatMode float_mode;
-  const Options options = with_config_file(chosen);
   const PlacementPolicy policy = PlacementPolicy::of_library(options);
   const std::vector<Target> levels = choose_levels(options, settings.is_portable);
   const std::shared_ptr<const Backend> backend = find_backend("cpu");
@@ -133,6 +132,15 @@ void export_model(const ModelLocation& model, const Options& chosen,
     return write_file(settings.output,
                       {compile_before_weights(module, weights.size), weights.view()});
   write_file(settings.output, {settings.stage == "llvm" ? module.llvm_text() : module.assembly()});
+}
+
+}  // namespace
+
+void export_model(const ModelLocation& model, const Options& chosen,
+                  const ExportSettings& settings) {
+  const ForkDelay delay;
+  const Options options = with_config_file(chosen);
+  compile_within(options.limits, [&] { write_export(model, options, settings); });
 }
 
 }  // namespace oj

@@ -10,7 +10,12 @@
 #include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
 #endif
 
+#include <sys/mman.h>
+
+#include <cerrno>
+
 #include "core/base/error.h"
+#include "jit/emit/failures.h"
 #include "jit/engine/host_functions.h"
 #include "jit/engine/perf_map.h"
 
@@ -27,6 +32,15 @@ template <class T>
 T check(llvm::Expected<T> result) {
   check(result.takeError());
   return std::move(*result);
+}
+
+/// Whether a policy of the host, such as SELinux's or systemd's, forbids making memory executable.
+bool is_code_forbidden() {
+  void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) return false;
+  const bool is_forbidden = mprotect(page, 1, PROT_READ | PROT_EXEC) != 0 && errno != ENOMEM;
+  munmap(page, 1);
+  return is_forbidden;
 }
 
 class LinkedKernels : public Device {
@@ -58,10 +72,13 @@ class LinkedKernels : public Device {
     auto symbols = session_.lookup(orc::makeJITDylibSearchOrder(&library), std::move(names));
     if (!symbols && !problem_.empty()) {
       llvm::consumeError(symbols.takeError());
-      run_failure(
-          "cannot load the compiled kernels ({}); if this process may not make executable memory, "
-          "use the back end 'interpreter'",
-          problem_);
+      if (is_code_forbidden()) {
+        unsupported(
+            "this process may not make executable memory ({}); the back end 'interpreter' needs "
+            "none",
+            problem_);
+      }
+      run_failure("cannot load the compiled kernels: {}", problem_);
     }
     orc::SymbolMap addresses = check(std::move(symbols));
     for (const std::string& name : artifact.program.kernels) {
@@ -85,8 +102,16 @@ class LinkedKernels : public Device {
 }  // namespace
 
 std::unique_ptr<Device> link_kernels(const Artifact& artifact) {
+  emit::make_llvm_throw();
   auto kernels = std::make_unique<LinkedKernels>();
-  kernels->link(artifact);
+  try {
+    kernels->link(artifact);
+  } catch (const std::exception& thrown) {
+    const auto* error = dynamic_cast<const Error*>(&thrown);
+    const bool came_through_llvm = error == nullptr || error->kind() == ErrorKind::Internal;
+    if (came_through_llvm) std::ignore = kernels.release();
+    throw;
+  }
   return kernels;
 }
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / "build"
+BUILD = Path(os.environ.get("ONNXJIT_TEST_BUILD", ROOT / "build"))
 SAMPLES = ROOT / "samples"
 DIGITS = SAMPLES / "digits" / "digits.onnx"
 

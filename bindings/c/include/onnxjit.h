@@ -260,6 +260,10 @@ typedef struct oj_stats {
 OJ_API oj_status* oj_session_stats(const oj_session* session, oj_stats** stats);
 OJ_API void oj_stats_free(oj_stats* stats);
 
+/* Frees the workspace that the session keeps for later runs, and returns its size in bytes. Runs
+ * that are under way keep theirs. */
+OJ_API int64_t oj_session_trim(const oj_session* session);
+
 /* Stops every run that is given it, from the moment that any thread cancels it. */
 typedef struct oj_cancel_token oj_cancel_token;
 

@@ -459,6 +459,9 @@ class ExecutionSession {
   int threads() const { return oj_session_threads(get()); }
   Stats stats() const { return detail::create<oj_stats>(oj_session_stats, get()); }
 
+  /// Frees the workspace that is kept for later runs, and returns its size in bytes.
+  int64_t trim() const { return oj_session_trim(get()); }
+
   const oj_session* get() const { return handle_.get(); }
 
  private:

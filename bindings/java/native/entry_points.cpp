@@ -57,6 +57,10 @@ JNIEXPORT jobjectArray Java_org_onnxjit_Native_stats(JNIEnv* env, jclass native_
   });
 }
 
+JNIEXPORT jlong Java_org_onnxjit_Native_trim(JNIEnv*, jclass, jlong address) {
+  return session_at(address).trim();
+}
+
 JNIEXPORT jobjectArray Java_org_onnxjit_Native_run(JNIEnv* env, jclass native_class, jlong address,
                                                    jlong state, jbyteArray request,
                                                    jobjectArray attachments, jobject cancel_token) {

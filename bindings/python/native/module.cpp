@@ -117,6 +117,7 @@ void define_session(py::module_& module) {
       .def("backend", [](const Session& self) { return self.open()->backend(); })
       .def("placement", [](const Session& self) { return to_records(self.open()->placement()); })
       .def("threads", [](const Session& self) { return self.open()->threads(); })
+      .def("trim", [](const Session& self) { return self.open()->trim(); })
       .def("stats", [](const Session& self) { return to_record(*self.open()->stats()); });
 }
 

@@ -165,6 +165,10 @@ class ExecutionSession:
         """What the session has done so far."""
         return self._native.stats()
 
+    def trim(self) -> int:
+        """Frees the workspace that is kept for later runs, and returns its size in bytes."""
+        return self._native.trim()
+
     def input_signature(self) -> str:
         """The inputs as JSON, in the form of onnx-mlir's PyRuntime."""
         return _pyruntime.signature(self._inputs, opening="[ ")

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "core/base/file.h"
+#include "core/base/fork.h"
 #include "core/base/malloc_block.h"
 #include "core/compat/model/cpu_features.h"
 #include "core/runtime/serialization.h"
@@ -119,7 +120,7 @@ struct LoadedModel {
 };
 
 // Neither is ever destroyed, since other threads may be running a model while the process exits.
-std::mutex loaded_mutex;
+ForkSafeMutex loaded_mutex;
 LoadedModel* loaded = nullptr;
 
 [[gnu::destructor]] void unload_models() {

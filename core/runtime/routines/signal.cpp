@@ -2,6 +2,7 @@
 #include <array>
 #include <mutex>
 
+#include "core/base/fork.h"
 #include "core/runtime/fft.h"
 #include "core/runtime/routine_support.h"
 
@@ -34,7 +35,7 @@ class Fourier {
     return latest_;
   }
 
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::shared_ptr<const Fft<Real>> latest_;
 };
 

@@ -157,6 +157,17 @@ public final class ExecutionSession implements AutoCloseable {
     return new Stats(ask(Native::stats));
   }
 
+  /** Frees the workspace that is kept for later runs, and returns its size in bytes. */
+  public long trim() {
+    long session = handle.acquire();
+    try {
+      return Native.trim(session);
+    } finally {
+      handle.release();
+      Reference.reachabilityFence(this);
+    }
+  }
+
   /**
    * Frees the model once the runs that are under way have ended; later ones throw {@link
    * IllegalStateException}. Closing twice is fine, and a session that is lost is closed in time.

@@ -15,6 +15,8 @@ final class Native {
 
   static native Object[] stats(long session);
 
+  static native long trim(long session);
+
   /** {@code state} is zero for a run without one. */
   static native Object[] run(
       long session, long state, byte[] request, Object[] attachments, CancelToken token);

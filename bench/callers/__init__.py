@@ -1,0 +1,1 @@
+"""Many callers on one session, as in a server."""

@@ -1,0 +1,1 @@
+"""Load time and memory against the size of a graph."""

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <mutex>
+
+// The child of a fork has only the thread that forked, so a lock that another thread held stays
+// locked there for ever. These make `fork` wait until no thread holds one.
+
+namespace oj {
+
+/// A mutex for brief work, which the child of a fork always finds unlocked.
+class ForkSafeMutex {
+ public:
+  void lock();
+  bool try_lock();
+  void unlock();
+
+ private:
+  std::mutex mutex_;
+};
+
+/// Held while loading, which passes through LLVM's and ONNX's locks and one-time set-up.
+class ForkDelay {
+ public:
+  ForkDelay();
+  ForkDelay(const ForkDelay&) = delete;
+  ForkDelay& operator=(const ForkDelay&) = delete;
+  ~ForkDelay();
+};
+
+}  // namespace oj

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/base/dim.h"
+
+namespace oj {
+
+/// Whether `dim`, written out in full, has hundreds of atoms. Along a chain of nodes a size or an
+/// index can grow without end, and so would the time and the stack that each use of it takes.
+/// Whatever builds one Dim from another, node after node, asks this and starts afresh.
+bool is_intricate(const Dim& dim);
+
+}  // namespace oj

@@ -1,0 +1,77 @@
+#include "core/base/threads.h"
+
+#include <csignal>
+#include <exception>
+#include <memory>
+#include <tuple>
+
+#include "core/base/budget.h"
+#include "core/base/error.h"
+
+namespace oj {
+namespace {
+
+constexpr size_t kOwnStack = 8 << 20;
+constexpr size_t kDeepEnough = 6 << 20;
+
+using Body = std::function<void()>;
+
+void* run_body(void* erased) {
+  // The loader allocates a library's thread-local data at its first use, and aborts if it cannot.
+  // That must not be when memory has run out and an exception is thrown.
+  [[maybe_unused]] const volatile int in_flight = std::uncaught_exceptions();
+  MemoryBudget::refund(0);
+  (*std::unique_ptr<Body>(static_cast<Body*>(erased)))();
+  return nullptr;
+}
+
+/// Zero on a stack that the C library does not know, such as a coroutine's.
+size_t stack_left() {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return 0;
+  void* lowest = nullptr;
+  size_t size = 0;
+  pthread_attr_getstack(&attributes, &lowest, &size);
+  pthread_attr_destroy(&attributes);
+  const size_t left =
+      reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - reinterpret_cast<uintptr_t>(lowest);
+  return left <= size ? left : 0;
+}
+
+}  // namespace
+
+std::optional<pthread_t> start_thread(const char* name, std::function<void()> body) {
+  auto owned = std::make_unique<Body>(std::move(body));
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kOwnStack);
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  pthread_t thread{};
+  const bool has_started = pthread_create(&thread, &attributes, run_body, owned.get()) == 0;
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  pthread_attr_destroy(&attributes);
+  if (!has_started) return std::nullopt;
+  std::ignore = owned.release();
+  pthread_setname_np(thread, name);
+  return thread;
+}
+
+void with_deep_stack(FunctionRef<void()> work) {
+  if (stack_left() >= kDeepEnough) return work();
+  std::exception_ptr error;
+  const std::optional<pthread_t> thread = start_thread("onnxjit-loader", [&] {
+    try {
+      work();
+    } catch (...) {
+      error = std::current_exception();
+    }
+  });
+  if (!thread) run_failure("out of memory or threads: cannot start a thread to load the model on");
+  pthread_join(*thread, nullptr);
+  if (error) std::rethrow_exception(error);
+}
+
+}  // namespace oj

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/base/limits.h"
+#include "core/onnx/builder.h"
+#include "core/onnx/functions.h"
+
+namespace oj {
+
+/// Holds the lowering of one model to its limits. Going past one throws Unsupported and names it.
+class Bounds {
+ public:
+  /// Counts the nodes that the model expands to, without expanding it.
+  Bounds(const onnx::ModelProto& model, const Functions& functions, const Limits& limits);
+
+  void check_nesting(int depth) const;
+
+  /// Counts a node as it is lowered, which a loop's body may be several times.
+  void count_node() { check_nodes(++nodes_lowered_); }
+
+  /// Checks a value before anything has evaluated it or reasoned about its axes.
+  void check(const Value& value) const;
+  void check(const onnx::SparseTensorProto& sparse) const;
+
+ private:
+  using Counts = std::map<const onnx::FunctionProto*, int64_t>;
+
+  int64_t count(const NodeList& nodes, int depth, const Functions& functions, Counts& known) const;
+  void check_nodes(int64_t count) const;
+  void check_folded(DType dtype, const Extents& shape) const;
+
+  Limits limits_;
+  int64_t nodes_lowered_ = 0;
+};
+
+/// `array` with a symbol, which the run reads back, for each size that has become intricate.
+/// `symbols` has those made so far, so that equal sizes stay equal.
+Array with_plain_sizes(const Array& array, DimMap<Dim>& symbols);
+
+}  // namespace oj

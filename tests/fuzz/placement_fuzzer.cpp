@@ -1,0 +1,15 @@
+// A placement file, whose rules are then tried on a node, and the same bytes as a config file.
+#include "core/session/config_file.h"
+#include "core/session/placement_file.h"
+#include "tests/fuzz/fuzzing.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace oj;
+  const std::string path = as_file(data, size);
+  succeeds([&] {
+    for (const PlacementRule& rule : read_placement_file(path))
+      rule.matches({.type = "MaxPool", .name = "/block.0/pool"}, /*is_nameless=*/false);
+  });
+  succeeds([&] { with_config_file({.config_file = path}); });
+  return 0;
+}

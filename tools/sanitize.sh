@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# ./dev sanitize and ./dev fuzz. Each sanitizer has a build of its own, in build-address or
+# build-thread; the fuzzers are in the first.
+
+# LLVM's inline allocators poison memory that its own, uninstrumented code then hands out again.
+export ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1:detect_odr_violation=0
+export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
+
+build_instrumented() {
+  local kind=$1
+  shift
+  set_up_build
+  install_packages "libclang-rt-$LLVM-dev"
+  ASAN_SYMBOLIZER_PATH=$("llvm-config-$LLVM" --bindir)/llvm-symbolizer
+  export ASAN_SYMBOLIZER_PATH
+  cmake -S . -B "build-$kind" -G Ninja -DPython_EXECUTABLE="$VENV/bin/python" --log-level=WARNING \
+    -DONNXJIT_SANITIZE="$kind" -DONNXJIT_BUILD_JAVA=OFF >/dev/null
+  ninja -C "build-$kind" -j "$JOBS" "$@" >&2
+}
+
+run_native_tests() {
+  local build=$PWD/build-$1
+  "$build/onnxjit_unit_tests"
+  mkdir -p "$build/models"
+  python -c 'import pathlib, sys, tests.bindings.small_models as m
+m.write_all(pathlib.Path(sys.argv[1]))' "$build/models"
+  (cd "$build/models" && ONNXJIT_CACHE_DIR=$build/cache "$build/tests/bindings/onnxjit_binding_tests")
+}
+
+# Python itself leaks, so leaks are left to the native tests and the fuzzers. The tests that are
+# left out build packages, or measure and limit memory, of which the sanitizer has its own ideas.
+sanitize_address() {
+  build_instrumented address
+  run_native_tests address
+  LD_PRELOAD="$("$CXX" -print-file-name="libclang_rt.asan-$(uname -m).so") libstdc++.so.6" \
+    ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 ONNXJIT_TEST_BUILD=$PWD/build-address \
+    pytest -o "pythonpath=build-address/python ." -m "not full and not unsanitized" \
+    --capture=sys --ignore tests/bindings/test_packages.py --numprocesses "$JOBS" --dist loadgroup
+}
+
+sanitize_thread() {
+  build_instrumented thread onnxjit_unit_tests onnxjit_binding_tests
+  run_native_tests thread
+}
+
+# What a fuzzer learns stays in its corpus, and an input that fails is written beside that.
+fuzz() {
+  local name=$1 corpus=$CACHE/corpus/$1
+  if [[ ! -d $corpus ]]; then
+    build onnxjit_python
+    python -m tests.fuzz.seeds "$name" "$corpus"
+  fi
+  build_instrumented address "${name}_fuzzer"
+  "build-address/tests/fuzz/${name}_fuzzer" -max_total_time="${FUZZ_SECONDS:-600}" -max_len=20000 \
+    -timeout=60 -rss_limit_mb=4096 -print_final_stats=1 -artifact_prefix="$corpus-" "$corpus"
+}
+
+fuzz_model() { fuzz model; }
+fuzz_cache() { fuzz cache; }
+fuzz_flags() { fuzz flags; }
+fuzz_placement() { fuzz placement; }
