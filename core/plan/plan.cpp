@@ -70,11 +70,13 @@ class Planner {
   }
 
   /// Slots for values that arrive whole, and whose shapes set `symbols`.
-  std::vector<SlotId> add_given(const std::vector<Value>& values, std::vector<Dim> symbols) {
+  std::vector<SlotId> add_given(const std::vector<Value>& values, const std::vector<Dim>& symbols) {
+    DimMap<bool> unset;
+    for (const Dim& symbol : symbols) unset.emplace(symbol, true);
     return map_to_vector(values, [&](const Value& value) {
       const SlotId id = slots_[value] = add_slot(value, Slot::Home::Given);
       for (uint32_t axis = 0; axis < value.rank(); ++axis) {
-        if (std::erase(symbols, value.shape()[axis]) > 0)
+        if (unset.erase(value.shape()[axis]) > 0)
           program_.slots[id].symbol_axes.push_back(axis);
       }
       return id;

@@ -1,6 +1,7 @@
 #include "core/runtime/arena.h"
 
 #include <map>
+#include <set>
 
 #include "core/base/util.h"
 
@@ -13,43 +14,51 @@ class FreeList {
   int64_t size() const { return size_; }
 
   int64_t take(int64_t bytes) {
-    auto best = gaps_.end();
-    for (auto gap = gaps_.begin(); gap != gaps_.end(); ++gap) {
-      if (gap->second >= bytes && (best == gaps_.end() || gap->second < best->second)) best = gap;
-    }
-    if (best == gaps_.end()) return grow(bytes);
-    const auto [offset, length] = *best;
-    gaps_.erase(best);
-    if (length > bytes) gaps_.emplace(offset + bytes, length - bytes);
+    const auto best = by_length_.lower_bound({bytes, 0});
+    if (best == by_length_.end()) return grow(bytes);
+    const auto [length, offset] = *best;
+    close_gap(offset);
+    if (length > bytes) open_gap(offset + bytes, length - bytes);
     return offset;
   }
 
   void give_back(int64_t offset, int64_t bytes) {
-    auto next = gaps_.lower_bound(offset);
-    if (next != gaps_.end() && next->first == offset + bytes) {
-      bytes += next->second;
-      next = gaps_.erase(next);
-    }
-    if (next != gaps_.begin() && std::prev(next)->first + std::prev(next)->second == offset) {
-      std::prev(next)->second += bytes;
-    } else {
-      gaps_.emplace(offset, bytes);
-    }
+    int64_t end = offset + bytes;
+    if (gaps_.contains(end)) end += close_gap(end);
+    const int64_t begin = take_gap_before(offset);
+    open_gap(begin, end - begin);
   }
 
  private:
   int64_t grow(int64_t bytes) {
-    int64_t offset = size_;
-    if (!gaps_.empty() && gaps_.rbegin()->first + gaps_.rbegin()->second == size_) {
-      offset = gaps_.rbegin()->first;
-      gaps_.erase(offset);
-    }
+    const int64_t offset = take_gap_before(size_);
     size_ = offset + bytes;
     if (size_ > kLargestBlock) run_failure("out of memory: the run needs {} bytes", size_);
     return offset;
   }
 
+  /// Closes the gap that ends at `end` and returns where it began, or `end` if there is none.
+  int64_t take_gap_before(int64_t end) {
+    const auto next = gaps_.lower_bound(end);
+    if (next == gaps_.begin()) return end;
+    const auto [offset, length] = *std::prev(next);
+    return offset + length == end ? end - close_gap(offset) : end;
+  }
+
+  void open_gap(int64_t offset, int64_t length) {
+    gaps_.emplace(offset, length);
+    by_length_.emplace(length, offset);
+  }
+
+  /// Returns its length.
+  int64_t close_gap(int64_t offset) {
+    const int64_t length = gaps_.extract(offset).mapped();
+    by_length_.erase({length, offset});
+    return length;
+  }
+
   std::map<int64_t, int64_t> gaps_;  // Length by offset.
+  std::set<std::pair<int64_t, int64_t>> by_length_;
   int64_t size_ = 0;
 };
 
