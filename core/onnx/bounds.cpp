@@ -1,7 +1,5 @@
 #include "core/onnx/bounds.h"
 
-#include "core/base/intricacy.h"
-
 namespace oj {
 namespace {
 
@@ -66,23 +64,6 @@ void Bounds::check(const onnx::SparseTensorProto& sparse) const {
   if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
     invalid_model("sparse tensor '{}' has the shape {}", sparse.values().name(), bracketed(shape));
   check_folded(dtype_from_number(sparse.values().data_type()).value_or(DType::U8), shape);
-}
-
-Array with_plain_sizes(const Array& array, DimMap<Dim>& symbols) {
-  if (std::ranges::none_of(array.shape(), is_intricate) || array.dtype() == DType::C128)
-    return array;
-  Builder& builder = array.builder();
-  const Shape shape = map_to_vector(array.shape(), [&](const Dim& dim) {
-    if (!is_intricate(dim)) return dim;
-    const auto [entry, is_new] = symbols.try_emplace(dim, Dim::symbol(""));
-    if (is_new) {
-      const Value size(DType::I64, {});
-      builder.add(Node{.operation = Compute::of(size, [&](const Coordinates&) { return dim; })});
-      builder.add(Node{.operation = Read{}, .inputs = {size}, .symbols = {entry->second}});
-    }
-    return entry->second;
-  });
-  return builder.compute(array.dtype(), shape, [&](const Coordinates& i) { return array.at(i); });
 }
 
 }  // namespace oj

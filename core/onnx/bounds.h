@@ -32,8 +32,4 @@ class Bounds {
   int64_t nodes_lowered_ = 0;
 };
 
-/// `array` with a symbol, which the run reads back, for each size that has become intricate.
-/// `symbols` has those made so far, so that equal sizes stay equal.
-Array with_plain_sizes(const Array& array, DimMap<Dim>& symbols);
-
 }  // namespace oj

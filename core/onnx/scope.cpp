@@ -184,7 +184,7 @@ void Scope::lower_nodes(const NodeList& nodes) {
       const std::vector<Array> outputs = lower_node(node, inputs, site);
       for (int i = 0; i < node.output_size(); ++i) {
         if (i < std::ssize(outputs) && outputs[i]) {
-          define(node.output(i), with_plain_sizes(outputs[i], plain_sizes_).value());
+          define(node.output(i), plain_sizes_(outputs[i]).value());
         } else if (!node.output(i).empty()) {
           unsupported("it cannot give an output {}", i);
         }

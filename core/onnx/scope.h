@@ -7,6 +7,7 @@
 #include "core/onnx/bounds.h"
 #include "core/onnx/model_file.h"
 #include "core/onnx/node.h"
+#include "core/onnx/plain_sizes.h"
 #include "core/onnx/protos.h"
 
 namespace onnx {
@@ -58,7 +59,7 @@ class Scope {
   Opsets opsets_;
   std::map<std::string, const onnx::AttributeProto*> function_attributes_;
   std::unordered_map<std::string, Value> values_;
-  DimMap<Dim> plain_sizes_;
+  PlainSizes plain_sizes_;
 };
 
 }  // namespace oj

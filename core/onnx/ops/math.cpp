@@ -4,6 +4,7 @@
 
 #include "core/onnx/narrow.h"
 #include "core/onnx/node.h"
+#include "core/onnx/plain_sizes.h"
 
 namespace oj {
 namespace {
@@ -37,16 +38,21 @@ Results swapped(OnnxNode& node) {
   return combine(kOp, right_operand(node), node.input(0));
 }
 
-template <Op kOp>
-Results variadic(OnnxNode& node) {
-  Array result = node.input(0);
-  for (size_t i = 1; i < node.input_count(); ++i) result = combine(kOp, result, node.input(i));
+Array combine_all(Op op, const std::vector<Array>& operands) {
+  PlainSizes plain;
+  Array result = operands.front();
+  for (const Array& next : std::span(operands).subspan(1)) result = plain(combine(op, result, next));
   return result;
 }
 
+template <Op kOp>
+Results variadic(OnnxNode& node) {
+  return combine_all(kOp, node.inputs());
+}
+
 Results average(OnnxNode& node) {
-  Array sum = widen(node.input(0));
-  for (size_t i = 1; i < node.input_count(); ++i) sum = sum + widen(node.input(i));
+  const Array sum =
+      combine_all(Op::Add, map_to_vector(node.inputs(), [](const Array& x) { return widen(x); }));
   return cast(sum / node.input_count(), node.input(0).dtype());
 }
 

@@ -1,7 +1,9 @@
 // Operators that make tensors from sizes, or rearrange one without looking at its elements.
 #include <array>
 
+#include "core/base/intricacy.h"
 #include "core/onnx/node.h"
+#include "core/onnx/plain_sizes.h"
 
 namespace oj {
 namespace {
@@ -152,9 +154,27 @@ Results expand(OnnxNode& node) {
                 builder.broadcast(x.shape(), checked_sizes(builder, builder.read(node.input(1)))));
 }
 
+/// Where a part starts is a sum over all before it, so many unknown lengths are joined in groups.
+Array concat_in_groups(const std::vector<Array>& parts, size_t axis) {
+  PlainSizes plain;
+  std::vector<Array> groups;
+  std::vector<Array> group;
+  Dim length = 0;
+  for (const Array& part : parts) {
+    if (group.size() > 1 && is_intricate(length)) {
+      groups.push_back(plain(concat(std::exchange(group, {}), axis)));
+      length = 0;
+    }
+    group.push_back(part);
+    if (axis < part.rank()) length += part.shape()[axis];
+  }
+  groups.push_back(concat(group, axis));
+  return groups.size() == 1 ? groups.front() : concat_in_groups(groups, axis);
+}
+
 Results concat(OnnxNode& node) {
   const std::vector<Array> parts = node.inputs();
-  return concat(parts, parts.front().axis(node.integer("axis", 1)));
+  return concat_in_groups(parts, parts.front().axis(node.integer("axis", 1)));
 }
 
 Results split(OnnxNode& node) {
