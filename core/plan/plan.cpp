@@ -76,8 +76,7 @@ class Planner {
     return map_to_vector(values, [&](const Value& value) {
       const SlotId id = slots_[value] = add_slot(value, Slot::Home::Given);
       for (uint32_t axis = 0; axis < value.rank(); ++axis) {
-        if (unset.erase(value.shape()[axis]) > 0)
-          program_.slots[id].symbol_axes.push_back(axis);
+        if (unset.erase(value.shape()[axis]) > 0) program_.slots[id].symbol_axes.push_back(axis);
       }
       return id;
     });

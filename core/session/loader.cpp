@@ -147,7 +147,7 @@ std::shared_ptr<const Executor> Loader::link(CompiledModel model) const {
   if (!devices.accelerator && !artifact.program.accelerator_kernels.empty())
     devices.accelerator = policy_.accelerator->load(artifact);
   return std::make_shared<const Executor>(std::move(model.artifact), std::move(devices),
- options_.limits);
+                                          options_.limits);
 }
 
 std::shared_ptr<const Executor> Loader::load(const Assumptions& assumptions,

@@ -6,9 +6,9 @@
 
 #include "core/runtime/thread_pool.h"
 #include "core/session/config_file.h"
+#include "core/session/confinement.h"
 #include "core/session/library.h"
 #include "core/session/placement_report.h"
-#include "core/session/confinement.h"
 #include "core/session/variants.h"
 
 namespace oj {

@@ -21,8 +21,9 @@ Options tight_options(const char* backend) {
 Datum zeros_for(const Port& port) {
   if (port.kind == Datum::Kind::Map)
     return Datum::map(Tensor::zeros(port.key_dtype, {1}), Tensor::zeros(port.dtype, {1}));
-  const Extents shape = map_to_vector(port.shape.value_or(std::vector<PortDim>(1)),
-                                      [](const PortDim& dim) { return dim.size < 0 ? 2 : dim.size; });
+  const Extents shape =
+      map_to_vector(port.shape.value_or(std::vector<PortDim>(1)),
+                    [](const PortDim& dim) { return dim.size < 0 ? 2 : dim.size; });
   const Tensor tensor = Tensor::zeros(port.dtype, shape);
   return port.kind == Datum::Kind::Sequence ? Datum::sequence({tensor, tensor}) : tensor;
 }

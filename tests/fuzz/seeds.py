@@ -64,7 +64,10 @@ def placements() -> Iterator[bytes]:
         {"device": "cpu", "node_type": "onnx.(Conv|Max.*)", "onnx_node_name": r"/block\.[0-9]+/.*"},
         {"device": "nnpa", "node_type": "onnx.Gemm", "onnx_node_name": r"(a{2,3})\1"},
     ]
-    settings = {"threads": 2, "cpu": {"shapes": {"x": [1, None]}, "compile_options": ["--no-cache"]}}
+    settings = {
+        "threads": 2,
+        "cpu": {"shapes": {"x": [1, None]}, "compile_options": ["--no-cache"]},
+    }
     for content in {"other": [{}], "device_placement": rules}, settings:
         for encoding in "utf-8", "utf-8-sig", "utf-16":
             yield json.dumps(content, indent=1).encode(encoding)

@@ -18,7 +18,9 @@ def calls(depth: int, fan: int = 1) -> onnx.ModelProto:
     for level in range(1, depth + 1):
         callee = {"op_type": f"f{level + 1}", "domain": "local"} if level < depth else None
         nodes = [
-            helper.make_node(inputs=[f"v{i}"], outputs=[f"v{i + 1}"], **callee or {"op_type": "Neg"})
+            helper.make_node(
+                inputs=[f"v{i}"], outputs=[f"v{i + 1}"], **callee or {"op_type": "Neg"}
+            )
             for i in range(fan)
         ]
         model.functions.append(
@@ -113,7 +115,9 @@ def sparse(size: int) -> onnx.ModelProto:
 
 
 @pytest.mark.parametrize(
-    ("small", "huge"), [(doublings(15), doublings(45)), (sparse(2**16), sparse(2**46))], ids=["", ""]
+    ("small", "huge"),
+    [(doublings(15), doublings(45)), (sparse(2**16), sparse(2**46))],
+    ids=["", ""],
 )
 def test_folded_constants(small, huge):
     feed = {"i": np.array(1)}
@@ -132,7 +136,9 @@ LOOP = """g (int64[1] n) => (y) <int64 zero = {{0}}, float[64] ones = {{{ones}}}
 
 
 def loop(start: str, step: str) -> str:
-    return LOOP.format(ones=", ".join("1" * 64), start=f"first = {start}", initial="first", step=step)
+    return LOOP.format(
+        ones=", ".join("1" * 64), start=f"first = {start}", initial="first", step=step
+    )
 
 
 # Each takes more memory as `n` grows.
@@ -203,7 +209,9 @@ def test_kept_workspace_is_capped_and_can_be_trimmed():
 def test_rank():
     def of_rank(rank: int) -> onnx.ModelProto:
         model = text_model("g (float x) => (y) { y = Neg(x) }")
-        model.graph.input[0].CopyFrom(helper.make_tensor_value_info("x", TensorProto.FLOAT, [1] * rank))
+        model.graph.input[0].CopyFrom(
+            helper.make_tensor_value_info("x", TensorProto.FLOAT, [1] * rank)
+        )
         return model
 
     assert run(of_rank(64), {"x": np.ones([1] * 64, np.float32)})[0].item() == -1

@@ -69,7 +69,9 @@ def test_a_size_that_overflows_is_an_error(size, backend):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_an_empty_tensor_takes_no_work_however_long_its_other_axes(backend):
-    model = text_model("g (int8[a, b, c] x) => (y) { t = Transpose<perm = [1, 0, 2]>(x) y = Abs(t) }")
+    model = text_model(
+        "g (int8[a, b, c] x) => (y) { t = Transpose<perm = [1, 0, 2]>(x) y = Abs(t) }"
+    )
     (y,) = run(model, {"x": np.zeros((2**30, 2**31, 0), np.int8)}, backend)
     assert y.shape == (2**31, 2**30, 0)
 
@@ -99,7 +101,9 @@ SWEEPS = {
     "y = NonZero(x)": [[FAR[0]], [FAR[1]]],
     "twice = Add(x, x)  places = NonZero(twice)  y = Transpose(places)": [FAR],
     "t = Transpose(x)  y = NonZero(t)": [[FAR[1]], [FAR[0]]],
-    "row = Gather(x, final)  t = Transpose(row)  p = MatMulInteger(x, t)  y = ArgMax(p)": [[FAR[0]]],
+    "row = Gather(x, final)  t = Transpose(row)  p = MatMulInteger(x, t)  y = ArgMax(p)": [
+        [FAR[0]]
+    ],
     "image = Unsqueeze(x, front)  p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(image)"
     "  y = NonZero(p)": [[0], [0], [FAR[0] // 2], [FAR[1] // 2]],
 }

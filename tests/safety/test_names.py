@@ -22,7 +22,9 @@ NAMES = [
     "*/ #error MARK // $(touch MARK) `touch MARK`; -o MARK",
     "字😀\u2028\x1b[31m",
 ]
-each_name = pytest.mark.parametrize("name", NAMES, ids=["quotes", "lines", "formats", "code", "wide"])
+each_name = pytest.mark.parametrize(
+    "name", NAMES, ids=["quotes", "lines", "formats", "code", "wide"]
+)
 
 TABLE, INDEX = np.float32([10, 20, 30]), np.int64([2, 0])
 

@@ -41,7 +41,8 @@ Results swapped(OnnxNode& node) {
 Array combine_all(Op op, const std::vector<Array>& operands) {
   PlainSizes plain;
   Array result = operands.front();
-  for (const Array& next : std::span(operands).subspan(1)) result = plain(combine(op, result, next));
+  for (const Array& next : std::span(operands).subspan(1))
+    result = plain(combine(op, result, next));
   return result;
 }
 
