@@ -3,27 +3,28 @@
 set(ONNXJIT_SANITIZE "" CACHE STRING "Instrument the build: address (with UBSan) or thread")
 if(NOT ONNXJIT_SANITIZE)
   return()
-endif()
-
-# The runtime is a shared library, so that a Python that is not instrumented can preload it.
-execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
-                OUTPUT_VARIABLE sanitizer_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
-cmake_path(GET sanitizer_runtime PARENT_PATH sanitizer_folder)
-target_link_options(onnxjit_settings INTERFACE -shared-libsan LINKER:-rpath,${sanitizer_folder})
-
-if(ONNXJIT_SANITIZE STREQUAL address)
+elseif(ONNXJIT_SANITIZE STREQUAL address)
   # The two checks that are left out compare types across libraries, which hide theirs.
   set(checks -fsanitize=address,undefined -fno-sanitize=vptr,function)
-  target_compile_options(onnxjit_settings INTERFACE ${checks} -fsanitize=fuzzer-no-link -O1
-                         -gline-tables-only -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
-  target_link_options(onnxjit_settings INTERFACE ${checks})
+  set(extras -fsanitize=fuzzer-no-link -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  set(usual_sources ".")
 elseif(ONNXJIT_SANITIZE STREQUAL thread)
+  set(checks -fsanitize=thread)
   # Only where threads share state.
-  file(GLOB shared core/base/*.cpp core/runtime/*.cpp core/cache/*.cpp core/session/*.cpp
-       bindings/c/*.cpp tests/unit/thread*.cpp tests/bindings/native/thread*.cpp)
-  set_source_files_properties(${shared} DIRECTORY . bindings/c tests/unit tests/bindings
-                              PROPERTIES COMPILE_OPTIONS "-fsanitize=thread;-O1;-gline-tables-only")
-  target_link_options(onnxjit_settings INTERFACE -fsanitize=thread)
+  set(usual_sources "^(core/(base|runtime|cache|session)|bindings/c)/[^/]*$|^tests/.*thread")
 else()
   message(FATAL_ERROR "ONNXJIT_SANITIZE is address or thread, not ${ONNXJIT_SANITIZE}")
 endif()
+
+set(ONNXJIT_SANITIZED_SOURCES ${usual_sources} CACHE STRING "A regular expression over paths")
+file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR} core/*.cpp jit/*.cpp bindings/*.cpp tests/*.cpp)
+list(FILTER sources INCLUDE REGEX ${ONNXJIT_SANITIZED_SOURCES})
+list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
+set_property(SOURCE ${sources} DIRECTORY . bindings/c bindings/python tests/bindings tests/fuzz tests/unit
+             APPEND PROPERTY COMPILE_OPTIONS ${checks} ${extras} -O1 -gline-tables-only)
+
+# The runtime is a shared library, so that a Python that is not instrumented can preload it.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
+                OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+cmake_path(GET runtime PARENT_PATH runtime_folder)
+target_link_options(onnxjit_settings INTERFACE ${checks} -shared-libsan LINKER:-rpath,${runtime_folder})

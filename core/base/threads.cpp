@@ -1,5 +1,7 @@
 #include "core/base/threads.h"
 
+#include <sys/mman.h>
+
 #include <csignal>
 #include <exception>
 #include <memory>
@@ -14,13 +16,26 @@ namespace {
 constexpr size_t kOwnStack = 8 << 20;
 constexpr size_t kDeepEnough = 6 << 20;
 
+// Address space, most of it for the heap that the C library gives each thread. ONNX skips the
+// schemas that it has no memory for and never tries again, so loading must not start with less.
+constexpr size_t kRoomToLoad = 192 << 20;
+
 using Body = std::function<void()>;
 
-void* run_body(void* erased) {
-  // The loader allocates a library's thread-local data at its first use, and aborts if it cannot.
-  // That must not be when memory has run out and an exception is thrown.
+bool has_room(size_t bytes) {
+  void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return block != MAP_FAILED && munmap(block, bytes) == 0;
+}
+
+/// The C library allocates a library's thread-local data at its first use, and aborts if it cannot.
+/// That must not be when memory has run out and an exception is thrown.
+void allocate_thread_locals() {
   [[maybe_unused]] const volatile int in_flight = std::uncaught_exceptions();
   MemoryBudget::refund(0);
+}
+
+void* run_body(void* erased) {
+  allocate_thread_locals();
   (*std::unique_ptr<Body>(static_cast<Body*>(erased)))();
   return nullptr;
 }
@@ -41,6 +56,7 @@ size_t stack_left() {
 }  // namespace
 
 std::optional<pthread_t> start_thread(const char* name, std::function<void()> body) {
+  if (!has_room(2 * kOwnStack)) return std::nullopt;
   auto owned = std::make_unique<Body>(std::move(body));
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
@@ -60,6 +76,9 @@ std::optional<pthread_t> start_thread(const char* name, std::function<void()> bo
 }
 
 void with_deep_stack(FunctionRef<void()> work) {
+  allocate_thread_locals();
+  if (!has_room(kRoomToLoad))
+    run_failure("out of memory: loading needs {} bytes of address space", kRoomToLoad);
   if (stack_left() >= kDeepEnough) return work();
   std::exception_ptr error;
   const std::optional<pthread_t> thread = start_thread("onnxjit-loader", [&] {

@@ -45,8 +45,7 @@ def square_case(rows: int) -> tuple[np.ndarray, np.ndarray]:
     """An input of `square`, and its output, which is exact in any order of summing."""
     x = np.zeros((rows, 8), np.float32)
     x[np.arange(rows), np.arange(rows) % 8] = np.arange(rows) < 400
-    gram = x.T @ x
-    return x, gram @ gram @ gram
+    return x, np.diag(x.sum(axis=0) ** 3)
 
 
 def pool_threads() -> list[Path]:

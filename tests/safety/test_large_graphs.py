@@ -1,4 +1,4 @@
-"""Long chains and wide graphs load, run and close on a small stack. `./dev bench graphs` times them."""
+"""Long chains and wide graphs load, run and close on a small stack."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from tests.operators.support import assert_same, onnx_runtime, run
 from tests.safety.support import on_small_stack
 
 
-@pytest.mark.parametrize("nodes", [400, pytest.param(5000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("nodes", [600, pytest.param(5000, marks=pytest.mark.full)])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_matches_onnx_runtime(family, nodes):
     model = make(family, nodes)

@@ -1,4 +1,4 @@
-"""A model or a run that asks for too much is refused, with the name of the option that allows it."""
+"""A model or a run that asks for too much is refused, with the option that would allow it."""
 
 import numpy as np
 import onnx
@@ -95,7 +95,7 @@ def test_a_cached_model_is_still_held_to_a_lower_limit():
 def test_a_body_counts_each_time_that_it_is_lowered():
     """Its types are found by lowering it again, so nested loops take exponential time."""
     model = text_model(GROWING["a carried value"])
-    with pytest.raises(onnxjit.Unsupported, match="Loop.*max-nodes"):
+    with pytest.raises(onnxjit.Unsupported, match=r"Loop.*max-nodes"):
         onnxjit.ExecutionSession(model, max_nodes=6)
 
 
@@ -155,7 +155,9 @@ GROWING = {
     "a string": loop('Constant<value_string = "ab">()', "StringConcat(a, a)"),
     "stacked outputs": """g (int64[1] n) => (y) <int64 zero = {0}> {
         trips = Gather(n, zero)
-        y = Loop(trips, "") <body = f (int64 i, bool go) => (on, b) { on = Identity(go)  b = Neg(i) }>
+        y = Loop(trips, "") <body = f (int64 i, bool go) => (on, b) {
+            on = Identity(go)  b = Neg(i)
+        }>
     }""",
 }
 

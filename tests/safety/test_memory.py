@@ -35,7 +35,7 @@ def outcome_with_room(room: int, cache: bool) -> str:
 
 
 def starve(steps: int) -> None:
-    rooms = [*range(0, 16_000_000, 16_000_000 // steps), 1_000_000_000]
+    rooms = [*range(0, 300_000_000, 300_000_000 // steps), 1_000_000, 4_000_000, 1_000_000_000]
     print(sorted({outcome_with_room(room, cache=False) for room in rooms}))
 
 

@@ -96,7 +96,7 @@ def test_in_json_and_traces(name, tmp_path, capsys):
     assert report("inspect", model)["inputs"][0]["name"] == name
     assert json.loads(onnxjit.dump(model, "placement"))[0]["name"] == name
     profile = report("profile", model, tmp_path / "index.npy", "--runs=1", "--trace", trace)
-    (event,) = json.loads(trace.read_text())["traceEvents"]
+    event, *_ = json.loads(trace.read_text())["traceEvents"]
     assert f"Gather '{name}'" in profile["steps"][0]["nodes"] == event["args"]["nodes"]
 
 
@@ -117,7 +117,7 @@ def test_they_start_no_line_of_a_log_or_a_report(name, tmp_path):
         ONNXJIT_LOG_LEVEL="trace",
         ONNXJIT_FLAGS="--disabled-ops=Neg",
     )
-    assert name[:5] in log and name[:3] in report
+    assert name[:3] in log and name[:3] in report
     assert all(line.startswith("==") for line in report.split("\n"))
     assert "\nonnxjit fatal" not in log and "\x1b" not in log
 

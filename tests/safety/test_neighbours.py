@@ -1,4 +1,4 @@
-"""Libraries with an LLVM, an ONNX, a protobuf or a thread pool of their own, in the same process."""
+"""Libraries with an LLVM, an ONNX, a protobuf or a thread pool of their own, in one process."""
 
 import importlib.util
 import sys

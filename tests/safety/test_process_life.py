@@ -11,9 +11,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import onnxjit
 import pytest
+from numpy.testing import assert_array_equal  # Not lazily: a fork may find its import half done.
 
 from tests.bindings.programs import DIGITS, output_of
 from tests.operators.support import random, text_model
@@ -24,12 +24,12 @@ CORES = onnxjit.ExecutionSession(square(), "interpreter").threads
 
 def check_answer(session: onnxjit.ExecutionSession, rows: int = 300) -> None:
     x, expected = square_case(rows)
-    np.testing.assert_array_equal(session.run(x)[0], expected)
+    assert_array_equal(session.run(x)[0], expected)
 
 
 def in_fork(work: Callable[[], None]) -> None:
     def with_alarm() -> None:
-        signal.alarm(120)  # A deadlock ends the child.
+        signal.alarm(60)  # A deadlock ends the child.
         work()
 
     child = multiprocessing.get_context("fork").Process(target=with_alarm)
