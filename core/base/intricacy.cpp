@@ -3,8 +3,6 @@
 namespace oj {
 namespace {
 
-constexpr int kMostAtoms = 256;
-
 bool fits(const Dim& dim, int& room) {
   for (const Term& term : dim.terms()) {
     for (const AtomRef& factor : term.factors) {
@@ -17,9 +15,6 @@ bool fits(const Dim& dim, int& room) {
 
 }  // namespace
 
-bool is_intricate(const Dim& dim) {
-  int room = kMostAtoms;
-  return !fits(dim, room);
-}
+bool is_intricate(const Dim& dim, int most_atoms) { return !fits(dim, most_atoms); }
 
 }  // namespace oj

@@ -1,15 +1,13 @@
 #include "core/onnx/plain_sizes.h"
 
-#include "core/base/intricacy.h"
-
 namespace oj {
 
 Array PlainSizes::operator()(const Array& array) {
-  if (std::ranges::none_of(array.shape(), is_intricate) || array.dtype() == DType::C128)
-    return array;
+  const auto is_long = [&](const Dim& size) { return would_replace(size); };
+  if (std::ranges::none_of(array.shape(), is_long) || array.dtype() == DType::C128) return array;
   Builder& builder = array.builder();
   const Shape shape = map_to_vector(array.shape(), [&](const Dim& dim) {
-    if (!is_intricate(dim)) return dim;
+    if (!is_long(dim)) return dim;
     const auto [entry, is_new] = symbols_.try_emplace(dim, Dim::symbol(""));
     if (is_new) {
       const Value size(DType::I64, {});

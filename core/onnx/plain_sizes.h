@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/intricacy.h"
 #include "core/onnx/builder.h"
 
 namespace oj {
@@ -8,9 +9,16 @@ namespace oj {
 /// Equal sizes get the same one.
 class PlainSizes {
  public:
+  /// Within a node of many inputs, each works on the sizes of all before it, so less is allowed.
+  explicit PlainSizes(size_t inputs = 1) : most_atoms_(inputs > kFew ? kFew : kMostAtoms) {}
+
+  bool would_replace(const Dim& size) const { return is_intricate(size, most_atoms_); }
   Array operator()(const Array& array);
 
  private:
+  static constexpr int kFew = 16;
+
+  int most_atoms_;
   DimMap<Dim> symbols_;
 };
 

@@ -39,7 +39,7 @@ Results swapped(OnnxNode& node) {
 }
 
 Array combine_all(Op op, const std::vector<Array>& operands) {
-  PlainSizes plain;
+  PlainSizes plain(operands.size());
   Array result = operands.front();
   for (const Array& next : std::span(operands).subspan(1))
     result = plain(combine(op, result, next));

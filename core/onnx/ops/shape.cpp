@@ -1,7 +1,6 @@
 // Operators that make tensors from sizes, or rearrange one without looking at its elements.
 #include <array>
 
-#include "core/base/intricacy.h"
 #include "core/onnx/node.h"
 #include "core/onnx/plain_sizes.h"
 
@@ -156,12 +155,12 @@ Results expand(OnnxNode& node) {
 
 /// Where a part starts is a sum over all before it, so many unknown lengths are joined in groups.
 Array concat_in_groups(const std::vector<Array>& parts, size_t axis) {
-  PlainSizes plain;
+  PlainSizes plain(parts.size());
   std::vector<Array> groups;
   std::vector<Array> group;
   Dim length = 0;
   for (const Array& part : parts) {
-    if (group.size() > 1 && is_intricate(length)) {
+    if (group.size() > 1 && plain.would_replace(length)) {
       groups.push_back(plain(concat(std::exchange(group, {}), axis)));
       length = 0;
     }
