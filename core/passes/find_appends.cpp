@@ -38,11 +38,21 @@ class Origins {
     return is_start ? found->second : value;
   }
 
-  /// Where `value` or a plain copy of it stands among `values`, if just once.
-  std::optional<uint32_t> find(const Value& value, std::span<const Value> values) const {
-    const auto is_same = [&](const Value& other) { return original(other) == original(value); };
-    if (std::ranges::count_if(values, is_same) != 1) return std::nullopt;
-    return std::ranges::find_if(values, is_same) - values.begin();
+  /// Where each value stands in a list, unless it or a plain copy of it does so twice.
+  using Positions = ValueMap<std::optional<uint32_t>>;
+
+  Positions index(const std::vector<Value>& values) const {
+    Positions positions;
+    for (uint32_t position = 0; position < values.size(); ++position) {
+      const auto [entry, is_first] = positions.emplace(original(values[position]), position);
+      if (!is_first) entry->second.reset();
+    }
+    return positions;
+  }
+
+  std::optional<uint32_t> find(const Value& value, const Positions& positions) const {
+    const auto found = positions.find(original(value));
+    return found == positions.end() ? std::nullopt : found->second;
   }
 
  private:
@@ -61,7 +71,8 @@ class Appender {
       : graph_(graph),
         origins_(graph),
         inputs_(subrange(graph.parameters, 0, inputs)),
-        results_(graph.results) {}
+        among_inputs_(origins_.index(inputs_)),
+        among_results_(origins_.index(graph.results)) {}
 
   std::vector<Append> run() {
     for (Node& node : graph_.nodes) {
@@ -83,8 +94,9 @@ class Appender {
   std::optional<Append> match(const Node& node) const {
     const auto* concat = node.as<Concat>();
     if (concat == nullptr || node.outputs.front().dtype() == DType::String) return std::nullopt;
-    const auto input = origins_.find(origins_.whole(node.inputs.front(), concat->axis), inputs_);
-    const auto output = input ? origins_.find(node.outputs.front(), results_) : std::nullopt;
+    const auto input =
+        origins_.find(origins_.whole(node.inputs.front(), concat->axis), among_inputs_);
+    const auto output = input ? origins_.find(node.outputs.front(), among_results_) : std::nullopt;
     if (!input || !output || inputs_[*input].shape()[concat->axis].is_constant() ||
         std::ranges::count(appends_, *input, &Append::input) > 0) {
       return std::nullopt;
@@ -136,8 +148,9 @@ class Appender {
 
   Graph& graph_;
   Origins origins_;
-  std::vector<Value> inputs_;  // These two are as the model has them.
-  std::vector<Value> results_;
+  std::vector<Value> inputs_;  // As the model has them.
+  Origins::Positions among_inputs_;
+  Origins::Positions among_results_;
   Dim spare_ = Dim::symbol("spare");
   std::vector<Node> pasts_;
   std::vector<Node> nodes_;
