@@ -100,7 +100,8 @@ def _branches(g: Draft, nodes: int) -> list[str]:
 
     def branch(operator: str) -> onnx.GraphProto:
         result = helper.make_tensor_value_info(f"{operator}{len(g)}", TensorProto.FLOAT, None)
-        return helper.make_graph([helper.make_node(operator, [x], [result.name])], "", [], [result])
+        node = helper.make_node(operator, [x], [result.name])
+        return helper.make_graph([node], operator, [], [result])
 
     while 3 * len(g) < nodes:
         x = g.add("If", condition, then_branch=branch("Abs"), else_branch=branch("Neg"))
