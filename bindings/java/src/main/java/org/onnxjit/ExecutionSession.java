@@ -159,13 +159,7 @@ public final class ExecutionSession implements AutoCloseable {
 
   /** Frees the workspace that is kept for later runs, and returns its size in bytes. */
   public long trim() {
-    long session = handle.acquire();
-    try {
-      return Native.trim(session);
-    } finally {
-      handle.release();
-      Reference.reachabilityFence(this);
-    }
+    return handle.use(Native::trim);
   }
 
   /**
