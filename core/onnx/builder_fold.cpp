@@ -1,6 +1,7 @@
 // Folding: of constants by the interpreter, and of shape arithmetic into formulas of symbols.
 #include "core/base/intricacy.h"
 #include "core/interpreter/constants.h"
+#include "core/interpreter/products.h"
 #include "core/onnx/builder.h"
 #include "core/onnx/expr_to_dim.h"
 
@@ -16,6 +17,10 @@ constexpr int64_t kMaxEagerElements = 1024;
 
 // More work than this on constants is left to the compiled kernels.
 constexpr int64_t kMaxFoldedWork = int64_t{1} << 26;
+constexpr int64_t kMaxFoldedProduct = int64_t{1} << 31;
+
+// A smaller product is interpreted.
+constexpr int64_t kLeastNativeProduct = int64_t{1} << 20;
 
 // Whoever turns a formula into a Dim goes through its shared parts each time that they are used.
 constexpr int kMaxWrittenParts = 4096;
@@ -169,7 +174,9 @@ std::optional<Array> Builder::fold_constant(const Compute& compute) {
   if (const auto source = reshape_source(compute); source && source->tensor() != nullptr) {
     return constant(source->tensor()->reshaped(*shape));
   }
-  if (compute.body()->has_reduction && work_of(compute) > kMaxFoldedWork) return std::nullopt;
+  const int64_t work = compute.body()->has_reduction ? work_of(compute) : 0;
+  const bool is_native = work >= kLeastNativeProduct && has_matrix_product(compute);
+  if (work > (is_native ? kMaxFoldedProduct : kMaxFoldedWork)) return std::nullopt;
 
   const int64_t size = element_count(*shape);
   if (size > kMaxEagerElements) {
@@ -180,7 +187,9 @@ std::optional<Array> Builder::fold_constant(const Compute& compute) {
     const bool may_fault = !find_all(compute.expressions(), Op::Require).empty();
     if (size / 8 > elements_read || may_fault) return std::nullopt;
   }
-  const Value recipe = Value::deferred(inline_recipes(compute));
+  const Compute flat = inline_recipes(compute);
+  const Value recipe =
+      Value::deferred(is_native && has_matrix_product(flat) ? with_product_done(flat) : flat);
   if (size > kMaxEagerElements && recipe_weight(*recipe.recipe()) < kMaxRecipeWeight)
     return Array(*this, recipe);
   try {

@@ -46,8 +46,12 @@ Permutation preferred_order(const Compute& compute) {
   Permutation order(coordinates.size());
   std::iota(order.begin(), order.end(), 0);
   std::optional<Expr> largest;
-  const auto size_of = [](const Expr& load) {
-    return std::pair(load->variables.size(), estimate(product(load->source.shape())));
+  // One that is read in a scrambled order has no layout to hand on.
+  const auto size_of = [&](const Expr& load) {
+    const Offset offset = offset_of(load);
+    const auto has_stride = [&](const Dim& axis) { return offset.stride(axis).has_value(); };
+    return std::tuple(load->variables.size(), std::ranges::all_of(compute.axes, has_stride),
+                      estimate(product(load->source.shape())));
   };
   for (const Expr& load : compute.loads()) {
     if (!load->source.is_constant() && (!largest || size_of(load) > size_of(*largest)))

@@ -8,7 +8,7 @@ namespace {
 // Each column of a block has its own copy of the formula.
 constexpr int64_t kLargestFormula = 24;
 
-// The channels of an image, which are interleaved into whole vectors.
+// So few columns would leave most of a block empty.
 constexpr int64_t kFewColumns = 4;
 
 /// Transposes as many vectors as each has lanes. Each round interleaves vectors half the set apart.
@@ -41,7 +41,6 @@ class TransposeGenerator {
   void emit(Translator& code, const Val& begin, const Val& end, const Val&) const {
     code.function().loop(begin, end, 1, [&](const Val& task) {
       code.bind_all(tasks_, task, [&] {
-        if (column_.extent().range().high <= kFewColumns) return interleave(code);
         const Dim block = Dim::variable(ceil_div(column_.extent(), lanes_));
         code.loop(block, [&] { transpose(code, block * lanes_); });
       });
@@ -54,10 +53,10 @@ class TransposeGenerator {
     return exact_div(axis.extent(), lanes_) ? std::nullopt : std::optional(code(axis.extent()));
   }
 
-  std::vector<Val> load_columns(Translator& code, const Dim& first, int64_t count) const {
+  std::vector<Val> load_columns(Translator& code, const Dim& first) const {
     std::vector<Val> columns;
     code.bind_lanes(row_, code(row_block_ * lanes_), lanes_, ragged_end(code, row_), [&] {
-      for (int64_t i = 0; i < count; ++i) {
+      for (int i = 0; i < lanes_; ++i) {
         const Expr exists = Expr(first + i) < column_.extent();
         columns.push_back(
             splat(code(substitute_where(store_.value, {{column_, first + i}}, exists)), lanes_));
@@ -66,35 +65,18 @@ class TransposeGenerator {
     return columns;
   }
 
-  void interleave(Translator& code) const {
-    const int count = static_cast<int>(column_.extent().value());
-    const Val all = join_lanes(load_columns(code, 0, count));
-    std::vector<int> picks(all.lanes());
-    for (int lane = 0; lane < all.lanes(); ++lane)
-      picks[lane] = lane % count * lanes_ + lane / count;
-    const Dim position = Dim::variable(row_.extent() * count);
-    const Dim start = substitute(store_.offset(), {{row_, 0}, {column_, 0}});
-    const Store flat{store_.target, {start + position}, load_at(store_.target, {position})};
-    const std::optional<Val> end =
-        ragged_end(code, row_) ? std::optional(code(position.extent())) : std::nullopt;
-    code.bind_lanes(position, code(row_block_ * all.lanes()), all.lanes(), end, [&] {
-      code.provide(flat.value, pick_lanes(all, all, picks));
-      code.store({flat});
-    });
-  }
-
   void transpose(Translator& code, const Dim& first_column) const {
-    const std::vector<Val> rows = transposed(load_columns(code, first_column, lanes_));
+    const std::vector<Val> rows = transposed(load_columns(code, first_column));
     code.bind_lanes(column_, code(first_column), lanes_, ragged_end(code, column_), [&] {
       for (int i = 0; i < lanes_; ++i) {
         const Dim row = row_block_ * lanes_ + i;
         const Dim position = substitute(store_.offset(), {{row_, row}});
-        const Store store{store_.target,
-                          {position},
-                          load_at(store_.target, {position}),
-                          Expr(row) < row_.extent()};
-        code.provide(store.value, rows[i]);
-        code.store({store});
+        const Store store{store_.target, {position}, load_at(store_.target, {position})};
+        // Not a mask, since even an empty one is slow on a page that is not there.
+        code.guarded(code(Expr(row) < row_.extent()), [&] {
+          code.provide(store.value, rows[i]);
+          code.store({store});
+        });
       }
     });
   }
@@ -118,14 +100,12 @@ std::optional<Schedule> schedule_transpose(const Compute& stage, const Target& t
   }
   const Dim& column = stage.axes.back();
   const int lanes = target.lanes(DType::F32);
-  if (is_contiguous({store.value}, column) || coefficient_of(store.offset(), column) != 1)
+  if (is_contiguous({store.value}, column) || coefficient_of(store.offset(), column) != 1 ||
+      column.extent().range().high <= kFewColumns) {
     return std::nullopt;
+  }
   for (const Dim& row : subrange(stage.axes, 0, stage.axes.size() - 1)) {
     if (!is_contiguous({store.value}, row) || row.extent().range().high < lanes / 2) continue;
-    const bool are_few = column.extent().range().high <= kFewColumns;
-    if (are_few &&
-        !(column.extent().is_constant() && coefficient_of(store.offset(), row) == column.extent()))
-      break;
     const TransposeGenerator generator(stage, row, lanes);
     return Schedule{generator.tasks(), 0, std::bind_front(&TransposeGenerator::emit, generator)};
   }

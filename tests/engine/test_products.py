@@ -119,3 +119,18 @@ def test_byte_products_are_exact_where_pairs_could_saturate(level, largest):
     x[0] = 255
     session = load(with_any_rows(*node_model("MatMulInteger", x, weights)), level)
     assert_same(session.run([x]), [x.astype(np.int32) @ weights.astype(np.int32)], 0, 0)
+
+
+def test_a_large_product_of_constants_is_done_at_load():
+    model = text_model(
+        """g (float[3, 203, 301] x) => (float[3, 203, 301] y) {
+            fixed = MatMul(table, weights)
+            y = Add(x, fixed)
+        }"""
+    )
+    table, weights, x = random(3, 203, 500), random(500, 301), random(3, 203, 301)
+    for name, array in {"table": table, "weights": weights}.items():
+        model.graph.initializer.append(numpy_helper.from_array(array, name))
+    session = load(model, "native")
+    assert_same(session.run([x]), [x + table @ weights], 1e-4, 1e-3)
+    assert session.stats.flops == 0
