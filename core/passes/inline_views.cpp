@@ -70,12 +70,30 @@ Permutation preferred_order(const Compute& compute) {
   return order;
 }
 
+/// A reduction over whole axes of one tensor, with its loops in the order of that tensor's memory.
+Expr in_memory_order(const Expr& reduction) {
+  std::vector<Range> ranges = reduction->ranges;
+  const Expr& element = reduction[0];
+  const auto is_free = [&](const Range& range) {
+    return range.is_whole() && range.end.variables().empty() &&
+           offset_of(element).stride(range.variable);
+  };
+  if (element.op() != Op::Load || !std::ranges::all_of(ranges, is_free)) return reduction;
+  std::ranges::sort(ranges, std::greater(),
+                    [&](const Range& range) { return distance_along(element, range.variable); });
+  return reduce(reduction->reduction, std::move(ranges), element);
+}
+
 class ViewInliner {
  public:
   std::vector<Node> take() { return std::move(nodes_); }
 
   void add(Node node) {
-    for (Compute& stage : node.stages()) stage = without_views(stage);
+    for (Compute& stage : node.stages()) {
+      stage = without_views(stage);
+      if (stage.body()->has_reduction)
+        stage = stage.rewritten(Replacement(Op::Reduce, in_memory_order));
+    }
     if (node.as<Concat>() != nullptr) return add_concat(std::move(node));
     const auto* compute = node.as<Compute>();
     if (compute == nullptr || !compute->is_simple() || compute->dot()) return push(std::move(node));
