@@ -21,7 +21,7 @@ lint_cpp() {
   clang_format --dry-run --Werror
   install_packages "clang-tidy-$LLVM"
   set_up_java
-  build
+  build all onnxjit_fuzzer_objects
   python tools/tidy.py --program "clang-tidy-$LLVM" --cache "$CACHE/tidy" --jobs "$JOBS"
 }
 

@@ -26,9 +26,12 @@ public final class Callers {
     long[] tokens = Arrays.stream(arguments).skip(5).mapToLong(Long::parseLong).toArray();
     Map<String, long[]> feed =
         Map.of(
-            "input_ids", tokens,
-            "attention_mask", Arrays.stream(tokens).map(token -> 1).toArray(),
-            "token_type_ids", new long[tokens.length]);
+            "input_ids",
+            tokens,
+            "attention_mask",
+            Arrays.stream(tokens).map(token -> 1).toArray(),
+            "token_type_ids",
+            new long[tokens.length]);
     Callable<?> call =
         arguments[0].equals("onnxjit") ? ours(arguments[1], feed) : peer(arguments[1], feed);
 
