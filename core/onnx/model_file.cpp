@@ -11,6 +11,7 @@
 #include "core/base/error.h"
 #include "core/base/util.h"
 #include "core/onnx/wire.h"
+#include "core/runtime/utf8.h"
 
 namespace oj {
 namespace {
@@ -26,15 +27,23 @@ bool parse_binary(std::string_view bytes, onnx::ModelProto& model) {
   return model.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage() && model.has_graph();
 }
 
+std::string_view after_comments(std::string_view text) {
+  while (true) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+    if (!text.starts_with('#')) return text;
+    text.remove_prefix(std::min(text.find('\n'), text.size()));
+  }
+}
+
 /// Parses ONNX's text syntax. Returns false if the bytes do not set out to be that.
 bool parse_text(std::string_view bytes, std::string_view name, onnx::ModelProto& model) {
-  if (bytes.starts_with("\xef\xbb\xbf")) bytes.remove_prefix(3);
-  const bool is_text =
-      bytes.substr(0, 4096).find('\0') == std::string_view::npos && !bytes.starts_with('\x08');
-  if (!is_text || bytes.substr(0, 4096).find("opset_import") == std::string_view::npos)
+  constexpr size_t kHead = 4096;
+  const std::string head = as_utf8(bytes.substr(0, kHead));
+  if (head.find('\0') != std::string::npos || head.starts_with('\x08')) return false;
+  const std::string text = as_utf8(bytes);
+  if (after_comments(text).substr(0, kHead).find("opset_import") == std::string_view::npos)
     return false;
   model.Clear();
-  const std::string text(bytes);
   std::string problem;
   try {
     problem = onnx::OnnxParser::Parse(model, text).ErrorMessage();

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "core/onnx/activations.h"
 #include "core/onnx/indices.h"
 
 namespace oj {
@@ -41,7 +42,7 @@ Transform read_transform(OnnxNode& node) {
 Array transformed(const Array& scores, Transform transform) {
   switch (transform) {
     case Transform::Softmax: return softmax(scores, {1});
-    case Transform::Logistic: return map([](const Expr& x) { return 1 / (1 + exp(-x)); }, scores);
+    case Transform::Logistic: return map(sigmoid, scores);
     case Transform::SoftmaxZero: return softmax_of_nonzero(scores);
     case Transform::Probit: return map(probit, scores);
     default: return scores;

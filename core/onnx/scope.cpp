@@ -96,7 +96,7 @@ Scope::Scope(ModelFile& file, const Functions& functions, Bounds& bounds, Builde
       builder_(builder),
       opsets_(read_opsets(file.proto().opset_import())) {}
 
-Scope::Scope(const Scope& outer, Builder& builder, std::string path)
+Scope::Scope(const Scope& outer, Builder& builder, std::string path, int depth)
     : file_(outer.file_),
       functions_(outer.functions_),
       bounds_(outer.bounds_),
@@ -104,7 +104,7 @@ Scope::Scope(const Scope& outer, Builder& builder, std::string path)
       outer_(&outer),
       path_(std::move(path)),
       origin_(outer.origin_),
-      depth_(outer.depth_ + 1),
+      depth_(depth),
       opsets_(outer.opsets_),
       function_attributes_(outer.function_attributes_) {
   bounds_.check_nesting(depth_);
@@ -231,27 +231,32 @@ std::vector<Array> Scope::lower_node(const NodeProto& node, const std::vector<Ar
 std::vector<Array> Scope::expand(const onnx::FunctionProto& function, const NodeProto& node,
                                  const std::vector<Array>& inputs, const std::string& site,
                                  const OpSchema* schema) {
-  Scope body(*this, builder_, site);
+  Scope body(*this, builder_, site, depth_ + 1);
   body.outer_ = nullptr;
   for (const auto& [domain, version] : read_opsets(function.opset_import()))
     body.opsets_[domain] = version;
   body.function_attributes_.clear();
   for (const AttributeProto& fallback : function.attribute_proto())
-    body.function_attributes_[fallback.name()] = &fallback;
+    body.function_attributes_[fallback.name()] = {&fallback, &body};
   if (schema != nullptr) {
     if (origin_.empty()) body.origin_ = describe(node);
     for (const auto& [name, attribute] : schema->attributes()) {
       if (attribute.default_value.has_type())
-        body.function_attributes_[name] = &attribute.default_value;
+        body.function_attributes_[name] = {&attribute.default_value, &body};
     }
   }
   for (const AttributeProto& attribute : node.attribute()) {
     if (schema != nullptr && !schema->attributes().contains(attribute.name())) {
       unsupported("attribute '{}' is not supported", attribute.name());
     }
-    body.function_attributes_[attribute.name()] = &attribute;
-    // A graph that is passed in goes on seeing the names around the call.
-    if (attribute.has_g()) body.outer_ = this;
+    const Scope& author = author_of(attribute);
+    body.function_attributes_[attribute.name()] = {&attribute, &author};
+    // The standard copies a graph's nodes into its body, where they go on seeing what they saw.
+    if (schema != nullptr && attribute.has_g()) {
+      body.outer_ = &author;
+      body.function_attributes_.insert(author.function_attributes_.begin(),
+                                       author.function_attributes_.end());
+    }
   }
   for (int i = 0; i < function.input_size(); ++i) {
     body.define(function.input(i), i < std::ssize(inputs) ? inputs[i].value() : Value());
@@ -271,10 +276,18 @@ NodeProto Scope::resolve_references(const NodeProto& node) const {
     const auto actual = function_attributes_.find(attribute.ref_attr_name());
     if (attribute.has_ref_attr_name() && actual == function_attributes_.end()) continue;
     AttributeProto* added = resolved.add_attribute();
-    *added = attribute.has_ref_attr_name() ? *actual->second : attribute;
+    *added = attribute.has_ref_attr_name() ? *actual->second.value : attribute;
     added->set_name(attribute.name());
+    if (added->has_g() && attribute.has_ref_attr_name())
+      added->set_ref_attr_name(attribute.ref_attr_name());
   }
   return resolved;
+}
+
+const Scope& Scope::author_of(const AttributeProto& attribute) const {
+  const auto passed = function_attributes_.find(attribute.ref_attr_name());
+  const bool is_passed = attribute.has_ref_attr_name() && passed != function_attributes_.end();
+  return is_passed ? *passed->second.author : *this;
 }
 
 // By the fields that are set rather than by `type`, which the earliest files lack.
@@ -283,7 +296,7 @@ Attribute Scope::read_attribute(const AttributeProto& attribute, const std::stri
     return Tensor::vector(std::vector(values.begin(), values.end()));
   };
   const AttributeProto::AttributeType type = attribute.type();
-  if (attribute.has_g()) return read_subgraph(attribute.g(), site + "." + attribute.name());
+  if (attribute.has_g()) return read_subgraph(attribute, site + "." + attribute.name());
   if (attribute.has_t()) return file_.tensor(attribute.t());
   if (attribute.has_sparse_tensor()) return read_tensor(attribute.sparse_tensor());
   if (attribute.has_tp()) return loose_type(read_port(attribute.name(), attribute.tp()));
@@ -303,18 +316,20 @@ Tensor Scope::read_tensor(const onnx::SparseTensorProto& sparse) const {
   return file_.tensor(sparse);
 }
 
-Subgraph Scope::read_subgraph(const onnx::GraphProto& graph, std::string path) const {
+Subgraph Scope::read_subgraph(const AttributeProto& attribute, std::string path) const {
+  const onnx::GraphProto& graph = attribute.g();
+  const Scope& author = author_of(attribute);
   const auto declared = [](const auto& output) {
     return loose_type(read_port(output.name(), output.type()));
   };
-  const auto lower = [this, &graph, path = std::move(path)](Builder& builder,
-                                                            const std::vector<Array>& arguments) {
+  const auto lower = [this, &graph, &author, path = std::move(path)](
+                         Builder& builder, const std::vector<Array>& arguments) {
     if (std::ssize(arguments) > graph.input_size()) {
       invalid_model("its sub-graph must have {} inputs, but has {}", arguments.size(),
                     graph.input_size());
     }
     const Builder::Origin caller = builder.origin();
-    Scope inner(*this, builder, path);
+    Scope inner(author, builder, path, depth_ + 1);
     for (size_t i = 0; i < arguments.size(); ++i)
       inner.define(graph.input(static_cast<int>(i)).name(), arguments[i].value());
     std::vector<Array> results = inner.lower(graph);

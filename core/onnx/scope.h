@@ -31,8 +31,14 @@ class Scope {
   static void check_operators(const onnx::ModelProto& model, const Functions& functions);
 
  private:
+  /// An attribute of a function, and the scope whose names it sees if it is a graph.
+  struct Argument {
+    const onnx::AttributeProto* value;
+    const Scope* author;
+  };
+
   /// A scope within `outer`, which it sees the names of unless it is a function's.
-  Scope(const Scope& outer, Builder& builder, std::string path);
+  Scope(const Scope& outer, Builder& builder, std::string path, int depth);
 
   Array lookup(const std::string& name) const;
   void lower_nodes(const NodeList& nodes);
@@ -43,10 +49,12 @@ class Scope {
                             const onnx::OpSchema* schema);
 
   /// `node` with the actual attributes of the enclosing function in place of references to them.
+  /// A graph keeps its reference too, for `author_of`.
   onnx::NodeProto resolve_references(const onnx::NodeProto& node) const;
+  const Scope& author_of(const onnx::AttributeProto& attribute) const;
   Attribute read_attribute(const onnx::AttributeProto& attribute, const std::string& site) const;
   Tensor read_tensor(const onnx::SparseTensorProto& sparse) const;
-  Subgraph read_subgraph(const onnx::GraphProto& graph, std::string path) const;
+  Subgraph read_subgraph(const onnx::AttributeProto& attribute, std::string path) const;
 
   ModelFile& file_;
   const Functions& functions_;
@@ -57,7 +65,7 @@ class Scope {
   std::string origin_;  ///< The node that a standard operator's function body stands for.
   int depth_ = 0;
   Opsets opsets_;
-  std::map<std::string, const onnx::AttributeProto*> function_attributes_;
+  std::map<std::string, Argument> function_attributes_;
   std::unordered_map<std::string, Value> values_;
   PlainSizes plain_sizes_;
 };

@@ -39,4 +39,28 @@ inline int64_t count_characters(std::string_view text) {
   return count;
 }
 
+/// A file's text without its byte-order mark. The text starts with ASCII, so in UTF-16 the file
+/// starts with that mark or has a zero byte there.
+inline std::string as_utf8(std::string_view bytes) {
+  const bool is_big = bytes.starts_with("\xFE\xFF") || bytes.starts_with('\0');
+  const bool is_little = bytes.starts_with("\xFF\xFE") || (bytes.size() > 1 && bytes[1] == '\0');
+  if (!is_big && !is_little)
+    return std::string(bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+  const auto unit = [&](size_t at) -> char32_t {
+    return static_cast<uint8_t>(bytes[at + (is_big ? 0 : 1)]) << 8 |
+           static_cast<uint8_t>(bytes[at + (is_big ? 1 : 0)]);
+  };
+  constexpr char32_t kMark = 0xFEFF;
+  std::string text;
+  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    char32_t character = unit(at);
+    if ((character & 0xFC00) == 0xD800 && at + 3 < bytes.size()) {
+      at += 2;
+      character = 0x10000 + ((character & 0x3FF) << 10 | (unit(at) & 0x3FF));
+    }
+    if (at > 0 || character != kMark) append_character(text, character);
+  }
+  return text;
+}
+
 }  // namespace oj

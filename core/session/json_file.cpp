@@ -12,27 +12,6 @@ namespace {
 // The library copies a value by recursion.
 constexpr int kDeepestValue = 64;
 
-/// JSON starts with ASCII, so in UTF-16 it starts with a byte-order mark or has a zero byte there.
-std::string as_utf8(std::string_view bytes) {
-  const bool is_big = bytes.starts_with("\xFE\xFF") || bytes.starts_with('\0');
-  const bool is_little = bytes.starts_with("\xFF\xFE") || (bytes.size() > 1 && bytes[1] == '\0');
-  if (!is_big && !is_little) return std::string(bytes);
-  const auto unit = [&](size_t at) -> char32_t {
-    return static_cast<uint8_t>(bytes[at + (is_big ? 0 : 1)]) << 8 |
-           static_cast<uint8_t>(bytes[at + (is_big ? 1 : 0)]);
-  };
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t character = unit(at);
-    if ((character & 0xFC00) == 0xD800 && at + 3 < bytes.size()) {
-      at += 2;
-      character = 0x10000 + ((character & 0x3FF) << 10 | (unit(at) & 0x3FF));
-    }
-    append_character(text, character);
-  }
-  return text;
-}
-
 JsonFile parse(const std::string& text) {
   std::istringstream stream(text);
   JsonFile file;

@@ -78,6 +78,13 @@ def test_paths_and_text_syntax(name, tmp_path):
     np.testing.assert_array_equal(run(tmp_path / name, FEED)[0], EXPECTED)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_text_syntax_as_editors_save_it(encoding, tmp_path):
+    text = "# A long notice, © 模型.\n" * 400 + onnx.printer.to_text(text_model(NEGATED))
+    (tmp_path / "model.onnxtext").write_text(text, encoding, newline="\r\n")
+    np.testing.assert_array_equal(run(tmp_path / "model.onnxtext", FEED)[0], EXPECTED)
+
+
 def test_local_functions_nest_and_take_attributes():
     model = text_model("""g (float[2, 3] x) => (y, z) {
             y = local.twice <slope = 0.5> (x)
@@ -89,6 +96,29 @@ def test_local_functions_nest_and_take_attributes():
             t = local.leaky <slope: float = @slope> (a)
             b = local.leaky <slope: float = @slope> (t) }""")
     check(model, FEED, [np.maximum(X, X / 4)] * 2)
+
+
+def test_a_graph_that_is_passed_to_a_function_sees_its_own_names():
+    model = text_model("""g (float[2, 3] x, bool c) => (y) {
+            t = Neg(x)
+            y = local.outer <body = passed () => (p) { p = Identity(t) }> (x, c) }
+        <domain: "local", opset_import: ["": 21, "local": 1]>
+        outer <body> (a, c) => (b) { t = Abs(a)  b = local.inner <both: graph = @body> (t, c) }
+        <domain: "local", opset_import: ["": 21]>
+        inner <both> (t, c) => (b) {
+            b = If <then_branch: graph = @both, else_branch: graph = @both> (c) }""")
+    check(model, FEED | {"c": np.array(True)}, -X)
+
+
+def test_the_body_of_a_sequence_map_sees_its_functions_attributes():
+    model = text_model("""g (float[2, 3] x) => (y) { y = local.f <slope = 0.5> (x) }
+        <domain: "local", opset_import: ["": 21]>
+        f <slope> (a) => (b) {
+            s = SequenceConstruct(a)
+            t = SequenceMap <body = each (float[2, 3] e) => (float[2, 3] r) {
+                r = LeakyRelu <alpha: float = @slope> (e) }> (s)
+            b = ConcatFromSequence <axis = 0> (t) }""")
+    check(model, FEED, np.maximum(X, X / 2))
 
 
 def test_a_function_that_calls_itself_is_refused():

@@ -2,6 +2,7 @@
 // transposes between them.
 #include <array>
 
+#include "core/onnx/operands.h"
 #include "core/onnx/window.h"
 
 namespace oj {
@@ -19,13 +20,6 @@ Shape kernel_of(OnnxNode& node, const Array& weights) {
   for (size_t i = 0; i < declared.size(); ++i)
     node.builder().require_equal(kernel[i], declared[i], "the size of the kernel");
   return declared.empty() ? kernel : to_shape(declared);
-}
-
-int64_t groups_of(OnnxNode& node) {
-  const int64_t groups = node.integer("group", 1);
-  if (groups < 1 || groups > INT32_MAX)
-    invalid_model("attribute 'group' must be positive, but is {}", groups);
-  return groups;
 }
 
 Dim share_of(Builder& builder, const Dim& channels, int64_t groups) {
@@ -78,7 +72,7 @@ Results conv_transpose(OnnxNode& node) {
   const Array weights = node.input(1);
   const Window window = read_transposed_window(node, node.input(0), kernel_of(node, weights));
   const Array x = move_axis(node.input(0), 1, window.size() + 1);
-  const int64_t groups = groups_of(node);
+  const int64_t groups = count_attribute(node, "group", 1);
   const Dim depth = share_of(
       builder, builder.require_equal(x.dim(-1), weights.dim(0), "the number of input channels"),
       groups);
@@ -125,7 +119,7 @@ Array convolve(OnnxNode& node, const Array& x, const Array& weights, DType dtype
   Builder& builder = node.builder();
   const Shape kernel = kernel_of(node, weights);
   Window window = read_window(node, x, kernel);
-  const int64_t groups = groups_of(node);
+  const int64_t groups = count_attribute(node, "group", 1);
   const Dim& depth = weights.dim(1);
   const Dim filters = share_of(builder, weights.dim(0), groups);
   builder.require_equal(x.dim(1), depth * groups, "the number of input channels");

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "core/onnx/indices.h"
 #include "core/onnx/operands.h"
 
 namespace oj {
@@ -40,11 +41,6 @@ Packing read_packing(OnnxNode& node) {
           node.builder().constant(Tensor::vector(weights))};
 }
 
-Shape with_size(Shape shape, size_t axis, const Dim& size) {
-  shape[axis] = size;
-  return shape;
-}
-
 /// The element of `x` at `position` along `axis` as a uint64, or zero past the end.
 Expr bits_at(const Array& x, Coordinates i, size_t axis, const Dim& position) {
   i[axis] = position;
@@ -54,7 +50,7 @@ Expr bits_at(const Array& x, Coordinates i, size_t axis, const Dim& position) {
 /// The stream that `x` holds in fields of `from` bits along `axis`, as `count` fields of `to` bits.
 Array regroup(const Array& x, size_t axis, int64_t from, int64_t to, const Dim& count) {
   return x.builder().compute(
-      DType::U64, with_size(x.shape(), axis, count), [&](const Coordinates& i) {
+      DType::U64, replaced(x.shape(), axis, count), [&](const Coordinates& i) {
         const Dim first = floor_div(i[axis] * to, from);
         const Dim skipped = i[axis] * to - first * from;
         Expr field = bits_at(x, i, axis, first) >> skipped;
@@ -74,7 +70,7 @@ Results pack(OnnxNode& node) {
   if (word != DType::U8 && word != DType::U32) invalid_model("a word cannot be {}", word);
   const Dim& count = codes.shape()[axis];
   const Array numbers = node.builder().compute(
-      DType::U64, with_size(codes.shape(), axis, packing.groups(count)), [&](const Coordinates& i) {
+      DType::U64, replaced(codes.shape(), axis, packing.groups(count)), [&](const Coordinates& i) {
         const Coordinates digit = make_coordinates({packing.group_size});
         const Expr code = bits_at(codes, i, axis, i[axis] * packing.group_size + digit[0]);
         return reduce(Reduction::Sum, whole_ranges(digit), code * packing.digit_weights.at(digit));
@@ -97,7 +93,7 @@ Results unpack(OnnxNode& node) {
                         "the number of words");
   const Array numbers =
       regroup(words, axis, bit_width(words.dtype()), packing.group_bits, packing.groups(count));
-  return builder.compute(DType::U8, with_size(words.shape(), axis, count), [&](Coordinates i) {
+  return builder.compute(DType::U8, replaced(words.shape(), axis, count), [&](Coordinates i) {
     const Expr weight = packing.digit_weights.at({mod(i[axis], packing.group_size)});
     i[axis] = floor_div(i[axis], packing.group_size);
     return numbers.at(i) / weight % packing.radix;
