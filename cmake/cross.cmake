@@ -46,6 +46,8 @@ foreach(architecture aarch64 s390x x86_64)
   if(architecture STREQUAL CMAKE_SYSTEM_PROCESSOR OR NOT ONNXJIT_${triple}_CXX)
     continue()
   endif()
+  # Ninja makes the folders of outputs itself, but Make does not.
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${triple} ${runtime_dir}/${triple})
   onnxjit_cross_archive(${triple} cruntime
                         SOURCES ${runtime_sources} ${compat_sources} ${model_sources})
   if(ONNXJIT_JAVAC)

@@ -114,6 +114,12 @@ def test_flags_without_effect_are_noted(capsys):
     assert "warning: --maccel=NNPA" in notes
 
 
+def test_an_extension_in_the_base_is_noted(capsys):
+    assert zdlc.main(["--EmitObj", "-o", "x.o", str(save(NEGATE, Path("noted.onnx")))]) == 0
+    assert Path("x.o.o").exists()
+    assert "the output is 'x.o.o'" in capsys.readouterr().err
+
+
 def test_op_stats_and_rules_for_the_accelerator(capfd):
     rule = {"device": "nnpa", "node_type": "onnx.Neg", "onnx_node_name": ".*"}
     Path("rules.json").write_text(json.dumps({"device_placement": [rule]}))

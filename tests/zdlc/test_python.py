@@ -80,6 +80,8 @@ def test_every_type_and_awkward_names(tmp_path):
     entries = json.loads(session.output_signature())
     assert [entry["type"] for entry in entries] == list(arrays)
     assert [entry["name"] for entry in entries] == [port.name for port in ports]
+    source = OMExecutionSession(str(tmp_path / "model.onnx"))
+    assert source.output_signature() == session.output_signature()
     for actual, expected in zip(session.run(arrays.values()), arrays.values(), strict=True):
         assert_array_equal(actual, expected, strict=True)
 

@@ -82,8 +82,9 @@ if TYPE_CHECKING:
     from . import onnx_backend as onnx_backend
     from . import ort as ort
     from . import spark as spark
+    from . import zdlc as zdlc
 else:
-    _IMPORTED_ON_USE = {"onnx_backend", "ort", "spark"}
+    _IMPORTED_ON_USE = {"onnx_backend", "ort", "spark", "zdlc"}
 
     def __getattr__(name: str) -> ModuleType:
         if name in _IMPORTED_ON_USE:

@@ -1,4 +1,7 @@
-"""Signatures and entry points as onnx-mlir's PyRuntime writes them."""
+"""Signatures and entry points as onnx-mlir's PyRuntime writes them.
+
+A library gets its signatures from core/compat, which the C interface does not offer to sessions.
+"""
 
 import os
 from typing import Any
@@ -7,7 +10,7 @@ import numpy as np
 
 from ._records import Port
 
-_TYPE_NAMES = {"bool": "i1", "object": "string", "bfloat16": "bf16"}
+_TYPE_NAMES = {"bool": "i1", "object": "string"}
 
 
 def signature(ports: list[Port], opening: str) -> str:

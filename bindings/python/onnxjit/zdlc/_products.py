@@ -36,6 +36,8 @@ def compile_model(request: Request, progress: Callable[[str], object] = lambda l
     if output.is_dir():
         raise InvalidInput(f"cannot write '{output}': it is a folder")
     _remark_on_flags(request)
+    if request.value("o").endswith(output.suffix):
+        print(f"onnxjit note: -o takes no extension, so the output is '{output}'", file=sys.stderr)
     try:
         # Beside the output, so that what is finished can be renamed into place.
         scratch = tempfile.TemporaryDirectory(prefix=".zdlc-", dir=output.parent.absolute())
