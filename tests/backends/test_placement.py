@@ -110,9 +110,10 @@ RULE = '{"device": "cpu", "node_type": ".*", "onnx_node_name": ".*"}'
         (RULE.replace("cpu", "gpu"), "line 4, rule 2: there is no device 'gpu'"),
         (RULE.replace('"cpu"', "1"), 'line 4, rule 2: "device" must be a string'),
         (RULE.replace("node_type", "type"), 'line 4, rule 2: the key "node_type" is missing'),
-        ("[" * 99_999 + "]" * 99_999, "rule 2 must be an object"),
+        ("[" * 99_999 + "]" * 99_999, "it nests deeper than 64"),
+        ("[]", "rule 2 must be an object"),
     ],
-    ids=["comma", "pattern", "deep pattern", "device", "number", "key", "deep list"],
+    ids=["comma", "pattern", "deep pattern", "device", "number", "key", "deep list", "list"],
 )
 def test_a_fault_is_reported_with_its_position(second_rule, message, tmp_path):
     path = tmp_path / "rules.json"
