@@ -1,8 +1,5 @@
 """The JIT against the interpreter, and against ONNX Runtime, since those two share a lowering."""
 
-import numpy as np
-import onnx
-import onnxruntime  # noqa: F401 - once, rather than in each child process
 import pytest
 
 from tests.engine.levels import LEVELS
@@ -10,8 +7,8 @@ from tests.engine.random_graphs.compare import Oracle, interpreter
 from tests.engine.random_graphs.generate import generate
 from tests.engine.random_graphs.graph import Graph, Style
 from tests.engine.random_graphs.layers import LAYERS, generate_layer
+from tests.engine.random_graphs.peer import peer
 from tests.engine.random_graphs.shrink import report
-from tests.operators.support import onnx_runtime
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
@@ -24,10 +21,6 @@ def seeds(quick: int, full: int) -> list[object]:
         pytest.param(range(quick), id="quick"),
         pytest.param(range(quick, full), id="full", marks=pytest.mark.full),
     ]
-
-
-def peer(model: onnx.ModelProto, runs: list[dict[str, np.ndarray]]) -> list[list[np.ndarray]]:
-    return [onnx_runtime(model, feed) for feed in runs]
 
 
 def assert_all_agree(graphs: dict[int, Graph], level: str, oracle: Oracle = interpreter) -> None:
