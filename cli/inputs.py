@@ -31,7 +31,12 @@ def load(arguments: argparse.Namespace, session: onnxjit.ExecutionSession) -> Fe
         return {port.name: _random(port, generator) for port in session.inputs}
 
     given = [pair for argument in arguments.inputs for pair in _read(argument)]
-    feed = {name: array for name, array in given if name is not None}
+    feed: Feed = {}
+    for name, array in given:
+        if name in feed:
+            raise onnxjit.InvalidInput(f"input '{name}' is given twice")
+        if name is not None:
+            feed[name] = array
     nameless = [array for name, array in given if name is None]
     free = [port.name for port in session.inputs if port.name not in feed]
     if len(nameless) > len(free):

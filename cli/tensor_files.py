@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 
 def read_one(path: str) -> NDArray[Any]:
+    if path.endswith(".npz"):
+        raise onnxjit.InvalidInput(f"'{path}' names its own arrays: give it without a name")
     if not path.endswith((".npy", ".pb")):
         raise onnxjit.InvalidInput(f"'{path}' is not a .npy, .npz or .pb file")
     with _reading(path), open(path, "rb") as file:
@@ -55,7 +57,9 @@ def _storable(name: str, value: object) -> NDArray[Any]:
 def _reading(path: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, EOFError, zipfile.BadZipFile, onnxjit.Error) as error:
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:  # Those of zipfile, zlib and NumPy have no other base in common.
         raise onnxjit.InvalidInput(f"cannot read a tensor from '{path}': {error}") from None
 
 

@@ -46,8 +46,8 @@ def execute(arguments: argparse.Namespace) -> None:
 
 
 def _output_file(text: str) -> Path:
-    if not text.endswith((".npz", ".json")):
-        raise argparse.ArgumentTypeError(f"'{text}' must end in .npz or .json")
+    if Path(text).suffix not in (".npz", ".json"):
+        raise argparse.ArgumentTypeError(f"'{text}' must be a name that ends in .npz or .json")
     return Path(text)
 
 

@@ -39,6 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
+    if arguments.model.endswith(".so"):
+        raise onnxjit.InvalidInput("a library has only one back end: verify the ONNX file instead")
     options = model.options(arguments)
     with model.load(arguments) as session:
         feed = inputs.load(arguments, session)

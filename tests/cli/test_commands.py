@@ -29,6 +29,10 @@ def files(small_models, tmp_path, monkeypatch):
     (tmp_path / "b.pb").write_bytes(numpy_helper.from_array(B).SerializeToString())
     for name in ("bad.npy", "bad.npz", "bad.pb"):
         (tmp_path / name).write_text("<html>")
+    np.savez_compressed("damaged.npz", x=A)
+    with open("damaged.npz", "r+b") as archive:
+        archive.seek(55)  # Where the compressed stream starts.
+        archive.write(b"\xff" * 8)
 
 
 @pytest.fixture
@@ -132,6 +136,10 @@ def test_profile_gathers_a_loops_steps(command):
         ("run negate.onnx bad.npy", "cannot read a tensor from 'bad.npy'"),
         ("run negate.onnx bad.npz", "cannot read a tensor from 'bad.npz'"),
         ("run negate.onnx bad.pb", "cannot read a tensor from 'bad.pb'"),
+        ("run negate.onnx damaged.npz", "cannot read a tensor from 'damaged.npz'"),
+        ("run arithmetic.onnx a=both.npz", "'both.npz' names its own arrays"),
+        ("run arithmetic.onnx both.npz b=b.pb", "input 'b' is given twice"),
+        ("verify model.so", "verify the ONNX file"),
         ("run negate.onnx picture.png", "not a .npy, .npz or .pb file"),
         ("run negate.onnx a.npy a.npy", "expected 1, but got 2"),
         ("run negate.onnx q=a.npy", "no input 'q'"),
@@ -160,7 +168,14 @@ def test_help_has_an_example_and_every_option(capsys, name):
 
 
 @pytest.mark.parametrize(
-    ("line", "status"), [("--version", 0), ("run absent.onnx", 1), ("", 2), ("bench m --runs 0", 2)]
+    ("line", "status"),
+    [
+        ("--version", 0),
+        ("run absent.onnx", 1),
+        ("", 2),
+        ("bench m --runs 0", 2),
+        ("run negate.onnx -o .npz", 2),
+    ],
 )
 def test_the_process_exits_with_that_status(line, status):
     result = subprocess.run([sys.executable, "-m", "onnxjit", *line.split()], capture_output=True)
