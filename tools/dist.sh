@@ -4,7 +4,7 @@
 OUT=${DIST_DIR:-$PWD/dist}
 mkdir -p "$OUT"
 
-version() { python -c 'import onnxjit; print(onnxjit.__version__)'; }
+version() { sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' build/CMakeCache.txt; }
 
 # Sets $scratch to a folder that is removed when this package's subshell ends.
 make_scratch() {
