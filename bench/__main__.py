@@ -7,7 +7,7 @@ from bench import report
 from bench.arguments import count, counts, parser_for
 from bench.engines import ENGINES, ORT
 from bench.latency import Comparison, compare
-from bench.zoo.cases import select
+from bench.zoo.cases import with_models
 
 DEFAULT_CASES = ["resnet50", "mobilenetv2", "bert_base", "vit_b32", "minilm_16", "minilm_8x64"]
 HEADINGS = ("threads", "onnxjit ms", "ORT ms", "OpenVINO ms", "vs ORT", "vs faster", "of peak")
@@ -49,9 +49,7 @@ def as_json(result: Comparison) -> dict[str, object]:
 
 def main() -> None:
     arguments = parse_arguments()
-    cases = select(arguments.cases)
-    for case in cases:
-        case.model_file()  # so that no exporter talks in the middle of the table
+    cases = with_models(arguments.cases)
 
     print(report.machine(), end="\n\n")
     table = report.Table("case", *HEADINGS)

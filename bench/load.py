@@ -8,7 +8,7 @@ from bench.arguments import count, parser_for
 from bench.engines import ENGINES
 from bench.startup import SHARING_PROCESSES, Startup, measure
 from bench.worker import EngineError
-from bench.zoo.cases import select
+from bench.zoo.cases import with_models
 
 DEFAULT_CASES = ["resnet50", "bert_base", "vit_b32"]
 HEADINGS = (
@@ -54,9 +54,7 @@ def figures(startup: Startup) -> list[str]:
 
 def main() -> None:
     arguments = parse_arguments()
-    cases = select(arguments.cases)
-    for case in cases:
-        case.model_file()  # so that no exporter talks in the middle of the table
+    cases = with_models(arguments.cases)
 
     print(report.machine(), end="\n\n")
     table = report.Table("case", *HEADINGS)

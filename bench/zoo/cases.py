@@ -163,3 +163,11 @@ def _named(name: str) -> list[Case]:
 def select(names: Iterable[str]) -> list[Case]:
     """The named cases in order, each once."""
     return list(dict.fromkeys(case for name in names for case in _named(name)))
+
+
+def with_models(names: Iterable[str]) -> list[Case]:
+    """The same, with their models made, so that no exporter talks in the middle of a table."""
+    cases = select(names)
+    for case in cases:
+        case.model_file()
+    return cases

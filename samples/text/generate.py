@@ -37,7 +37,7 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=40, help="the most to add (default: 40)")
     arguments = parser.parse_args()
 
-    config = json.loads((arguments.folder / "config.json").read_text())
+    config = json.loads((arguments.folder / "config.json").read_bytes())
     tokenizer = Tokenizer.from_file(str(arguments.folder / "tokenizer.json")).compile()
     prompt = tokenizer.encode(arguments.prompt).ids or [config["bos_token_id"]]
     room = config.get("n_positions", config.get("max_position_embeddings")) - len(prompt)
@@ -51,4 +51,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except (OSError, onnxjit.Error) as error:
+        raise SystemExit(f"error: {error}") from None

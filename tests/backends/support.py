@@ -12,9 +12,8 @@ import onnx
 import onnxjit
 from onnx import numpy_helper
 
+from tests.bindings.programs import ROOT
 from tests.operators.support import random, text_model
-
-ROOT = Path(__file__).parents[2]
 
 NEGATE = "g (float[n] x) => (float[n] y) { [flip] y = Neg(x) }"
 

@@ -22,6 +22,14 @@ def output_of(
     return result.stdout
 
 
+def build_client(source: Path, prefix: str | Path, program: Path, *options: str) -> Path:
+    """Compiles a C or C++ program against the onnxjit that is installed under `prefix`."""
+    compiler = ("cc", "-std=c99") if source.suffix == ".c" else ("c++", "-std=c++17")
+    flags = (f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lonnxjit")
+    output_of(*compiler, source, *flags, *options, "-o", program)
+    return program
+
+
 def exported_symbols(library: Path) -> set[str]:
     listing = output_of("nm", "--dynamic", "--defined-only", "--format=just-symbols", library)
     return set(listing.split())

@@ -10,7 +10,15 @@ from pathlib import Path
 import onnxjit
 import pytest
 
-from tests.bindings.programs import BUILD, DIGITS, ROOT, SAMPLES, exported_symbols, output_of
+from tests.bindings.programs import (
+    BUILD,
+    DIGITS,
+    ROOT,
+    SAMPLES,
+    build_client,
+    exported_symbols,
+    output_of,
+)
 
 PYTHON_SAMPLE = SAMPLES / "python" / "read_digit.py"
 STRICT = ("-Wall", "-Wextra", "-pedantic", "-Werror")
@@ -58,10 +66,7 @@ def run_python_sample(programs: Path) -> str:
 
 
 def build_sample(source: str, prefix: str | Path, folder: Path) -> Path:
-    compiler = ("cc", "-std=c99") if source.endswith(".c") else ("c++", "-std=c++17")
-    flags = (f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lonnxjit")
-    output_of(*compiler, *STRICT, SAMPLES / source, *flags, "-o", folder / "sample")
-    return folder / "sample"
+    return build_client(SAMPLES / source, prefix, folder / "sample", *STRICT)
 
 
 @pytest.mark.parametrize("source", ["c/read_digit.c", "cpp/read_digit.cpp"])

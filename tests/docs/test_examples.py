@@ -12,7 +12,7 @@ from pathlib import Path
 import onnxjit
 import pytest
 
-from tests.bindings.programs import BUILD, DIGITS, ROOT, SAMPLES, output_of
+from tests.bindings.programs import BUILD, DIGITS, ROOT, SAMPLES, build_client, output_of
 from tests.docs.pages import PAGES, Example, examples_of
 
 
@@ -38,11 +38,7 @@ def command_for(example: Example, scratch: Path) -> list[str | Path]:
             return ["bash", "-euo", "pipefail", source]
         case ".java":
             return ["java", source]
-    compiler = ("cc", "-std=c99") if example.suffix == ".c" else ("c++", "-std=c++17")
-    prefix, program = onnxjit.get_prefix(), scratch / "example"
-    flags = (f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lonnxjit")
-    output_of(*compiler, source, *flags, "-lm", "-o", program)
-    return [program]
+    return [build_client(source, onnxjit.get_prefix(), scratch / "example", "-lm")]
 
 
 def run(example: Example, folder: Path, scratch: Path, variables: dict[str, str | Path]) -> None:
