@@ -43,7 +43,7 @@ class Executor {
   Executor(Program program, std::vector<Routine> routines);
   ~Executor();
 
-  /// `inputs` are the main block's parameters, already checked against the signature.
+  /// `inputs` are the model's and then its fed initialisers, and no more; they have been checked.
   std::vector<Datum> run(std::span<const Datum> inputs, int threads,
                          const RunOptions& options) const;
 

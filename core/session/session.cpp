@@ -134,7 +134,7 @@ class Session::State {
     });
     if (names_hold && !usual.program().has_demands &&
         std::ranges::none_of(inputs.subspan(ports.size()), is_fed)) {
-      return usual.run(inputs, threads_, run_options);
+      return usual.run(inputs.first(ports.size()), threads_, run_options);
     }
 
     Assumptions assumptions = variants.original().assumptions;

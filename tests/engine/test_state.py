@@ -219,3 +219,19 @@ def test_callers_that_share_a_state_are_refused_or_counted(session):
     for thread in threads:
         thread.join()
     assert state["past.key"].shape[2] == len(succeeded) > 0
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_an_initialiser_that_is_also_an_input_may_be_fed_or_left(backend):
+    model = text_model(
+        """g (float[n] x, float[before] past, float[1] scale) => (float[after] present)
+            <float[1] scale = {2}> {
+            scaled = Mul(x, scale)
+            present = Concat<axis = 0>(past, scaled)
+        }"""
+    )
+    session = onnxjit.ExecutionSession(model, backend=backend)
+    state = session.create_state({"present": "past"})
+    for feed in ({}, {}, {"scale": np.float32([3])}, {}):
+        session.run({"x": np.float32([1])} | feed, state=state)
+    assert state["past"].tolist() == [2, 2, 3, 2]
