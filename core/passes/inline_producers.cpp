@@ -1,5 +1,6 @@
 #include <map>
 
+#include "core/ir/hoisting.h"
 #include "core/passes/pass_list.h"
 
 namespace oj {
@@ -13,13 +14,6 @@ constexpr double kRoundTripCost = 12;
 
 // A reduction over everything puts its reader on one thread, which only a small one can afford.
 constexpr int64_t kLargestSerialKernel = 8192;
-
-/// How many of `compute`'s axes are around `expr` once it is hoisted.
-size_t level_of(const Compute& compute, const Expr& expr) {
-  size_t level = compute.axes.size();
-  while (level > 0 && !expr.depends_on(compute.axes[level - 1])) --level;
-  return level;
-}
 
 struct Site {
   double evaluations = 1;

@@ -86,7 +86,7 @@ class Planner {
     const auto [entry, is_new] = weight_offsets_.emplace(value, plan_.weight_bytes);
     if (!is_new) return entry->second;
     plan_.weights.push_back({value, plan_.weight_bytes});
-    const int64_t bytes = saturating_mul(product(value.shape()).value(), byte_size(value.dtype()));
+    const int64_t bytes = plan_.weights.back().bytes();
     if (bytes > kLargestBlock - plan_.weight_bytes)
       unsupported("the model's constants are too large");
     plan_.weight_bytes += round_up(bytes, kAlignment);
@@ -260,18 +260,15 @@ Bytes pack_weights(const Plan& plan) {
   const auto pack = [&](const Weight& weight) {
     evaluate_into(weight.value, block.get() + weight.offset);
   };
-  const auto size_of = [](const Weight& weight) {
-    return product(weight.value.shape()).value() * byte_size(weight.value.dtype());
-  };
   // A recipe that would keep one core busy alone gets all of them. Of the rest the largest go
   // first, so that the cores finish together.
   std::vector<Weight> rest;
   for (const Weight& weight : plan.weights) {
     const bool dominates = weight.value.recipe() != nullptr &&
-                           size_of(weight) > plan.weight_bytes / (2 * usable_cores());
+                           weight.bytes() > plan.weight_bytes / (2 * usable_cores());
     dominates ? pack(weight) : rest.push_back(weight);
   }
-  std::ranges::sort(rest, std::greater(), size_of);
+  std::ranges::sort(rest, std::greater(), &Weight::bytes);
   parallel_jobs(rest.size(), [&](size_t i) { pack(rest[i]); });
   return {block, plan.weight_bytes};
 }

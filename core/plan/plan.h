@@ -12,6 +12,10 @@ namespace oj {
 struct Weight {
   Value value;
   int64_t offset;
+
+  int64_t bytes() const {
+    return saturating_mul(product(value.shape()).value(), byte_size(value.dtype()));
+  }
 };
 
 /// A Program, with what has to be compiled and packed to make it an Artifact.

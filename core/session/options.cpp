@@ -4,6 +4,7 @@
 #include <charconv>
 #include <functional>
 
+#include "core/base/dim.h"
 #include "core/base/error.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
@@ -77,8 +78,6 @@ std::vector<std::string> split_words(std::string_view text) {
   return words;
 }
 
-constexpr int64_t kLargestSize = int64_t{1} << 48;
-
 using Text = std::string_view;
 
 /// Calls `use` with the input's position and the rest of each item of "0:this,1:that".
@@ -95,7 +94,7 @@ void set_leading_sizes(Options& options, Text value) {
   auto& all = options.leading_sizes;
   for_each_input(value, ',', [&](int64_t input, Text sizes) {
     all[input] = map_to_vector(split(sizes, 'x'), [](Text size) {
-      return size == "-1" ? -1 : parse_integer(size, 1, kLargestSize);
+      return size == "-1" ? -1 : parse_integer(size, 1, kMaxExtent);
     });
   });
   // In onnx-mlir, the shape for all inputs overrules the others.
@@ -216,12 +215,12 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
      [](Options& options, Text value) {
        const auto [name, sizes] = split_name(value);
        options.input_shapes[name] = map_to_vector(
-           split(sizes, 'x'), [](Text size) { return parse_integer(size, -1, kLargestSize); });
+           split(sizes, 'x'), [](Text size) { return parse_integer(size, -1, kMaxExtent); });
      }},
     {"dim", "NAME:SIZE", nullptr, "Fix the size of a named dim.",
      [](Options& options, Text value) {
        const auto [name, size] = split_name(value);
-       options.dim_values[name] = parse_integer(size, 0, kLargestSize);
+       options.dim_values[name] = parse_integer(size, 0, kMaxExtent);
      }},
     {"shapeInformation", "0:-1x3,1:8", nullptr,
      "Set the leading sizes of inputs by position, or of all as -1; a size of -1 is dynamic.",

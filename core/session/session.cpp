@@ -55,9 +55,9 @@ void settle_source(ModelSource& source, const Artifact& artifact, const Options&
 
 }  // namespace
 
-class Session::State {
+class Session::Loaded {
  public:
-  State(const ModelLocation& location, Options chosen)
+  Loaded(const ModelLocation& location, Options chosen)
       : options(with_config_file(std::move(chosen))),
         loader_(location, options, /*is_baking=*/false),
         variants_(load(load_stats_)),
@@ -164,25 +164,25 @@ class Session::State {
 
 Session::Session(const ModelLocation& model, Options options) {
   const ForkDelay delay;
-  state_ = std::make_unique<State>(model, std::move(options));
+  loaded_ = std::make_unique<Loaded>(model, std::move(options));
 }
 
 Session::~Session() = default;
 
-const Signature& Session::signature() const { return state_->signature(); }
-const Options& Session::options() const { return state_->options; }
-Place Session::backend() const { return state_->backend(); }
+const Signature& Session::signature() const { return loaded_->signature(); }
+const Options& Session::options() const { return loaded_->options; }
+Place Session::backend() const { return loaded_->backend(); }
 const std::vector<PlacedOperator>& Session::placement() const {
-  return state_->program().placement;
+  return loaded_->program().placement;
 }
-SessionStats Session::stats() const { return state_->stats(); }
-int64_t Session::trim() const { return state_->trim(); }
+SessionStats Session::stats() const { return loaded_->stats(); }
+int64_t Session::trim() const { return loaded_->trim(); }
 
 std::vector<Datum> Session::run(std::span<const Datum> inputs, const RunOptions& options) const {
-  if (!state_->options.instrumentation.is_on()) return state_->run(inputs, options);
+  if (!loaded_->options.instrumentation.is_on()) return loaded_->run(inputs, options);
   RunOptions instrumented = options;
-  instrumented.instrumentation = &state_->options.instrumentation;
-  return state_->run(inputs, instrumented);
+  instrumented.instrumentation = &loaded_->options.instrumentation;
+  return loaded_->run(inputs, instrumented);
 }
 
 std::string dump_model(const ModelLocation& model, const Options& chosen, std::string_view stage) {

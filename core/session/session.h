@@ -57,8 +57,8 @@ class Session {
   std::vector<Datum> run(std::span<const Datum> inputs, const RunOptions& options = {}) const;
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  class Loaded;
+  std::unique_ptr<Loaded> loaded_;
 };
 
 /// One stage of a model's compilation as text: "graph", "placement", "program", "llvm", "asm" or

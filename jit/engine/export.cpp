@@ -51,17 +51,13 @@ std::vector<std::string> generate_levels(emit::Module& module, const Plan& plan,
   return symbols;
 }
 
-int64_t size_of(const Weight& weight) {
-  return product(weight.value.shape()).value() * byte_size(weight.value.dtype());
-}
-
 Bytes pack_for(const Plan& plan, const Target& target) {
   Bytes weights = pack_weights(plan);
   if (target.triple.starts_with("s390x") == (std::endian::native == std::endian::big))
     return weights;
   for (const Weight& weight : plan.weights) {
     auto* const first = const_cast<std::byte*>(weights.data.get()) + weight.offset;
-    visit_word(weight.value.dtype(), [&, end = first + size_of(weight)](auto word) {
+    visit_word(weight.value.dtype(), [&, end = first + weight.bytes()](auto word) {
       for (std::byte* next = first; next != end; next += sizeof word)
         std::reverse(next, next + sizeof word);
     });
@@ -72,7 +68,7 @@ Bytes pack_for(const Plan& plan, const Target& target) {
 bool stores_constants_apart(const Plan& plan, const ExportSettings& settings) {
   int64_t bytes = 0;
   for (const Weight& weight : plan.weights)
-    bytes += size_of(weight) > settings.small_constant_bytes ? size_of(weight) : 0;
+    bytes += weight.bytes() > settings.small_constant_bytes ? weight.bytes() : 0;
   return !settings.constants_output.empty() && bytes > settings.most_embedded_bytes;
 }
 

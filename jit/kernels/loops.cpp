@@ -1,3 +1,4 @@
+#include "core/ir/hoisting.h"
 #include "jit/kernels/schedule.h"
 
 namespace oj {
@@ -35,8 +36,7 @@ struct Reductions {
 Reductions survey(const Compute& stage) {
   Reductions found{stage.axes.size()};
   for (const Expr& reduction : find_all(stage.expressions(), Op::Reduce)) {
-    size_t level = stage.axes.size();
-    while (level > 0 && !reduction.depends_on(stage.axes[level - 1])) --level;
+    const size_t level = level_of(stage, reduction);
     found.outermost = std::min(found.outermost, level);
     const Shape lengths = map_to_vector(reduction->ranges,
                                         [](const Range& range) { return range.variable.extent(); });

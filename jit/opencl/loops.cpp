@@ -1,5 +1,6 @@
 #include <set>
 
+#include "core/ir/hoisting.h"
 #include "jit/opencl/schedule.h"
 
 namespace oj::opencl {
@@ -43,8 +44,7 @@ std::set<size_t> shared_levels(const Compute& compute) {
   std::set<size_t> levels;
   bool has_long_one = false;
   for (const Expr& reduction : outermost_reductions(compute)) {
-    size_t level = compute.axes.size();
-    while (level > 0 && !reduction.depends_on(compute.axes[level - 1])) --level;
+    const size_t level = level_of(compute, reduction);
     if (level == compute.axes.size()) {
       has_long_one |= is_worth_a_group(reduction, compute);
     } else if (length_of(reduction).range().high > kLongestRepeated) {

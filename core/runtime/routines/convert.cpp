@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "core/base/text.h"
 #include "core/base/util.h"
 #include "core/runtime/routine.h"
 
@@ -35,9 +36,7 @@ bool parse(std::string_view text, T& number) {
 
 template <class T>
 T from_text(const std::string& original) {
-  std::string_view text = original;
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  std::string_view text = trimmed(original);
   if (text.starts_with('+')) text.remove_prefix(1);
   T number{};
   if (parse(text, number)) return number;
