@@ -46,16 +46,20 @@ sanitize_thread() {
 # What a fuzzer learns stays in its corpus, and an input that fails is written beside that.
 fuzz() {
   local name=$1 corpus=$CACHE/corpus/$1
+  shift
   if [[ ! -d $corpus ]]; then
     build onnxjit_python
     python -m tests.fuzz.seeds "$name" "$corpus"
   fi
   build_instrumented address "${name}_fuzzer"
-  "build-address/tests/fuzz/${name}_fuzzer" -max_total_time="${FUZZ_SECONDS:-600}" -max_len=20000 \
-    -timeout=60 -rss_limit_mb=4096 -print_final_stats=1 -artifact_prefix="$corpus-" "$corpus"
+  # libFuzzer puts libstdc++ before the sanitizer's runtime.
+  ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 \
+    "build-address/tests/fuzz/${name}_fuzzer" "$@" -max_total_time="${FUZZ_SECONDS:-600}" \
+    -max_len=20000 -timeout=60 -rss_limit_mb=4096 -print_final_stats=1 -artifact_prefix="$corpus-" "$corpus"
 }
 
 fuzz_model() { fuzz model; }
-fuzz_cache() { fuzz cache; }
-fuzz_flags() { fuzz flags; }
+# With the operands of comparisons it would forge checksums, and a forged entry is trusted as code.
+fuzz_cache() { fuzz cache -use_cmp=0; }
+fuzz_flags() { fuzz flags -close_fd_mask=2; }
 fuzz_placement() { fuzz placement; }

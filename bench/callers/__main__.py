@@ -44,7 +44,7 @@ def from_python(engine: str, callers: int, seconds: float) -> list[float]:
 
 
 def in_new_process(engine: str, callers: int, seconds: float) -> list[float]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
         return process.submit(from_python, engine, callers, seconds).result()
 
 

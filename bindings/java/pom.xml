@@ -109,6 +109,7 @@
             <directory>${checkout}/bench</directory>
             <directory>${checkout}/bindings/java/compat</directory>
             <directory>${checkout}/samples</directory>
+            <directory>${checkout}/tests/safety</directory>
           </additionalSourceDirectories>
         </configuration>
       </plugin>

@@ -1,5 +1,6 @@
 #include "core/base/tensor.h"
 
+#include <cmath>
 #include <cstring>
 
 #include "core/base/util.h"
@@ -14,15 +15,24 @@ T read(const Tensor& tensor, int64_t index) {
   return element;
 }
 
+/// A real number that is asked for as an integer saturates, and NaN is zero.
+template <class Result, class T>
+Result converted(T number) {
+  if constexpr (std::is_integral_v<Result> && std::is_floating_point_v<T>) {
+    if (!(std::abs(number) < 0x1p63)) return number > 0 ? kInt64Max : number < 0 ? kInt64Min : 0;
+  }
+  return static_cast<Result>(number);
+}
+
 template <class Result>
 Result element_at(const Tensor& tensor, int64_t index) {
   if (index < 0 || index >= tensor.size()) run_failure("{} has no element {}", tensor, index);
   switch (tensor.dtype()) {
-    case DType::F16: return static_cast<Result>(f16_to_f32(read<uint16_t>(tensor, index)));
-    case DType::BF16: return static_cast<Result>(bf16_to_f32(read<uint16_t>(tensor, index)));
+    case DType::F16: return converted<Result>(f16_to_f32(read<uint16_t>(tensor, index)));
+    case DType::BF16: return converted<Result>(bf16_to_f32(read<uint16_t>(tensor, index)));
     default:
       return visit_arithmetic(arithmetic_type(tensor.dtype()), [&]<class T>(T) {
-        return static_cast<Result>(read<T>(tensor, index));
+        return converted<Result>(read<T>(tensor, index));
       });
   }
 }

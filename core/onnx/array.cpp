@@ -9,6 +9,7 @@ size_t Array::axis(int64_t axis) const {
 }
 
 Expr Array::at(const Coordinates& coordinates, const Expr& mask) const {
+  if (!*this) invalid_model("an input that it needs is missing");
   if (coordinates.size() != rank()) {
     invalid_model("expected a tensor of rank {}, but got {}", coordinates.size(), type());
   }
