@@ -4,6 +4,7 @@ Runtime with its default options, from Python and from Java."""
 import argparse
 import multiprocessing
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -56,7 +57,9 @@ def from_java(command: list[str | Path], engine: str, callers: int, seconds: flo
 
 def java_command(folder: Path) -> list[str | Path]:
     copy = ("dependency:copy", f"-Dartifact={ORT_FOR_JAVA}", f"-DoutputDirectory={folder}")
-    subprocess.run(["mvn", "--batch-mode", "--quiet", *copy], cwd=folder, check=True)
+    subprocess.run(
+        ["mvn", "--batch-mode", "--quiet", *copy], cwd=folder, stdout=sys.stderr, check=True
+    )
     return programs.java(Path(__file__).with_name("Callers.java"), folder, *folder.glob("*.jar"))
 
 

@@ -80,7 +80,8 @@ class Chooser {
  private:
   static bool suits_tiles(const Product& product, const Node& node) {
     const DType dtype = product.sum.dtype();
-    if (byte_size(dtype) < 4 || product.column.extent() == 0) return false;
+    const Dim results = oj::product(extents_of(concatenated(product.batch, {product.column})));
+    if (byte_size(dtype) < 4 || results == 0) return false;
     // Packing costs as much as one row of the product, which a single row cannot repay.
     const auto loads = find_all({product.right}, Op::Load);
     if (product.rows.empty() &&

@@ -145,10 +145,12 @@ Results local_response_normalization(OnnxNode& node) {
   const Array x = node.input(0);
   const Dim& channels = x.dim(1);
   const int64_t size = count_attribute(node, "size");
+  const Dim before = min(Dim((size - 1) / 2), channels);
+  const Dim after = min(Dim(size / 2), channels);
   const Array squares =
       node.builder().compute(arithmetic_type(x.dtype()), x.shape(), [&](Coordinates i) {
-        const Coordinates window = make_coordinates({size});
-        i[1] += window.front() - (size - 1) / 2;
+        const Coordinates window = make_coordinates({before + 1 + after});
+        i[1] += window.front() - before;
         const Expr element = x.at(i, in_range(i[1], channels));
         return reduce(Reduction::Sum, whole_ranges(window), element * element);
       });

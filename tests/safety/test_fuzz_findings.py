@@ -1,0 +1,41 @@
+"""Models of the kinds that the fuzzer has found faults with."""
+
+import numpy as np
+import onnxjit
+import pytest
+
+from tests.operators.support import BACKENDS, FORMS, in_form, node_model, random, run, text_model
+
+
+def test_a_missing_input_where_the_opset_has_no_schema_to_say_so():
+    graph = 'g () => (y) { y = DequantizePacked<format = "gguf:mxfp4", shape = [1, 32]>() }'
+    with pytest.raises(onnxjit.InvalidModel, match="missing"):
+        onnxjit.ExecutionSession(text_model(graph, opset=15))
+
+
+@pytest.mark.parametrize(("axis", "shown"), [("inf", 2**63 - 1), ("-1e30", -(2**63))])
+def test_a_real_number_where_an_integer_belongs(axis, shown):
+    graph = f"""g (float[2] x) => (y) <int64[2] pads = {{1, 1}}, float[1] axes = {{{axis}}}> {{
+        y = Pad(x, pads, "", axes)
+    }}"""
+    with pytest.raises(onnxjit.InvalidModel, match=f"axis {shown}"):
+        onnxjit.ExecutionSession(text_model(graph))
+
+
+@pytest.mark.parametrize(
+    ("left", "result"), [("b, 0, q, d", (2, 0, 3, 5)), ("b, h, 0, d", (2, 1, 0, 5))]
+)
+def test_a_product_with_an_axis_that_is_known_to_be_empty(left, result):
+    model = text_model(f"""g (float[{left}] x, float[e, f, k, g] w) => (y) {{
+        y = Einsum<equation = "bhqd,bhkd->bhqk">(x, w)
+    }}""")
+    (y,) = run(model, {"x": random(*result[:3], 4), "w": random(*result[:2], 5, 4)})
+    assert y.shape == result
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("form", FORMS)
+def test_a_window_far_longer_than_its_axis(form, backend):
+    x, size = random(2, 6, 3, 5), 2**31 - 1
+    (y,) = run(*in_form(*node_model("LRN", x, size=size, alpha=float(size)), form), backend)
+    np.testing.assert_allclose(y, x / (1 + (x * x).sum(axis=1, keepdims=True)) ** 0.75, rtol=1e-5)
