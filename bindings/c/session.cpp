@@ -42,6 +42,10 @@ oj_value* dump(const ModelLocation& model, const oj_options* options, const char
 }
 
 ExportSettings settings_of(const oj_export_settings& given) {
+  if (given.struct_size != sizeof given) {
+    invalid_input("struct_size must be sizeof(oj_export_settings), {} in this library, but is {}",
+                  sizeof given, given.struct_size);
+  }
   const auto text = [](const char* value) { return std::string(value != nullptr ? value : ""); };
   if (given.threads < 0) invalid_input("the number of threads is negative");
   return {.output = required(given.output, "output"),

@@ -69,9 +69,10 @@ class FormulaEvaluator : public Rewriter {
 };
 
 bool is_brief(const Expr& expr, int& room) {
-  return --room >= 0 && !is_intricate(expr->index) &&
-         std::ranges::all_of(expr->operands,
-                             [&](const Expr& part) { return is_brief(part, room); });
+  if (--room < 0) return false;
+  return !is_intricate(expr->index) && std::ranges::all_of(expr->operands, [&](const Expr& part) {
+    return is_brief(part, room);
+  });
 }
 
 bool is_formula(const Expr& expr) {

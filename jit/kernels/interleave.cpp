@@ -15,10 +15,11 @@ void store_pixels(Translator& code, const Compute& stage, const Val& first, int 
   const auto planes = static_cast<int>(plane.extent().value());
   code.bind_lanes(pixel, first, lanes, end, [&] {
     std::vector<Val> parts;
-    std::vector<int> picks;
+    parts.reserve(planes);
     for (int i = 0; i < planes; ++i)
       parts.push_back(splat(code(substitute(store.value, {{plane, i}})), lanes));
-    for (int i = 0; i < planes * lanes; ++i) picks.push_back(i % planes * lanes + i / planes);
+    std::vector<int> picks(static_cast<size_t>(planes) * lanes);
+    for (int i = 0; i < planes * lanes; ++i) picks[i] = i % planes * lanes + i / planes;
     const Val joined = join_lanes(parts);
     const Val mixed = pick_lanes(joined, joined, picks);
 

@@ -360,6 +360,7 @@ OJ_API oj_status* oj_dump_bytes(const void* bytes, size_t size, const oj_options
 
 /* How a model is compiled ahead of time. A null text is an empty one. */
 typedef struct oj_export_settings {
+  size_t struct_size; /* sizeof(oj_export_settings), so that later releases can add fields. */
   const char* output;
   const char* stage; /* Empty for an object file, or else one of oj_dump's, for its text. */
   const char* tag;   /* If it is given, the entry points also go by their names and "_<tag>". */

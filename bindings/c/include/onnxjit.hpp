@@ -440,7 +440,6 @@ class ExecutionSession {
     return State(detail::create<oj_state>(oj_state_create, get(), pairs.data(), pairs.size()));
   }
 
-  using Ports = onnxjit::Ports;
   Ports inputs() const { return {signature().inputs, signature().input_count}; }
   Ports outputs() const { return {signature().outputs, signature().output_count}; }
   Ports overridable() const { return {signature().overridable, signature().overridable_count}; }

@@ -18,6 +18,7 @@ void export_model(const std::string& path, const Options& options, const py::kwa
   for (const py::handle item : fields["assumed"])
     assumed.push_back(item.cast<std::string_view>().data());
   const oj_export_settings settings{
+      .struct_size = sizeof settings,
       .output = detail::c_string(output),
       .stage = detail::c_string(stage),
       .tag = detail::c_string(tag),

@@ -44,7 +44,7 @@ class Values {
  public:
   explicit Values(Scratch& scratch) : held_(&scratch), handles_(&scratch) {}
 
-  void add(Value value, py::handle source) {
+  void add(Value&& value, py::handle source) {
     held_.emplace_back(std::move(value), py::reinterpret_borrow<py::object>(source));
     handles_.push_back(held_.back().first.get());
     elements_ += held_.back().first.size();

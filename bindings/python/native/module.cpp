@@ -84,8 +84,8 @@ py::object runner(const py::object& session) {
       return nullptr;
     }
   };
-  static PyMethodDef method{"run", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(+run)),
-                            METH_FASTCALL};
+  static PyMethodDef method{
+      "run", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(+run)), METH_FASTCALL};
   const py::tuple owner = py::make_tuple(py::capsule(&session.cast<Session&>()), session);
   return py::reinterpret_steal<py::object>(PyCFunction_New(&method, owner.ptr()));
 }

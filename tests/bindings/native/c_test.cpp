@@ -43,6 +43,11 @@ TEST_CASE("a state guards its arguments, and outlives its session") {
   oj_state_free(state);
 }
 
+TEST_CASE("settings for an export have to give their size") {
+  const oj_export_settings settings{};
+  CHECK(refused(oj_export("negate.onnx", nullptr, &settings), "struct_size"));
+}
+
 TEST_CASE("a NULL argument is an error") {
   const Value tensor = Value::tensor<float>({1}, {1, 1});
   const onnxjit::ExecutionSession session("negate.onnx");
