@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from bench import report
 from bench.arguments import count, counts, parser_for
-from bench.engines import ENGINES, ORT
+from bench.engines import ENGINES, ORT, OURS
 from bench.latency import Comparison, compare
 from bench.zoo.cases import with_models
 
@@ -60,6 +60,8 @@ def main() -> None:
             add_row(table, results[-1])
     if arguments.json:
         report.write_json(arguments.json, [as_json(result) for result in results])
+    if failed := sorted({result.case for result in results if OURS in result.faults}):
+        raise SystemExit(f"onnxjit failed on {', '.join(failed)}.")
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ class WarmStart(NamedTuple):
 
 def measure(engine: str, case: Case, threads: int, repeats: int) -> Startup:
     """Raises `EngineError` if the engine fails, or if onnxjit's warm answer is wrong."""
-    cold = Setup(case.model_file(), threads)
+    cold = Setup(case.model_file(), threads, mode=case.mode)
     feed = case.inputs()
     # This comes first because it also brings the files into the page cache.
     peak_resident, peak_allocated = _peak_memory(engine, cold)

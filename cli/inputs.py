@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,8 @@ def load(arguments: argparse.Namespace, session: onnxjit.ExecutionSession) -> Fe
         generator = np.random.default_rng(abs(arguments.seed))
         return {port.name: _random(port, generator) for port in session.inputs}
 
-    given = [pair for argument in arguments.inputs for pair in _read(argument)]
+    dtypes = {port.name: port.dtype for port in (*session.inputs, *session.overridable)}
+    given = [pair for argument in arguments.inputs for pair in _read(argument, dtypes)]
     feed: Feed = {}
     for name, array in given:
         if name in feed:
@@ -44,18 +45,18 @@ def load(arguments: argparse.Namespace, session: onnxjit.ExecutionSession) -> Fe
             f"wrong number of inputs: expected {len(session.inputs)}, but got {len(given)}"
         )
     feed.update(zip(free, nameless, strict=False))
-    dtypes = {port.name: port.dtype for port in (*session.inputs, *session.overridable)}
     return {name: tensor_files.typed(array, dtypes.get(name)) for name, array in feed.items()}
 
 
-def _read(argument: str) -> Iterator[tuple[str | None, NDArray[Any]]]:
+def _read(argument: str, names: Container[str]) -> Iterator[tuple[str | None, NDArray[Any]]]:
     name, equals, path = argument.partition("=")
     if equals and not os.path.exists(argument):
         yield name, tensor_files.read_one(path)
     elif argument.endswith(".npz"):
         yield from tensor_files.read_archive(argument).items()
     else:
-        yield None, tensor_files.read_one(argument)
+        array, own = tensor_files.read_one(argument), tensor_files.own_name(argument)
+        yield own if own in names else None, array
 
 
 def _random(port: onnxjit.Port, generator: np.random.Generator) -> object:

@@ -1,14 +1,17 @@
 """Tensors in files: NumPy's .npy and .npz, and ONNX's .pb."""
 
 import contextlib
+import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import onnxjit
 from numpy.typing import NDArray
+
+_TENSOR_NAME_KEY = 8 << 3 | 2
 
 
 def read_one(path: str) -> NDArray[Any]:
@@ -18,6 +21,20 @@ def read_one(path: str) -> NDArray[Any]:
         raise onnxjit.InvalidInput(f"'{path}' is not a .npy, .npz or .pb file")
     with _reading(path), open(path, "rb") as file:
         return _from_proto(file.read()) if path.endswith(".pb") else np.lib.format.read_array(file)
+
+
+def own_name(path: str) -> str | None:
+    """The name inside a .pb file that `read_one` has accepted."""
+    if not path.endswith(".pb"):
+        return None
+    with open(path, "rb") as file:
+        while key := _read_varint(file):
+            wire_type = key & 7
+            size = {1: 8, 5: 4}.get(wire_type) or _read_varint(file)
+            if key == _TENSOR_NAME_KEY:
+                return file.read(size).decode(errors="surrogateescape")
+            file.seek(size if wire_type else 0, os.SEEK_CUR)
+    return None
 
 
 def read_archive(path: str) -> dict[str, NDArray[Any]]:
@@ -84,3 +101,9 @@ def _varint(number: int) -> bytes:
     return (
         bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
     )
+
+
+def _read_varint(file: BinaryIO) -> int:
+    """Zero at the end of the file."""
+    byte = int.from_bytes(file.read(1), "little")
+    return byte if byte < 0x80 else byte & 0x7F | _read_varint(file) << 7

@@ -10,26 +10,25 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxjit
-from onnx import numpy_helper
 
 from tests.bindings.programs import ROOT
-from tests.operators.support import random, text_model
+from tests.operators.support import random, with_weights
 
 NEGATE = "g (float[n] x) => (float[n] y) { [flip] y = Neg(x) }"
 
 
-def with_weights(graph: str, **shapes: tuple[int, ...]) -> onnx.ModelProto:
-    model = text_model(graph, opset=20)
+def with_random_weights(graph: str, **shapes: tuple[int, ...]) -> onnx.ModelProto:
     generator = np.random.default_rng(0)
-    for name, shape in shapes.items():
-        weight = generator.uniform(-0.3, 0.3, shape).astype(np.float32)
-        model.graph.initializer.append(numpy_helper.from_array(weight, name))
-    return model
+    weights = {
+        name: generator.uniform(-0.3, 0.3, shape).astype(np.float32)
+        for name, shape in shapes.items()
+    }
+    return with_weights(graph, 20, **weights)
 
 
 def cnn() -> onnx.ModelProto:
     """A ResNet of one block, for any batch and image size."""
-    return with_weights(
+    return with_random_weights(
         """g (float[n, 3, h, w] x) => (float[n, 10] y) {
             [stem] a = Conv <pads = [1, 1, 1, 1], strides = [2, 2]> (x, w0, b0)
             [stem_relu] b = Relu(a)
@@ -54,7 +53,7 @@ def images(batch: int = 2, side: int = 19) -> dict[str, np.ndarray]:
 
 def encoder() -> onnx.ModelProto:
     """A MiniLM of one layer and two heads, for any batch and length."""
-    return with_weights(
+    return with_random_weights(
         """g (int64[b, s] ids) => (float[b, s, 40] y)
             <int64[4] heads = {0, 0, 2, 20}, int64[3] joined = {0, 0, 40}> {
             e = Gather(table, ids)

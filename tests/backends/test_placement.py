@@ -14,7 +14,7 @@ from tests.backends.support import (
     names_on,
     placed,
     where_it_ran,
-    with_weights,
+    with_random_weights,
     write_rules,
 )
 from tests.operators.support import assert_same, onnx_runtime, text_model
@@ -135,7 +135,7 @@ def test_files_that_cannot_be_used(tmp_path):
 
 
 def test_auto_leaves_small_islands_on_the_cpu():
-    model = with_weights(
+    model = with_random_weights(
         """g (float[512, 512] x, float[2, 8] s) => (float[512, 512] y, float[2, 8] t) {
             [large] p = MatMul(x, w)
             [tail] y = Relu(p)

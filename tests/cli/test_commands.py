@@ -9,7 +9,7 @@ import numpy as np
 import onnxjit
 import pytest
 from numpy.testing import assert_array_equal
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 from onnxjit.cli import COMMANDS, main
 
 from tests.bindings.programs import DIGITS
@@ -49,6 +49,13 @@ def test_run_reads_each_kind_of_file(command, inputs):
     assert command(f"run arithmetic.onnx {inputs} -o out.npz") == ""
     with np.load("out.npz") as outputs:
         assert_array_equal([outputs["sum"], outputs["product"]], [A + B, A * B])
+
+
+def test_a_tensor_file_goes_to_the_input_that_it_names(command, tmp_path):
+    for name, values in (("bias", [1, 2]), ("elsewhere", [30, 40])):
+        tensor = helper.make_tensor(name, TensorProto.FLOAT, [2], values)
+        (tmp_path / f"{name}.pb").write_bytes(tensor.SerializeToString())
+    assert "[31. 42.]" in command("run biased.onnx bias.pb elsewhere.pb")
 
 
 def test_run_prints_outputs(command):

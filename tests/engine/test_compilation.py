@@ -6,15 +6,15 @@ import numpy as np
 import onnx
 import onnxjit
 import pytest
-from onnx import numpy_helper
 
-from tests.operators.support import BACKENDS, assert_same, random, reference, text_model
-
-
-def with_weights(graph: str, **weights: np.ndarray) -> onnx.ModelProto:
-    model = text_model(graph)
-    model.graph.initializer.extend(numpy_helper.from_array(a, name) for name, a in weights.items())
-    return model
+from tests.operators.support import (
+    BACKENDS,
+    assert_same,
+    random,
+    reference,
+    text_model,
+    with_weights,
+)
 
 
 def dense_layers(count: int) -> onnx.ModelProto:

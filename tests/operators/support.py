@@ -53,6 +53,13 @@ def text_model(graph: str, opset: int = 21) -> onnx.ModelProto:
     return onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{imports}]> {graph}")
 
 
+def with_weights(graph: str, opset: int = 21, **weights: np.ndarray) -> onnx.ModelProto:
+    """A `text_model` with initialisers."""
+    model = text_model(graph, opset)
+    model.graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in weights.items())
+    return model
+
+
 def in_form(model: onnx.ModelProto, feed: Feed, form: str) -> tuple[onnx.ModelProto, Feed]:
     """A copy of `model` in one of `FORMS`, and what is left to feed it."""
     model, feed = onnx.ModelProto.FromString(model.SerializeToString()), dict(feed)

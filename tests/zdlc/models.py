@@ -4,18 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
 
 from tests.bindings.programs import DIGITS
-from tests.operators.support import random, text_model
+from tests.operators.support import random, with_weights
 
 Case = tuple[onnx.ModelProto, list[list[np.ndarray]]]
-
-
-def with_weights(graph: str, **weights: np.ndarray) -> onnx.ModelProto:
-    model = text_model(graph)
-    model.graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in weights.items())
-    return model
 
 
 def weight(*shape: int) -> np.ndarray:

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from tests.bindings.programs import exported_symbols, output_of
-from tests.operators.support import onnx_runtime
-from tests.zdlc.models import weight, with_weights
+from tests.operators.support import onnx_runtime, with_weights
+from tests.zdlc.models import weight
 from tests.zdlc.support import CLIENTS, NEGATE, RUNTIME, SQUARE, build
 
 INCLUDE = RUNTIME / "include"

@@ -15,8 +15,8 @@ from onnxjit.cli import zdlc
 from PyRuntime import OMExecutionSession
 
 from tests.bindings.programs import output_of
-from tests.operators.support import random, text_model
-from tests.zdlc.models import weight, with_weights
+from tests.operators.support import random, text_model, with_weights
+from tests.zdlc.models import weight
 from tests.zdlc.support import NEGATE, build, save
 
 X = random(2, 3)
