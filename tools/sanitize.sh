@@ -59,7 +59,12 @@ fuzz() {
 }
 
 fuzz_model() { fuzz model; }
-# With the operands of comparisons it would forge checksums, and a forged entry is trusted as code.
-fuzz_cache() { fuzz cache -use_cmp=0; }
+
+# An entry is read only by the build that wrote it, so the corpus is made afresh.
+fuzz_cache() {
+  rm -rf "$CACHE/corpus/cache"
+  fuzz cache
+}
+
 fuzz_flags() { fuzz flags -close_fd_mask=2; }
 fuzz_placement() { fuzz placement; }

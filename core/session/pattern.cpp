@@ -43,6 +43,9 @@ Pattern compile_pattern(const std::string& expression) {
     return [only = std::move(*literal)](const std::string& text) { return text == only; };
   if (expression.size() > kLongestRecursion)
     invalid_input("it is longer than {} bytes", kLongestRecursion);
+  // The library's own arithmetic would overflow.
+  if (std::regex_search(expression, std::regex(R"((\\|\{\d*,?)\d{10})")))
+    invalid_input("it has a count or a back reference of ten digits or more");
   try {
     // Only a back reference needs backtracking, which can take exponential time.
     const bool backtracks = std::regex_search(expression, std::regex(R"(\\[1-9])"));

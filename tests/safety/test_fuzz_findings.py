@@ -1,9 +1,10 @@
-"""Models of the kinds that the fuzzer has found faults with."""
+"""Inputs of the kinds that the fuzzer has found faults with."""
 
 import numpy as np
 import onnxjit
 import pytest
 
+from tests.backends.support import NEGATE, write_rules
 from tests.operators.support import BACKENDS, FORMS, in_form, node_model, random, run, text_model
 
 
@@ -39,3 +40,16 @@ def test_a_window_far_longer_than_its_axis(form, backend):
     x, size = random(2, 6, 3, 5), 2**31 - 1
     (y,) = run(*in_form(*node_model("LRN", x, size=size, alpha=float(size)), form), backend)
     np.testing.assert_allclose(y, x / (1 + (x * x).sum(axis=1, keepdims=True)) ** 0.75, rtol=1e-5)
+
+
+@pytest.mark.parametrize("pattern", ["(a)\\%d", "a{%d}", "a{1,%d}"])
+def test_a_number_that_overflows_in_a_placement_rule(pattern, tmp_path):
+    rules = write_rules(tmp_path / "rules.json", ("cpu", ".*", pattern % (2**64 + 1)))
+    with pytest.raises(onnxjit.InvalidInput, match="ten digits"):
+        onnxjit.ExecutionSession(text_model(NEGATE), load_device_placement_file=rules)
+
+
+def test_a_config_file_that_nests_without_end(tmp_path):
+    (tmp_path / "deep.json").write_text('{"a": ' + "[" * 10**6 + "]" * 10**6 + ', "b": 1}')
+    with pytest.raises(onnxjit.InvalidInput, match="nests deeper"):
+        onnxjit.ExecutionSession(text_model(NEGATE), config_file=tmp_path / "deep.json")
