@@ -13,8 +13,6 @@ namespace oj {
 
 /// A graph that is an attribute, with the scope that it was written in.
 struct Subgraph {
-  size_t input_count = 0;
-
   /// What it declares of its outputs. Sizes are only hints, so tensors come as Unranked.
   std::vector<Type> declared_outputs;
 

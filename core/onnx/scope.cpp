@@ -336,7 +336,7 @@ Subgraph Scope::read_subgraph(const AttributeProto& attribute, std::string path)
     builder.set_origin(caller);
     return results;
   };
-  return {static_cast<size_t>(graph.input_size()), map_to_vector(graph.output(), declared), lower};
+  return {map_to_vector(graph.output(), declared), lower};
 }
 
 }  // namespace oj

@@ -8,7 +8,7 @@ from tests.engine.random_graphs.generate import generate
 from tests.engine.random_graphs.graph import Graph, Style
 from tests.engine.random_graphs.layers import LAYERS, generate_layer
 from tests.engine.random_graphs.peer import peer
-from tests.engine.random_graphs.shrink import report
+from tests.engine.random_graphs.shrink import reports
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
@@ -24,9 +24,8 @@ def seeds(quick: int, full: int) -> list[object]:
 
 
 def assert_all_agree(graphs: dict[int, Graph], level: str, oracle: Oracle = interpreter) -> None:
-    for seed, g in graphs.items():
-        if fault := report(g, f"--mcpu={level}", oracle):
-            pytest.fail(f"seed {seed}: {fault}", pytrace=False)
+    for report in reports({seed: (g, f"--mcpu={level}") for seed, g in graphs.items()}, oracle):
+        pytest.fail(report, pytrace=False)
 
 
 @pytest.mark.parametrize("numbers", seeds(150, 3000))

@@ -9,7 +9,7 @@ import pytest
 
 from tests.engine.random_graphs.compare import interpreter
 from tests.engine.random_graphs.generate import generate
-from tests.engine.random_graphs.shrink import report
+from tests.engine.random_graphs.shrink import reports
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
@@ -40,8 +40,11 @@ def test_a_wrong_operator_is_found_and_shrunk_to_itself():
             node.op_type = "Add" if node.op_type == "Sub" else node.op_type
         return interpreter(mistaken, runs)
 
-    graphs = (generate(seed) for seed in range(200))
-    large = (g for g in graphs if len(g.nodes) > 8 and any(n.op_type == "Sub" for n in g.nodes))
-    text = next(filter(None, (report(g, "", adds_for_sub) for g in large)))
+    large = {
+        seed: (g, "")
+        for seed, g in enumerate(map(generate, range(100)))
+        if len(g.nodes) > 8 and any(node.op_type == "Sub" for node in g.nodes)
+    }
+    text = next(reports(large, adds_for_sub))
     model = onnx.parser.parse_model(text[text.index("<\n") : text.rindex("}") + 1])
     assert [node.op_type for node in model.graph.node] == ["Sub"]

@@ -2,12 +2,15 @@
 
 import argparse
 import sys
+from functools import partial
 
 from tests.engine.levels import LEVELS
 
 from .generate import generate
 from .layers import LAYERS, generate_layer
-from .shrink import report
+from .shrink import reports
+
+BATCH = 100
 
 
 def main() -> int:
@@ -18,14 +21,18 @@ def main() -> int:
     parser.add_argument("--layer", choices=LAYERS, help="draw such layers, not whole graphs")
     arguments = parser.parse_args()
     failures = 0
-    for tried, seed in enumerate(range(arguments.first, arguments.first + arguments.count), 1):
-        flags = f"--mcpu={LEVELS[seed % len(LEVELS)]} {arguments.flags}"
-        g = generate_layer(LAYERS[arguments.layer], seed) if arguments.layer else generate(seed)
-        if fault := report(g, flags):
+    draw = partial(generate_layer, LAYERS[arguments.layer]) if arguments.layer else generate
+    seeds = range(arguments.first, arguments.first + arguments.count)
+    for start in range(0, len(seeds), BATCH):
+        trials = {
+            seed: (draw(seed), f"--mcpu={LEVELS[seed % len(LEVELS)]} {arguments.flags}")
+            for seed in seeds[start : start + BATCH]
+        }
+        for report in reports(trials):
             failures += 1
-            print(f"seed {seed}: {fault}\n", flush=True)
-        if tried % 100 == 0 or tried == arguments.count:
-            print(f"{tried - failures} of {tried} graphs agree", flush=True)
+            print(report, end="\n\n")
+        tried = start + len(trials)
+        print(f"{tried - failures} of {tried} graphs agree", flush=True)
     return int(failures > 0)
 
 

@@ -1,11 +1,11 @@
-"""Runs a graph on the JIT and on an oracle, in a child process that is free to crash."""
+"""Runs graphs on the JIT and on an oracle, in a child process that is free to crash."""
 
 import faulthandler
 import functools
 import os
 import random
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import onnx
@@ -17,6 +17,7 @@ from tests.operators.support import assert_same, text_model
 from .graph import Graph, is_fixed
 
 Oracle = Callable[[onnx.ModelProto, list[dict[str, np.ndarray]]], list[list[np.ndarray]]]
+Trial = tuple[Graph, str]  # With the JIT's flags.
 
 # Only to end a hang.
 PATIENCE_SECONDS = 120
@@ -85,16 +86,17 @@ def _warm_up() -> None:
     onnxjit.ExecutionSession(model, backend="cpu", cache=False).close()
 
 
-def find_fault(g: Graph, flags: str, oracle: Oracle = interpreter) -> str | None:
-    """What went wrong, if anything. It starts with the kind of fault and a colon."""
+def find_fault(trials: Iterable[Trial], oracle: Oracle = interpreter) -> str | None:
+    """What first went wrong, if anything. It starts with the kind of fault and a colon."""
     _warm_up()
     reader, writer = os.pipe()
     child = os.fork()
     if child == 0:
         try:
             faulthandler.disable()
-            signal.alarm(PATIENCE_SECONDS)
-            assert_agrees(g, flags, oracle)
+            for g, flags in trials:
+                signal.alarm(PATIENCE_SECONDS)
+                assert_agrees(g, flags, oracle)
         except BaseException as error:
             os.write(writer, f"{type(error).__name__}: {error}".encode())
         finally:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 
-from .compare import Oracle, find_fault, interpreter
+from .compare import Oracle, Trial, find_fault, interpreter
 from .graph import RUNS, Graph, Tensor
 
 
@@ -16,14 +16,24 @@ def shrink(g: Graph, fails: Callable[[Graph], bool]) -> Graph:
     return g
 
 
-def report(g: Graph, flags: str, oracle: Oracle = interpreter) -> str | None:
-    """None if the JIT agrees with the oracle; otherwise the fault and a small model that has it."""
-    fault = find_fault(g, flags, oracle)
-    if fault is None:
-        return None
+def reports(trials: dict[int, Trial], oracle: Oracle = interpreter) -> Iterator[str]:
+    """One for each seed that fails. They share a process unless one does, which is quicker."""
+    shared_fault = find_fault(trials.values(), oracle)
+    if shared_fault is None:
+        return
+    alone = {seed: find_fault([trial], oracle) for seed, trial in trials.items()}
+    if not any(alone.values()):
+        yield f"seeds {min(trials)} to {max(trials)}, but only in one process: {shared_fault}"
+    for seed, fault in alone.items():
+        if fault:
+            yield f"seed {seed}: {_report(*trials[seed], fault, oracle)}"
+
+
+def _report(g: Graph, flags: str, fault: str, oracle: Oracle) -> str:
+    """The fault, and a small model that has it."""
     kind = fault.partition(":")[0]
-    g = shrink(g, lambda smaller: (find_fault(smaller, flags, oracle) or "").startswith(kind))
-    lines = [find_fault(g, flags, oracle) or fault, f"flags: {flags}", *_as_text(g)]
+    g = shrink(g, lambda smaller: (find_fault([(smaller, flags)], oracle) or "").startswith(kind))
+    lines = [find_fault([(g, flags)], oracle) or fault, f"flags: {flags}", *_as_text(g)]
     for name in g.runs()[0]:
         if max(array.size for array in g.feeds[name]) <= 8:
             lines.append(f"{name} is fed {[array.tolist() for array in g.feeds[name]]}")
