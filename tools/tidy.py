@@ -48,7 +48,10 @@ def project_units() -> list[Unit]:
         source, command = Path(entry["file"]), entry["command"]
         if source.suffix == ".cpp" and not source.is_relative_to(BUILD):
             words = command.split()
-            units.append(Unit(source, command, reads[words[words.index("-o") + 1]]))
+            built = words[words.index("-o") + 1]
+            if built not in reads:
+                raise SystemExit(f"{source} has not been compiled; run `./dev build` first.")
+            units.append(Unit(source, command, reads[built]))
     return units
 
 

@@ -2,21 +2,6 @@
 #include "core/passes/pass_list.h"
 
 namespace oj {
-namespace {
-
-/// `load` from a copy of its constant in which the last of `variables` varies fastest.
-Expr in_order(const Expr& load, std::vector<Dim> variables) {
-  const Dim column = variables.back();
-  if (!load.depends_on(column) || offset_of(load).stride(column) == 1) return load;
-  std::erase_if(variables, [&](const Dim& variable) { return !load.depends_on(variable); });
-  const bool grows =
-      estimate(product(extents_of(variables))) > estimate(product(load->source.shape()));
-  if (grows || variables.size() != load->variables.size()) return load;
-  const std::optional<Value> turned = as_constant(tabulate(load, variables));
-  return turned ? load_at(*turned, variables) : load;
-}
-
-}  // namespace
 
 void order_weights(Graph& graph, const PassOptions&) {
   for (Node& node : graph.nodes) {
@@ -26,7 +11,9 @@ void order_weights(Graph& graph, const PassOptions&) {
     std::vector<Dim> variables = subrange(compute->axes, 0, compute->axes.size() - 1);
     for (const Range& range : (*dot)->ranges) variables.push_back(range.variable);
     variables.push_back(compute->axes.back());
-    Replacement turn(Op::Load, [&](const Expr& load) { return in_order(load, variables); });
+    Replacement turn(Op::Load, [&](const Expr& load) {
+      return load.depends_on(variables.back()) ? turned_to(load, variables) : load;
+    });
     *compute = replace_dot(*compute, turn(*dot));
   }
 }

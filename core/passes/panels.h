@@ -45,4 +45,8 @@ Compute tabulate(const Expr& expr, const std::vector<Dim>& variables);
 /// The value that `compute` writes as a deferred constant, if it reads only constants.
 std::optional<Value> as_constant(const Compute& compute);
 
+/// `load` from a copy of its constant, whose axes are the `variables` that it uses. Is `load`
+/// itself where it is in order already, or the copy would be larger.
+Expr turned_to(const Expr& load, std::vector<Dim> variables);
+
 }  // namespace oj
