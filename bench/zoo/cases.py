@@ -127,6 +127,8 @@ GROUPS: dict[str, list[Case]] = {
         Case("resnet50_int8", "resnet50_int8", _images(224), QUANTISED),
         Case("llama_int4_prompt", "llama_int4", _LLAMA_PROMPT, QUANTISED),
         Case("llama_int4_decode", "llama_int4", _LLAMA_DECODE, QUANTISED),
+        Case("llama_int4_level4_prompt", "llama_int4_level4", _LLAMA_PROMPT, QUANTISED),
+        Case("llama_int4_level4_decode", "llama_int4_level4", _LLAMA_DECODE, QUANTISED),
     ],
     "opt_in": [
         Case("gpt2_decode_tied", "gpt2", _GPT2_DECODE, F32, Mode.TIED),

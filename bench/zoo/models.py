@@ -36,6 +36,8 @@ def _make(name: str, path: Path) -> None:
             quantise.static_int8(model_file("resnet50"), path)
         case "llama_int4":
             quantise.weights_int4(model_file("llama"), path)
+        case "llama_int4_level4":
+            quantise.weights_int4(model_file("llama"), path, accuracy_level=4)
         case "lightgbm":
             trees.lightgbm(path)
         case "random_forest":

@@ -36,9 +36,11 @@ def static_int8(classifier: Path, path: Path) -> None:
     )
 
 
-def weights_int4(source: Path, path: Path) -> None:
+def weights_int4(source: Path, path: Path, accuracy_level: int | None = None) -> None:
     """Turns each product with a weight into `MatMulNBits`, in blocks of 32."""
-    quantiser = MatMulNBitsQuantizer(onnx.load(source), bits=4, block_size=32, is_symmetric=True)
+    quantiser = MatMulNBitsQuantizer(
+        onnx.load(source), bits=4, block_size=32, is_symmetric=True, accuracy_level=accuracy_level
+    )
     quantiser.process()
     onnx.save(quantiser.model.model, path)
 

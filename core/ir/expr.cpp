@@ -11,13 +11,13 @@ namespace oj {
 namespace {
 
 constexpr std::array kOpNames{
-    "constant", "index",     "load",       "reduce", "follow", "require", "select", "cast",
-    "bitcast",  "round_f16", "round_bf16", "add",    "sub",    "mul",     "div",    "rem",
-    "min",      "max",       "pow",        "and",    "or",     "xor",     "shl",    "shr",
-    "equal",    "less",      "less_equal", "neg",    "abs",    "not",     "floor",  "ceil",
-    "round",    "sqrt",      "exp",        "log",    "tanh",   "erf",     "expm1",  "log1p",
-    "sin",      "cos",       "tan",        "asin",   "acos",   "atan",    "sinh",   "cosh",
-    "asinh",    "acosh",     "atanh"};
+    "constant", "index",     "load",       "reduce",     "follow", "require", "select", "cast",
+    "bitcast",  "round_f16", "round_bf16", "dot_codes",  "add",    "sub",     "mul",    "div",
+    "rem",      "min",       "max",        "pow",        "and",    "or",      "xor",    "shl",
+    "shr",      "equal",     "less",       "less_equal", "neg",    "abs",     "not",    "floor",
+    "ceil",     "round",     "sqrt",       "exp",        "log",    "tanh",    "erf",    "expm1",
+    "log1p",    "sin",       "cos",        "tan",        "asin",   "acos",    "atan",   "sinh",
+    "cosh",     "asinh",     "acosh",      "atanh"};
 static_assert(kOpNames.size() == static_cast<size_t>(Op::Atanh) + 1);
 
 ExprNode with_derived_fields(ExprNode node) {
@@ -122,6 +122,10 @@ Expr load(const Value& source, std::vector<Expr> coordinates, const Expr& mask) 
 
 Expr load_at(const Value& source, const std::vector<Dim>& coordinates, const Expr& mask) {
   return load(source, {coordinates.begin(), coordinates.end()}, mask);
+}
+
+Expr dot_codes(std::vector<Expr> pairs) {
+  return Expr({.op = Op::DotCodes, .dtype = DType::I32, .operands = std::move(pairs)});
 }
 
 Op combiner(Reduction reduction) {

@@ -17,6 +17,7 @@ namespace oj {
 // clang-format off
 enum class Op : uint8_t {
   Constant, Index, Load, Reduce, Follow, Require, Select, Cast, Bitcast, RoundToF16, RoundToBF16,
+  DotCodes,
   // Two operands of one type.
   Add, Sub, Mul, Div, Rem, Min, Max, Pow, And, Or, Xor, ShiftLeft, ShiftRight,
   Equal, Less, LessEqual,
@@ -151,6 +152,10 @@ Expr reduce(Reduction reduction, std::vector<Range> ranges, const Expr& body);
 /// Where the variable `cursor` comes to rest, if it begins at `start` and keeps moving to `step`, a
 /// formula of it. It must stay within its extent and rest after at most `most_steps`.
 Expr follow(const Dim& cursor, const Expr& start, const Expr& step, int64_t most_steps);
+
+/// The products of the bytes of up to eight pairs of int32, all summed. The first of a pair holds
+/// four codes below 16, and the second four signed bytes. Only the CPU's passes make one.
+Expr dot_codes(std::vector<Expr> pairs);
 
 /// The operation that `reduction` folds with, and the value that it starts from.
 Op combiner(Reduction reduction);

@@ -1,5 +1,5 @@
 #include "core/interpreter/constants.h"
-#include "core/passes/coded_weights.h"
+#include "core/passes/coded_products.h"
 #include "core/passes/panels.h"
 #include "core/passes/pass_list.h"
 #include "core/passes/winograd.h"
@@ -21,14 +21,10 @@ Compute as_plain_sum(const Compute& stage, const Expr& dot) {
       map_to_vector(dot->ranges, [](const Range& range) { return range.variable; });
   append(variables, stage.axes);
   Replacement turn(Op::Load, [&](const Expr& load) {
-    const std::vector<Dim> own = used_by(load, variables);
-    if (stage.axes.empty() || own.empty() || offset_of(load).stride(own.back()) == 1) return load;
-    if (own.back() != stage.axes.back() && !used_by(load, stage.axes).empty()) return load;
-    const bool grows = estimate(product(extents_of(own))) > estimate(product(load->source.shape()));
-    const auto turned = own.size() != load->variables.size() || grows
-                            ? std::nullopt
-                            : as_constant(tabulate(load, own));
-    return turned ? load_at(*turned, own) : load;
+    if (stage.axes.empty()) return load;
+    const bool is_worth_turning =
+        load.depends_on(stage.axes.back()) || used_by(load, stage.axes).empty();
+    return is_worth_turning ? turned_to(load, variables) : load;
   });
   return replace_dot(stage, reduce(Reduction::Sum, dot->ranges, turn(dot[0])));
 }
@@ -62,8 +58,7 @@ class Chooser {
       }
     }
     if (const auto weights = product ? find_coded_weights(*product) : std::nullopt) {
-      product->left = left_in_place(*compute, *product, node);
-      node.operation = multiply_coded(*compute, *product, *weights, options_.target);
+      node.operation = with_codes(*compute, *product, *weights, node);
       nodes_.push_back(std::move(node));
       return;
     }
@@ -111,6 +106,18 @@ class Chooser {
     const Compute copy = tabulate(product.left, variables);
     add_before(copy, node);
     return load_at(copy.output(), variables);
+  }
+
+  Strip with_codes(const Compute& stage, Product product, const CodedWeights& weights,
+                   const Node& node) {
+    const std::optional<CodedRows> rows = find_coded_rows(product, weights);
+    if (rows && multiplies_in_groups(options_.target, DType::U8, rows->block)) {
+      const ProductOfCodes parts = multiply_codes(stage, product, weights, *rows, options_.target);
+      for (const Compute& preparation : parts.preparations) add_before(preparation, node);
+      return parts.strip;
+    }
+    product.left = left_in_place(stage, product, node);
+    return multiply_coded(stage, product, weights, options_.target);
   }
 
   Compute with_tiles(const Compute& stage, Product product, const Node& node) {

@@ -3,9 +3,11 @@
 #include <optional>
 
 #include "core/ir/product.h"
-#include "core/target/target.h"
 
 namespace oj {
+
+/// Codes are packed into words of this size, and a block fills at least one.
+inline constexpr int kWordBits = 32;
 
 /// The right operand of a product as `(code - zero) * scale`, where a code is an integer of a few
 /// bits, and the other two are the same for a block of the depth.
@@ -20,9 +22,14 @@ struct CodedWeights {
 /// Absent unless the product is an f32 matrix product with constant weights of that form.
 std::optional<CodedWeights> find_coded_weights(const Product& product);
 
-/// `stage` with its weights kept as codes. A task is a panel of columns: few rows multiply by the
-/// codes as they decode them, and for more the panel is decoded once. The left operand is direct.
-Strip multiply_coded(const Compute& stage, const Product& product, const CodedWeights& weights,
-                     const Target& target);
+/// The left operand of such a product as `code * scale`, with one scale for a block of the depth.
+struct CodedRows {
+  Expr code;  ///< An int8.
+  Expr scale;
+  int64_t block;  ///< Divides the weights' own.
+};
+
+/// Absent unless the left operand has that form, and the two suit `dot_codes`.
+std::optional<CodedRows> find_coded_rows(const Product& product, const CodedWeights& weights);
 
 }  // namespace oj

@@ -31,7 +31,7 @@ std::vector<Schedule> schedule_stages(const Kernel& kernel, const Target& target
   return map_to_vector(kernel.body.stages, [&](const Compute& stage) {
     if (stage.dot()) return schedule_product(stage, target);
     for (const auto generator :
-         {schedule_walks, schedule_depthwise, schedule_interleave, schedule_transpose}) {
+         {schedule_walks, schedule_shared_sums, schedule_interleave, schedule_transpose}) {
       if (std::optional<Schedule> schedule = generator(stage, target)) return *schedule;
     }
     return schedule_loops(stage);

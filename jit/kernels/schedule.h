@@ -18,9 +18,9 @@ struct Schedule {
 /// Register tiles over packed panels, for a Compute with a matrix product.
 Schedule schedule_product(const Compute& stage, const Target& target);
 
-/// A row of outputs at a time that share their loads, for a depthwise convolution. Declines
-/// anything else.
-std::optional<Schedule> schedule_depthwise(const Compute& stage, const Target& target);
+/// A row of outputs at a time that share their loads, for a depthwise convolution or a
+/// product of codes. Declines anything else.
+std::optional<Schedule> schedule_shared_sums(const Compute& stage, const Target& target);
 
 /// Blocks that are turned in registers, for a copy that transposes. Declines anything else.
 std::optional<Schedule> schedule_transpose(const Compute& stage, const Target& target);

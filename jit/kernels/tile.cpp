@@ -1,5 +1,6 @@
 #include "jit/kernels/tile.h"
 
+#include "jit/emit/dot_products.h"
 #include "jit/emit/storage.h"
 
 namespace oj {
@@ -19,42 +20,6 @@ constexpr int kLeastLoopBody = 24;
 
 constexpr int kThinRows = 2;
 constexpr int64_t kStreamingDistance = 3 << 10;
-
-/// For a CPU that runs the tiles of a better one, but lacks its dot products.
-Val add_products_singly(Val sum, const Val& left, const Val& right, DType stored) {
-  const int width = bit_width(stored);
-  for (int above = 0; above < 32; above += width) {
-    const auto element = [&](const Val& groups) { return (groups << above) >> (32 - width); };
-    sum = sum + (stored == DType::U8 ? element(left) & 0xff : element(left)) * element(right);
-  }
-  return sum;
-}
-
-/// `sum` plus the products of `left` and `right`, whose lanes may be groups of a narrow type.
-Val add_products(const Val& sum, const Val& left, const Val& right, DType stored) {
-  if (group_size(stored) == 1) return multiply_add(left, right, sum);
-  const Target& target = sum.function().target();
-  if (target.vector_bytes > 16 && !target.has("avx2"))
-    return add_products_singly(sum, left, right, stored);
-  const int bits = 8 * target.vector_bytes;
-  if (stored != DType::BF16 && !target.has_vnni()) {
-    const auto in_pairs = [&](const Val& a, const Val& b) {
-      const char* name = bits == 512   ? "avx512.pmaddw.d.512"
-                         : bits == 256 ? "avx2.pmadd.wd"
-                                       : "sse2.pmadd.wd";
-      return call_intrinsic(format("llvm.x86.{}", name), sum.type(), {a, b});
-    };
-    if (stored == DType::I16) return sum + in_pairs(left, right);
-    const char* name = bits == 512 ? "avx512.pmaddubs.w.512" : "avx2.pmadd.ub.sw";
-    const Val pairs = emit::call_intrinsic(format("llvm.x86.{}", name),
-                                           {DType::I16, 2 * sum.lanes()}, {left, right});
-    return sum + in_pairs(pairs, splat(operand(1, pairs), pairs.lanes()));
-  }
-  const char* name = stored == DType::BF16 ? "avx512bf16.dpbf16ps"
-                     : stored == DType::U8 ? "avx512.vpdpbusd"
-                                           : "avx512.vpdpwssd";
-  return call_intrinsic(format("llvm.x86.{}.{}", name, bits), sum.type(), {sum, left, right});
-}
 
 class TileGenerator {
  public:

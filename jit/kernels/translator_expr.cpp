@@ -3,6 +3,7 @@
 #include <map>
 
 #include "core/ir/scalar.h"
+#include "jit/emit/dot_products.h"
 #include "jit/emit/math.h"
 #include "jit/emit/storage.h"
 #include "jit/kernels/translator.h"
@@ -55,6 +56,7 @@ Val Translator::translate(const Expr& expr) {
     case Op::Bitcast: return bitcast(x[0], expr.dtype());
     case Op::RoundToF16: return from_storage(to_storage(x[0], DType::F16), DType::F16);
     case Op::RoundToBF16: return from_storage(to_storage(x[0], DType::BF16), DType::BF16);
+    case Op::DotCodes: return emit::dot_codes(x);
     default: return apply(expr.op(), x);
   }
 }

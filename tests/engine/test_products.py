@@ -36,28 +36,58 @@ def pack(codes, bits):
     return fields.sum(axis=-1).astype(np.uint8)
 
 
+def few_bit_product(depth, columns, bits, block, has_zeros, **attributes):
+    """A MatMulNBits and its feed, and the matrix that its weights stand for."""
+    blocks = -(-depth // block)
+    codes = random(columns, blocks, block, dtype=np.int64, low=0, high=2**bits)
+    zeros = random(columns, blocks, dtype=np.int64, low=0, high=2**bits)
+    scales = random(columns, blocks) / 2**bits
+    weights = (codes - (zeros[..., None] if has_zeros else 2 ** (bits - 1))) * scales[..., None]
+    operands = pack(codes, bits), scales, pack(zeros, bits) if has_zeros else None
+    attributes |= {"K": depth, "N": columns, "bits": bits, "block_size": block}
+    model, feed = node_model("com.microsoft.MatMulNBits", random(1, depth), *operands, **attributes)
+    return model, feed, weights.reshape(columns, -1)[:, :depth].T
+
+
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize(
     ("bits", "block", "columns", "has_zeros"),
     [(4, 32, 128, False), (4, 128, 75, True), (8, 16, 200, True), (2, 64, 5, False)],
 )
 def test_few_bit_weights_stay_packed(level, bits, block, columns, has_zeros):
-    depth = 256
-    blocks = depth // block
-    codes = random(columns, blocks, block, dtype=np.int64, low=0, high=2**bits)
-    zeros = random(columns, blocks, dtype=np.int64, low=0, high=2**bits)
-    scales = random(columns, blocks) / 2**bits
-    weights = (codes - (zeros[..., None] if has_zeros else 2 ** (bits - 1))) * scales[..., None]
-    operands = pack(codes, bits), scales, pack(zeros, bits) if has_zeros else None
-    attributes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
-    model, feed = node_model("com.microsoft.MatMulNBits", random(1, depth), *operands, **attributes)
+    model, feed, weights = few_bit_product(256, columns, bits, block, has_zeros)
     session = load(with_any_rows(model, feed), level)
     for rows in ROWS:
-        x = random(rows, depth)
-        expected = (x @ weights.reshape(columns, depth).T).astype(np.float32)
-        assert_same(session.run([x]), [expected], 1e-5, 1e-4, f"{rows} rows")
+        x = random(rows, 256)
+        assert_same(
+            session.run([x]), [(x @ weights).astype(np.float32)], 1e-5, 1e-4, f"{rows} rows"
+        )
     if columns > 64:
         assert session.stats.weight_bytes < weights.size * 2
+
+
+def rounded_to_bytes(x, block):
+    blocks = np.pad(x, [(0, 0), (0, -x.shape[1] % block)]).reshape(len(x), -1, block)
+    largest = np.maximum(abs(blocks).max(axis=-1, keepdims=True), np.float32(1e-30))
+    rounded = np.rint(blocks * (np.float32(127) / largest)) * (largest / 127)
+    return rounded.reshape(len(x), -1)[:, : x.shape[1]]
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize(
+    ("depth", "block", "columns", "has_zeros"),
+    [(256, 32, 128, False), (256, 128, 75, True), (48, 16, 9, True), (72, 32, 1, False)],
+)
+def test_accuracy_level_four_multiplies_bytes(level, depth, block, columns, has_zeros):
+    model, feed, weights = few_bit_product(depth, columns, 4, block, has_zeros, accuracy_level=4)
+    model = with_any_rows(model, feed)
+    any_rows, seven_rows = load(model, level), load(model, level, shapes={"rows": 7})
+    for rows, session in [*((rows, any_rows) for rows in ROWS), (7, seven_rows)]:
+        x = random(rows, depth)
+        x[0, :block], x[-1, -block:] = 0, -3
+        x[2:3, 1] = np.nan
+        expected = (rounded_to_bytes(x, block) @ weights).astype(np.float32)
+        assert_same(session.run([x]), [expected], 1e-5, 1e-4, f"{rows} rows")
 
 
 @pytest.mark.parametrize("level", LEVELS)

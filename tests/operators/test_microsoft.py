@@ -8,7 +8,15 @@ import onnxjit
 import pytest
 from onnx.helper import make_attribute
 
-from tests.operators.support import check, check_fails, node_model, onnx_runtime, random, reference
+from tests.operators.support import (
+    check,
+    check_fails,
+    in_form,
+    node_model,
+    onnx_runtime,
+    random,
+    reference,
+)
 from tests.operators.test_quantized import codes, scales
 
 FORMS = ("symbolic", "weights")
@@ -142,6 +150,12 @@ QUANTISED = [
 @pytest.mark.parametrize(("model", "feed"), FUSED + ATTENTION + QUANTISED)
 def test_like_onnx_runtime(model: Any, feed: Any) -> None:
     check(model, feed, onnx_runtime, forms=FORMS, atol=1e-5)
+
+
+def test_accuracy_level_four_rounds_as_onnx_runtime_does_with_constant_weights() -> None:
+    operands = random(2, 3, 40), codes(5, 3, 8), scales(5, 3), codes(5, 2)
+    model, feed = node_model("com.microsoft.MatMulNBits", *operands, accuracy_level=4, **BLOCKS)
+    check(model, feed, onnx_runtime(*in_form(model, feed, "weights")), forms=FORMS, atol=1e-5)
 
 
 def test_packed_heads_are_the_separate_ones() -> None:

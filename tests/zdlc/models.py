@@ -119,8 +119,11 @@ def int8() -> Case:
 
 def int4() -> Case:
     """Kernels read these weights several to a word."""
-    graph = """g (float[n, 128] x) => (float[n, 40] y) {
+    graph = """g (float[n, 128] x) => (float[n, 40] y, float[n, 40] rounded) {
         y = com.microsoft.MatMulNBits<K = 128, N = 40, bits = 4, block_size = 32>(x, codes, scales)
+        rounded = com.microsoft.MatMulNBits<K = 128, N = 40, block_size = 32, accuracy_level = 4>(
+            x, codes, scales
+        )
     }"""
     codes = random(40, 4, 16, dtype=np.uint8, low=0, high=256)
     model = with_weights(graph, codes=codes, scales=weight(160) / 8)

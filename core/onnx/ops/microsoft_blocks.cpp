@@ -8,6 +8,7 @@ namespace oj {
 namespace {
 
 constexpr int64_t kByteBits = 8;
+constexpr int64_t kInt8Accuracy = 4;
 
 int64_t read_bits(OnnxNode& node) {
   const int64_t bits = node.integer("bits", 4);
@@ -65,14 +66,47 @@ Array block_weights(OnnxNode& node, const Dim& depth, const Dim& columns, DType 
   });
 }
 
+/// The product with `x` rounded to signed bytes, under a scale for each block of a row.
+Array matmul_rounded(const Array& x, const Array& weights, int64_t block_size) {
+  Builder& builder = x.builder();
+  const Dim depth = builder.require_equal(x.dim(-1), weights.dim(0), "the last axis of A");
+  const auto ending_in = [](std::vector<Dim> dims, const Dim& last) {
+    dims.back() = last;
+    return dims;
+  };
+  const Shape blocks = ending_in(x.shape(), ceil_div(depth, block_size));
+  const Array largest = builder.compute(x.dtype(), blocks, [&](const Coordinates& i) {
+    const Dim first = i.back() * block_size;
+    const Dim k = Dim::variable(block_size);
+    return reduce(Reduction::Max, {{k, 0, min(depth - first, block_size)}},
+                  abs(x.at(ending_in(i, first + k))));
+  });
+  const Shape shape = ending_in(x.shape(), weights.dim(1));
+  return builder.compute(x.dtype(), shape, [&](const Coordinates& i) {
+    const Coordinates k = make_coordinates({depth});
+    const Expr limit = largest.at(ending_in(i, floor_div(k[0], block_size)));
+    const Expr steps = round_even(x.at(ending_in(i, k[0])) * (INT8_MAX / limit));
+    const Expr code = cast(cast(clamp(steps, -INT8_MAX, INT8_MAX), DType::I32), DType::I8);
+    return dot(k, cast(code, x.dtype()) * (limit / INT8_MAX), weights.at({k[0], i.back()}));
+  });
+}
+
+/// Whether the node permits rounding its input to bytes, and its weights are of a kind that gains.
+bool rounds_input(OnnxNode& node) {
+  const bool has_real_zeros = node.has_input(3) && is_float(node.input(3).dtype());
+  return node.integer("accuracy_level", 0) == kInt8Accuracy && read_bits(node) == 4 &&
+         !has_real_zeros && !node.has_input(4) && node.input(0).rank() > 0;
+}
+
 Results matmul_n_bits(OnnxNode& node) {
-  // It permits a lower precision, and does not ask for one.
-  node.ignore("accuracy_level");
   refuse_flags(node, {"weight_prepacked"});
   const Array x = widen(node.input(0));
   const Array weights =
       block_weights(node, count_attribute(node, "K"), count_attribute(node, "N"), x.dtype());
-  return cast(plus_optional(matmul(x, weights), node.optional_input(5)), node.input(0).dtype());
+  const Array product = rounds_input(node)
+                            ? matmul_rounded(x, weights, count_attribute(node, "block_size"))
+                            : matmul(x, weights);
+  return cast(plus_optional(product, node.optional_input(5)), node.input(0).dtype());
 }
 
 /// The element of `x` at `i`, but at `index` along `axis`. Its last axis holds `bits`-bit fields.
