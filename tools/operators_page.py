@@ -42,7 +42,8 @@ Softmax in f16 also rounds its powers and their sum, as ONNX's suite requires |
 | GatherBlockQuantized with an index out of range | Zeros, as in ONNX Runtime |
 | DynamicQuantizeLSTM | Only the weights are quantised. ONNX Runtime also rounds the activations \
 to 8 bits, so results differ: by less than 0.05 in the tests |
-| MatMulNBits with `accuracy_level` | Computes in f32 at every level |
+| MatMulNBits with `accuracy_level` | At level 4, with 4-bit weights, integer zero points and no \
+`g_idx`, the input is rounded to bytes in blocks, as in ONNX Runtime. All else computes in f32 |
 
 ## What is refused
 
