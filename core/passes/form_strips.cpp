@@ -14,6 +14,9 @@ constexpr int64_t kMostRows = 96;
 // The largest share of a stage that may be computed twice for the sake of a window's overlap.
 constexpr double kMostRecomputed = 0.2;
 
+// Locals may overflow a small second-level cache: the third is still nearer than whole tensors are.
+constexpr int64_t kMostLocalBytes = 512 << 10;
+
 // Longer chains save next to nothing more, and take ever longer to plan and to compile.
 constexpr size_t kMostStages = 16;
 
@@ -104,7 +107,7 @@ class Chain {
     Chain chain = *this;
     chain.stages_.push_back(next);
     chain.links_.push_back(find_link(last, next));
-    return chain.divide(target) && chain.pays(target) ? std::optional(chain) : std::nullopt;
+    return chain.divide() && chain.pays(target) ? std::optional(chain) : std::nullopt;
   }
 
   bool is_strip() const { return stages_.size() > 1; }
@@ -149,7 +152,7 @@ class Chain {
   }
 
   /// Decides which shared axes are tasks, and how many of the other's rows make a block.
-  bool divide(const Target& target) {
+  bool divide() {
     shared_axes_ = std::ranges::min(links_, {}, &Link::shared_axes).shared_axes;
     const auto windows = std::ranges::count_if(links_, &Link::is_window);
     if (shared_axes_ == 0 || windows > 1) return false;
@@ -172,7 +175,7 @@ class Chain {
     });
     const int64_t step = are_matrix_rows ? kRowStep : 1;
     const auto suits = [&](int64_t block) {
-      return local_bytes(block) <= target.l2_bytes / 2 && task_count(block) >= 2 * kLeastTasks;
+      return local_bytes(block) <= kMostLocalBytes && task_count(block) >= 2 * kLeastTasks;
     };
     for (block_ = kMostRows; block_ > step && !suits(block_);) block_ -= step;
     return true;

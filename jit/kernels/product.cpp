@@ -20,6 +20,9 @@ constexpr int64_t kShortBlock = 48;
 // Cutting the depth finer than this costs more in stored sums than it saves.
 constexpr int64_t kLeastDepth = 64;
 
+// A smaller tensor than this share of the second-level cache is likely to be there still.
+constexpr int64_t kNearShare = 32;
+
 int64_t largest_divisor(int64_t number, int64_t limit) {
   int64_t divisor = std::clamp<int64_t>(limit, 1, std::max<int64_t>(number, 1));
   while (number % divisor != 0) --divisor;
@@ -66,6 +69,7 @@ class ProductGenerator {
     DimMap<Dim> corner{{column_, panel_ * width_}, {product.depth, 0}};
     for (const Dim& tap : product.taps) corner.emplace(tap, 0);
     panel_start_ = substitute(product.right_load(), corner);
+    far_accesses_ = find_accesses(target.l2_bytes / kNearShare);
   }
 
   Dim tasks() const { return product(extents_of(tasks_)); }
@@ -125,6 +129,22 @@ class ProductGenerator {
     const int64_t taps = product(extents_of(taps_)).value();
     passes_ = taps / largest_divisor(taps, most_steps / depth_.value());
     return start;
+  }
+
+  /// Where the epilogue reads and writes whole rows of a tile, in tensors of more than `bytes`.
+  std::vector<Expr> find_accesses(int64_t bytes) const {
+    const std::vector<Expr> roots = Compute{{}, stores_}.expressions();
+    if (find_all(roots, Op::Reduce).size() > 1) return {};
+    std::vector<Expr> accesses = roots;
+    for (const Store& store : stores_) accesses.push_back(load_at(store.target, store.coordinates));
+    accesses = find_all(accesses, Op::Load);
+    std::erase_if(accesses, [&](const Expr& access) {
+      const Offset offset = offset_of(access);
+      const Value& tensor = access->source;
+      return offset.dynamic || !access.depends_on(row_) || offset.stride(column_) != 1 ||
+             estimate(product(tensor.shape()) * byte_size(tensor.dtype())) <= bytes;
+    });
+    return accesses;
   }
 
   Dim tap_count() const { return product(extents_of(taps_)); }
@@ -222,8 +242,24 @@ class ProductGenerator {
           .accumulates = pass,
           .upcoming = (next + tile.index * step * code(taps * steps)).address,
           .upcoming_step = step};
+      const Val is_last_pass = equal(pass, passes_ - 1);
+      if (!far_accesses_.empty()) f.when(is_last_pass, [&] { fetch_for_epilogue(code, tile); });
       f.call(choose_function(code, tile.rows), arguments.list());
-      f.when(equal(pass, passes_ - 1), [&] { finish_tile(code, tile, sums); });
+      f.when(is_last_pass, [&] { finish_tile(code, tile, sums); });
+    });
+  }
+
+  /// A tile's rows are too short and far apart for the CPU to foresee, so they are asked for here
+  /// and arrive while the tile is multiplied.
+  void fetch_for_epilogue(Translator& code, const Tile& tile) const {
+    for_each_row(code, tile, [&](const Val&) {
+      code.bind(column_, code(panel_ * width_), [&] {
+        for (const Expr& access : far_accesses_) {
+          const Pointer first = code.address(access);
+          for (int64_t i = 0; i < width_; i += kAlignment / byte_size(first.element))
+            (first + i).prefetch();
+        }
+      });
     });
   }
 
@@ -277,6 +313,7 @@ class ProductGenerator {
   Expr panel_start_;
   Expr sum_;
   std::vector<Store> stores_;
+  std::vector<Expr> far_accesses_;
   Dim tiles_;
   int64_t most_tiles_ = 1;  // In a block.
   int64_t passes_ = 1;

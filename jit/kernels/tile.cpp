@@ -75,6 +75,8 @@ class TileGenerator {
   /// A thin tile is its panel's only reader, and waits for nothing but the panel itself.
   void fetch_ahead(const Pointer& panel) {
     if (shape_.rows <= kThinRows) {
+      // A line at a time is a pace that the CPU foresees, and hints only get in its way.
+      if (f_.target().vector_bytes < kAlignment) return;
       const Pointer ahead = Pointer{panel.address, DType::U8} + kStreamingDistance;
       const int64_t bytes = int64_t{shape_.vectors} * lanes_ * byte_size(panel.element);
       for (int64_t line = 0; line < bytes; line += kAlignment)

@@ -2,6 +2,6 @@
 
 import sys
 
-from .cli import main  # type: ignore[import-not-found]  # The build brings it here.
+from .cli import main  # type: ignore[import-not-found, unused-ignore]  # The build adds it.
 
 sys.exit(main())
