@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "core/base/dim.h"
+#include "core/base/error.h"
 
 namespace oj {
 namespace {
@@ -212,7 +213,11 @@ bool prove_less_equal(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return a.value() <= b.value();
   if (a.range().high <= b.range().low) return true;
   if (a.range().low > b.range().high || is_large(a) || is_large(b)) return false;
-  return Prover().nonnegative(b - a);
+  try {
+    return Prover().nonnegative(b - a);
+  } catch (const Error&) {
+    return false;  // A bound overflowed, which is a fault of the proof and not of the sizes.
+  }
 }
 
 std::optional<Dim> exact_div(const Dim& a, const Dim& b) {

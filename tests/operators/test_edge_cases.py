@@ -99,6 +99,17 @@ def test_slice_backwards(size, start, end, step, expected):
     check(*node_model("Slice", counting(size), [start], [end], [0], [step]), floats(expected))
 
 
+def test_flips_whose_bounds_are_the_largest_integers():
+    model = text_model("""g (float[2, 3, 4] x) => (y)
+        <int64[1] most = {2147483647}, int64[1] least = {-2147483647}, int64[1] back = {-1},
+         int64[1] lowest = {-9223372036854775807}, int64[1] first = {0}, int64[1] last = {2}> {
+        once = Slice(x, most, least, last, back)
+        twice = Slice(once, back, lowest, first, back)
+        y = Concat<axis = 0>(twice, twice) }""")
+    x = random(2, 3, 4)
+    check(model, {"x": x}, np.tile(x[::-1, :, ::-1], (2, 1, 1)))
+
+
 def test_products_over_nothing():
     a, b, bias = random(16, 0), random(0, 16), random(16)
     check(*node_model("MatMul", a, b), np.zeros((16, 16), np.float32))
