@@ -21,7 +21,7 @@ TITLES = {
 # An image cannot tell the colour of its page, so these are mid-tones that show on both.
 INK, FASTER, SLOWER = "#76808b", "#2f81f7", "#db6d28"
 ROW, BAR = 19, 12
-LABEL_WIDTH, BAR_WIDTH, VALUE_WIDTH = 125, 225, 60
+LABEL_WIDTH, BAR_WIDTH, VALUE_WIDTH = 175, 205, 55
 PANEL_WIDTH = LABEL_WIDTH + BAR_WIDTH + VALUE_WIDTH
 # One outlier would flatten the other bars, so a longer one is cut, and shows it.
 LONGEST = 3
@@ -52,7 +52,7 @@ def draw(panels: Sequence[Panel]) -> str:
     most = max(max(panel.speed_ups.values()) for panel in panels)
     unit = BAR_WIDTH / min(max(most, 1), LONGEST)
     rows = max(len(panel.speed_ups) for panel in panels)
-    cpus = dict.fromkeys(panel.machine.partition(" (avx")[0].partition(";")[0] for panel in panels)
+    cpus = dict.fromkeys(panel.machine.partition(";")[0] for panel in panels)
     width, height = PANEL_WIDTH * len(panels), ROW * (rows + 4)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
