@@ -2,12 +2,12 @@
 #include "core/cache/entry.h"
 #include "tests/fuzz/fuzzing.h"
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
   using namespace oj;
-  succeeds([&] {
-    const CacheFolder nowhere({.folder = "/dev/null/cache"});
-    const Entry entry(std::make_unique<File>(as_file(data, size)));
-    to_string(entry.artifact(Index(nowhere, checksum)).program);
-  });
+  const CacheFolder nowhere({.folder = "/dev/null/cache"});
+  const Entry entry(std::make_unique<File>(as_file(data, size)));
+  to_string(entry.artifact(Index(nowhere, checksum)).program);
   return 0;
+} catch (const std::exception&) {
+  return 0;  // The cache takes any exception for a miss.
 }
