@@ -52,10 +52,12 @@ fuzz() {
     python -m tests.fuzz.seeds "$name" "$corpus"
   fi
   build_instrumented address "${name}_fuzzer"
-  # libFuzzer puts libstdc++ before the sanitizer's runtime.
-  ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 \
+  # libFuzzer puts libstdc++ before the sanitizer's runtime. Deep stacks of allocations, and leak
+  # checks before the one at exit, would take most of the time.
+  ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0:malloc_context_size=3 \
     "build-address/tests/fuzz/${name}_fuzzer" "$@" -max_total_time="${FUZZ_SECONDS:-600}" \
-    -max_len=20000 -timeout=60 -rss_limit_mb=4096 -print_final_stats=1 -artifact_prefix="$corpus-" "$corpus"
+    -detect_leaks=0 -max_len=20000 -timeout=60 -rss_limit_mb=4096 -print_final_stats=1 \
+    -artifact_prefix="$corpus-" "$corpus"
 }
 
 fuzz_model() { fuzz model; }
