@@ -4,6 +4,8 @@
 
 # LLVM's inline allocators poison memory that its own, uninstrumented code then hands out again.
 export ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1:detect_odr_violation=0
+# To record the whole stack of each allocation takes most of the time, and gigabytes.
+ASAN_OPTIONS+=:malloc_context_size=3
 export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
 
 build_instrumented() {
@@ -52,9 +54,8 @@ fuzz() {
     python -m tests.fuzz.seeds "$name" "$corpus"
   fi
   build_instrumented address "${name}_fuzzer"
-  # libFuzzer puts libstdc++ before the sanitizer's runtime. Deep stacks of allocations, and leak
-  # checks before the one at exit, would take most of the time.
-  ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0:malloc_context_size=3 \
+  # libFuzzer puts libstdc++ before the sanitizer's runtime. Leaks are looked for at exit.
+  ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 \
     "build-address/tests/fuzz/${name}_fuzzer" "$@" -max_total_time="${FUZZ_SECONDS:-600}" \
     -detect_leaks=0 -max_len=20000 -timeout=60 -rss_limit_mb=4096 -print_final_stats=1 \
     -artifact_prefix="$corpus-" "$corpus"

@@ -172,10 +172,13 @@ bool any_leaf(const Dim& dim, FunctionRef<bool(const Atom&)> test) {
 }
 
 int64_t estimate(const Dim& dim) {
-  return evaluate(dim, [](const Atom& leaf) {
+  // Beyond any memory, and yet with room for callers to scale and add estimates.
+  constexpr int64_t kVast = int64_t{1} << 54;
+  const int64_t value = evaluate(dim, [](const Atom& leaf) {
     if (leaf.kind == Kind::Variable) return int64_t{0};
     return std::clamp(kTypicalExtent, leaf.range.low, leaf.range.high);
   });
+  return std::clamp(value, -kVast, kVast);
 }
 
 std::string to_string(const Dim& dim, FunctionRef<std::string(const Atom&)> leaf_name) {

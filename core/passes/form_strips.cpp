@@ -185,7 +185,7 @@ class Chain {
     int64_t bytes = 0;
     for (size_t i = links_.size(); i-- > 0;) {
       rows = links_[i].rows_for(rows);
-      bytes += rows * row_bytes(links_[i].value);
+      bytes = saturating_add(bytes, saturating_mul(rows, row_bytes(links_[i].value)));
     }
     return bytes;
   }
