@@ -6,6 +6,7 @@
 export ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1:detect_odr_violation=0
 # To record the whole stack of each allocation takes most of the time, and gigabytes.
 ASAN_OPTIONS+=:malloc_context_size=3
+export LSAN_OPTIONS=suppressions=$PWD/tools/leaks.supp:print_suppressions=0
 export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
 
 build_instrumented() {
@@ -22,6 +23,7 @@ build_instrumented() {
 
 run_native_tests() {
   local build=$PWD/build-$1
+  set_up_opencl
   "$build/onnxjit_unit_tests"
   mkdir -p "$build/models"
   python -c 'import pathlib, sys, tests.bindings.small_models as m
@@ -32,6 +34,8 @@ m.write_all(pathlib.Path(sys.argv[1]))' "$build/models"
 # Python itself leaks, so leaks are left to the native tests and the fuzzers. The tests that are
 # left out build packages, or measure and limit memory, of which the sanitizer has its own ideas.
 sanitize_address() {
+  set_up_java
+  set_up_zdlc_tests
   build_instrumented address
   run_native_tests address
   LD_PRELOAD="$("$CXX" -print-file-name="libclang_rt.asan-$(uname -m).so") libstdc++.so.6" \
