@@ -53,3 +53,8 @@ def test_a_config_file_that_nests_without_end(tmp_path):
     (tmp_path / "deep.json").write_text('{"a": ' + "[" * 10**6 + "]" * 10**6 + ', "b": 1}')
     with pytest.raises(onnxjit.InvalidInput, match="nests deeper"):
         onnxjit.ExecutionSession(text_model(NEGATE), config_file=tmp_path / "deep.json")
+
+
+def test_a_vast_fixed_axis_beside_open_ones_loads():
+    model = text_model(f"g (float[a, b, c, d, {2**48}] x) => (y) {{ y = Softmax(x) }}")
+    assert onnxjit.ExecutionSession(model, cache=False).outputs[0].shape[-1] == 2**48

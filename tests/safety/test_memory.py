@@ -76,11 +76,6 @@ def test_an_empty_tensor_takes_no_work_however_long_its_other_axes(backend):
     assert y.shape == (2**31, 2**30, 0)
 
 
-def test_a_vast_fixed_axis_beside_open_ones_loads():
-    model = text_model(f"g (float[a, b, c, d, {2**48}] x) => (y) {{ y = Softmax(x) }}")
-    assert onnxjit.ExecutionSession(model, cache=False).outputs[0].shape[-1] == 2**48
-
-
 ROWS, COLUMNS = 2**16 + 2, 2**16
 FAR = (ROWS - 1, COLUMNS - 3)
 
