@@ -1,11 +1,14 @@
 """Libraries with an LLVM, an ONNX, a protobuf or a thread pool of their own, in one process."""
 
-import importlib.util
 import sys
 
 import pytest
 
+from bench.zoo.environments import Environment
 from tests.bindings.programs import DIGITS, output_of
+
+# As pip installs them, which takes gigabytes.
+LARGE = Environment("neighbours", ("numba", "torch"))
 
 OURS = """
 import onnxjit
@@ -36,15 +39,15 @@ print("torch", (torch.eye(200) @ torch.eye(200))[7, 7].item())
 }
 
 
+@pytest.mark.xdist_group("neighbours")
 @pytest.mark.parametrize("ours_first", [True, False])
 @pytest.mark.parametrize(
     "name",
-    ["onnx", "onnxruntime", *(pytest.param(n, marks=pytest.mark.full) for n in ("numba", "torch"))],
+    ["onnx", "onnxruntime", *(pytest.param(n, marks=pytest.mark.full) for n in LARGE.packages)],
 )
 def test_works_in_either_order(name, ours_first):
-    if importlib.util.find_spec(name) is None:
-        pytest.skip(f"{name} is not installed")
+    python = LARGE.interpreter() if name in LARGE.packages else sys.executable
     parts = [("onnxjit", OURS), (name, NEIGHBOURS[name])][:: 1 if ours_first else -1] * 2
     script = "import sys, numpy as np" + "".join(code for _, code in parts)
     expected = "".join(f"{library} 1.0\n" for library, _ in parts)
-    assert output_of(sys.executable, "-c", script, DIGITS) == expected
+    assert output_of(python, "-c", script, DIGITS) == expected
