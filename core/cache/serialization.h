@@ -6,7 +6,7 @@
 
 #include "core/runtime/artifact.h"
 
-// Reading trusts its bytes, so they must have passed their checksum.
+// What is read is not checked for sense, so its bytes must have passed their checksum.
 
 namespace oj {
 

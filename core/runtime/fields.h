@@ -1,7 +1,8 @@
 #pragma once
 
-// How structs become bytes, in a form that a machine of either byte order reads. Reading trusts its
-// bytes. This header is slow to compile, and only the files that list fields include it.
+// How structs become bytes, in a form that a machine of either byte order reads. Any bytes are safe
+// to read, though only those that were written make sense. This header is slow to compile, and only
+// the files that list fields include it.
 
 #include <cereal/archives/portable_binary.hpp>
 #include <cereal/types/array.hpp>
@@ -30,6 +31,19 @@ namespace oj {
 using Writer = cereal::PortableBinaryOutputArchive;
 using Reader = cereal::PortableBinaryInputArchive;
 
+/// Every Reader is one of these, so that no count in the bytes can ask for more than they hold.
+class BoundedReader : public Reader {
+ public:
+  BoundedReader(std::istream& stream, size_t size) : Reader(stream), size_(size) {}
+
+  static void expect_room(const Reader& archive, uint64_t count) {
+    if (count > static_cast<const BoundedReader&>(archive).size_) run_failure("it ends early");
+  }
+
+ private:
+  size_t size_;
+};
+
 void save(Writer& archive, const Tensor& tensor);
 void load(Reader& archive, Tensor& tensor);
 
@@ -44,10 +58,25 @@ std::string to_bytes(const T& value) {
 template <class T>
 T from_bytes(std::string_view bytes) {
   std::istringstream stream{std::string(bytes)};
-  Reader archive(stream);
+  BoundedReader archive(stream, bytes.size());
   T value;
   archive(value);
   return value;
 }
 
 }  // namespace oj
+
+namespace cereal {
+
+template <class Count>
+void epilogue(oj::Reader& archive, const SizeTag<Count>& tag) {
+  oj::BoundedReader::expect_room(archive, tag.size);
+}
+
+inline void load(oj::Reader& archive, bool& flag) {
+  uint8_t byte = 0;
+  archive(byte);
+  flag = byte != 0;
+}
+
+}  // namespace cereal

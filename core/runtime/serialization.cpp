@@ -58,9 +58,11 @@ void load(Reader& archive, Tensor& tensor) {
   DType dtype = DType::Undefined;
   archive(dtype);
   if (dtype == DType::Undefined) return;
+  if (!dtype_from_number(static_cast<int64_t>(dtype))) run_failure("a tensor has an unknown type");
   Extents shape;
   std::vector<std::string> strings;
   archive(shape, strings);
+  BoundedReader::expect_room(archive, element_count(shape));
   tensor = Tensor::uninitialized(dtype, std::move(shape));
   transfer_elements(archive, tensor);
   if (strings.empty()) return;

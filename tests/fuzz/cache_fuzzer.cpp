@@ -1,17 +1,49 @@
-// A damaged entry of the cache, which has to be either rejected or as sound as it was written.
+// An entry of the cache, as it is and then with checksums that fit, to reach what lies behind them.
 #include <cereal/cereal.hpp>
 
+#include <cstring>
+
 #include "core/cache/entry.h"
+#include "core/cache/serialization.h"
 #include "tests/fuzz/fuzzing.h"
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
-  using namespace oj;
+namespace oj {
+namespace {
+
+/// The code takes up whatever a mutation has added or removed.
+std::string resealed(std::string_view entry) {
+  Entry::Trailer trailer{};
+  if (entry.size() < sizeof trailer) return {};
+  std::string_view rest = entry.substr(0, entry.size() - sizeof trailer);
+  std::string result(rest);
+  std::memcpy(&trailer, entry.data() + rest.size(), sizeof trailer);
+  const auto seal = [&](Entry::Section& section, size_t size) {
+    const std::string_view bytes = rest.substr(0, size);
+    section = {std::ssize(bytes), hash_in_chunks(bytes, checksum)};
+    rest.remove_prefix(bytes.size());
+  };
+  seal(trailer.weights, trailer.weights.size);
+  seal(trailer.code, rest.size() - trailer.label.size);
+  seal(trailer.label, rest.size());
+  return result.append(bytes_of(trailer));
+}
+
+void read_entry(std::string_view bytes) try {
   succeeds([&] {
     const CacheFolder nowhere({.folder = "/dev/null/cache"});
-    const Entry entry(std::make_unique<File>(as_file(data, size)));
-    to_string(entry.artifact(Index(nowhere, checksum)).program);
+    const Entry entry(std::make_unique<File>(as_file(bytes)));
+    serialize_code(entry.artifact(Index(nowhere, checksum)));  // Touches all that was read.
   });
-  return 0;
 } catch (const cereal::Exception&) {
-  return 0;  // A section that ends early, which the cache takes for a miss.
+  return;  // A section that ends early, which the cache takes for a miss.
+}
+
+}  // namespace
+}  // namespace oj
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace oj;
+  read_entry(as_text(data, size));
+  read_entry(resealed(as_text(data, size)));
+  return 0;
 }

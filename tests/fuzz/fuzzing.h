@@ -20,9 +20,9 @@ inline std::string_view as_text(const uint8_t* data, size_t size) {
 }
 
 /// The path of a file that holds the input, until the next call.
-inline std::string as_file(const uint8_t* data, size_t size) {
+inline std::string as_file(std::string_view bytes) {
   static const int kFile = memfd_create("input", 0);
-  if (ftruncate(kFile, 0) != 0 || std::cmp_not_equal(pwrite(kFile, data, size, 0), size))
+  if (ftruncate(kFile, 0) != 0 || pwrite(kFile, bytes.data(), bytes.size(), 0) != std::ssize(bytes))
     std::abort();
   return format("/proc/self/fd/{}", kFile);
 }

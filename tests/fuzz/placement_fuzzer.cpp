@@ -5,7 +5,7 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace oj;
-  const std::string path = as_file(data, size);
+  const std::string path = as_file(as_text(data, size));
   succeeds([&] {
     for (const PlacementRule& rule : read_placement_file(path))
       rule.matches({.type = "MaxPool", .name = "/block.0/pool"}, /*is_nameless=*/false);
