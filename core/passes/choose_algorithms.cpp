@@ -29,6 +29,22 @@ Compute as_plain_sum(const Compute& stage, const Expr& dot) {
   return replace_dot(stage, reduce(Reduction::Sum, dot->ranges, turn(dot[0])));
 }
 
+/// The outer loop that a copy of `operand` with the shape `copied` needs, if any. An operand's
+/// loads are in range only where `stage` has results, so this runs once if it has, and else not at
+/// all.
+std::vector<Dim> gate_for(const Expr& operand, const Shape& copied, const Compute& stage) {
+  Dim has_results = 1;
+  for (const Dim& extent : extents_of(stage.axes)) {
+    if (!contains(copied, extent) && extent.variables().empty())
+      has_results = min(has_results, extent);
+  }
+  return is_constant(operand) ? std::vector<Dim>() : variables_in(make_coordinates({has_results}));
+}
+
+Expr past_gate(const Expr& load, const std::vector<Dim>& gate) {
+  return gate.empty() ? load : substitute(load, {{gate.front(), 0}});
+}
+
 bool is_in_place(const Product& product) {
   return product.left_is_direct() && product.left_storage() == product.sum.dtype();
 }
@@ -101,11 +117,12 @@ class Chooser {
   Expr left_in_place(const Compute& stage, Product product, const Node& node) {
     product.left = widened_source(product.left, node);
     if (is_in_place(product)) return product.left;
-    const std::vector<Dim> variables = concatenated(
+    const std::vector<Dim> loops = concatenated(
         used_by(product.left, concatenated(stage.axes, product.taps)), {product.depth});
-    const Compute copy = tabulate(product.left, variables);
+    const std::vector<Dim> gate = gate_for(product.left, extents_of(loops), stage);
+    const Compute copy = tabulate(product.left, concatenated(gate, loops));
     add_before(copy, node);
-    return load_at(copy.output(), variables);
+    return past_gate(load_at(copy.output(), copy.axes), gate);
   }
 
   Strip with_codes(const Compute& stage, Product product, const CodedWeights& weights,
@@ -127,11 +144,15 @@ class Chooser {
     const auto* strip = node.as<Strip>();
     const std::vector<Dim> around =
         strip == nullptr ? std::vector<Dim>() : used_by(product.right, strip->loops());
-    const Panels panels({product.right}, concatenated(around, product.batch), summed,
-                        product.column, storage_for(product, is_narrow), options_.target);
+    const std::vector<Dim> outer = concatenated(around, product.batch);
+    const std::vector<Dim> gate =
+        gate_for(product.right,
+                 extents_of(concatenated(concatenated(outer, summed), {product.column})), stage);
+    const Panels panels({product.right}, concatenated(gate, outer), summed, product.column,
+                        storage_for(product, is_narrow), options_.target);
     if (panels.packing()) add_before(*panels.packing(), node);
-    return replace_dot(stage, reduce(Reduction::Dot, product.sum->ranges,
-                                     product.left * cast(panels.element(0), product.left.dtype())));
+    const Expr right = cast(past_gate(panels.element(0), gate), product.left.dtype());
+    return replace_dot(stage, reduce(Reduction::Dot, product.sum->ranges, product.left * right));
   }
 
   /// Whether `narrow_products` has made this product one for dot-product instructions.

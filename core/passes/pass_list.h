@@ -51,4 +51,8 @@ void inline_masks(Graph& graph, const PassOptions& options);
 /// repay packing it. So a decoder's step reads its keys and values once, and copies nothing.
 void skip_packing(Graph& graph, const PassOptions& options);
 
+/// Masks the loads that would be hoisted out of a reduction that may have no terms. They can be out
+/// of range then: an axis of at most one element is indexed by a plain 0.
+void guard_empty_sums(Graph& graph, const PassOptions& options);
+
 }  // namespace oj

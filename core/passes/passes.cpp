@@ -29,6 +29,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"inline_masks", inline_masks},
     {"form_strips", form_strips},
     {"skip_packing", skip_packing},
+    {"guard_empty_sums", guard_empty_sums, /*is_required=*/true},
 });
 
 constexpr auto kAcceleratorPasses = std::to_array<Pass>({
@@ -37,6 +38,7 @@ constexpr auto kAcceleratorPasses = std::to_array<Pass>({
     {"fuse_epilogues", fuse_epilogues},
     {"order_weights", order_weights},
     {"inline_producers", inline_producers},
+    {"guard_empty_sums", guard_empty_sums, /*is_required=*/true},
 });
 
 void run_everywhere(const Pass& pass, Graph& graph, const PassOptions& options) {

@@ -124,7 +124,7 @@ def slice_axis(g: Graph) -> Tensor:
     step = g.rng.choice([1, 1, 1, 2, 3, -1, -2])
     far = g.rng.choice([2**31 - 1, 2**63 - 1])
     start = g.rng.choice([0, 0, 1, 2, -3] if step > 0 else [-1, -1, far, 3])
-    end = g.rng.choice([far, far, -1, 4, 17] if step > 0 else [-far, -far, 0, -5])
+    end = g.rng.choice([far, far, -1, 1, 4, 17] if step > 0 else [-far, -far, 0, -5])
     size = each(lambda n: len(range(n)[start:end:step]), x.shape[axis])
     need(g.style.empty or min(size) > 0)
     first = g.feed([np.array([start])] * RUNS) if g.chance(0.1) else g.constant([start])
