@@ -91,7 +91,8 @@ class Chooser {
  private:
   static bool suits_tiles(const Product& product, const Node& node) {
     const DType dtype = product.sum.dtype();
-    const Dim results = oj::product(extents_of(concatenated(product.batch, {product.column})));
+    const Dim results = oj::product(
+        extents_of(concatenated(concatenated(product.batch, product.rows), {product.column})));
     if (byte_size(dtype) < 4 || results == 0) return false;
     // Packing costs as much as one row of the product, which a single row cannot repay.
     const auto loads = find_all({product.right}, Op::Load);
