@@ -2,10 +2,11 @@
 
 # Puts private copies of the libraries that `library` needs beside it, apart from those that every
 # Linux has. Their files and symbols are renamed, so that the host may have other versions of them.
+# A sanitizer's runtime is left out too, since a process can have only one.
 function(onnxjit_bundle library patchelf nm)
   cmake_path(GET library PARENT_PATH folder)
   file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${library} RESOLVED_DEPENDENCIES_VAR dependencies
-       PRE_EXCLUDE_REGEXES "^ld[-6]" "^lib(c|m|dl|rt|pthread|gcc_s|stdc[+][+]|z)[.]so")
+       PRE_EXCLUDE_REGEXES "^ld[-6]" "^libclang_rt" "^lib(c|m|dl|rt|pthread|gcc_s|stdc[+][+]|z)[.]so")
 
   set(files ${library})
   set(renamings)

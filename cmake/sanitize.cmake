@@ -7,20 +7,15 @@ elseif(ONNXJIT_SANITIZE STREQUAL address)
   # The two checks that are left out compare types across libraries, which hide theirs.
   set(checks -fsanitize=address,undefined -fno-sanitize=vptr,function)
   set(extras -fsanitize=fuzzer-no-link -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
-  set(usual_sources ".")
 elseif(ONNXJIT_SANITIZE STREQUAL thread)
   set(checks -fsanitize=thread)
-  # Only where threads share state.
-  set(usual_sources "^(core/(base|runtime|cache|session)|bindings/c)/[^/]*$|^tests/.*thread")
 else()
   message(FATAL_ERROR "ONNXJIT_SANITIZE is address or thread, not ${ONNXJIT_SANITIZE}")
 endif()
 
-set(ONNXJIT_SANITIZED_SOURCES ${usual_sources} CACHE STRING "A regular expression over paths")
-file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR} core/*.cpp jit/*.cpp bindings/*.cpp tests/*.cpp)
-list(FILTER sources INCLUDE REGEX ${ONNXJIT_SANITIZED_SOURCES})
-list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
-set_property(SOURCE ${sources} DIRECTORY . bindings/c bindings/python tests/bindings tests/fuzz tests/unit
+file(GLOB_RECURSE sources core/*.cpp jit/*.cpp bindings/*.cpp tests/*.cpp)
+set_property(SOURCE ${sources}
+             DIRECTORY . bindings/c bindings/java bindings/python tests/bindings tests/fuzz tests/unit
              APPEND PROPERTY COMPILE_OPTIONS ${checks} ${extras} -O1 -gline-tables-only)
 
 # The runtime is a shared library, so that a Python that is not instrumented can preload it.

@@ -19,6 +19,7 @@ def pytest_configure(config: pytest.Config) -> None:
     os.environ["ONNXJIT_CACHE_DIR"] = cache.name
     os.environ["POCL_CACHE_DIR"] = os.path.join(cache.name, "pocl")
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    os.environ["PATH"] = f"{BUILD / 'bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}"
     os.environ["PYTHONPATH"] = str(BUILD / "python")
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["SPARK_LOCAL_IP"] = os.environ["SPARK_LOCAL_HOSTNAME"] = "127.0.0.1"

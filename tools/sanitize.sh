@@ -13,11 +13,12 @@ build_instrumented() {
   local kind=$1
   shift
   set_up_build
+  set_up_java
   install_packages "libclang-rt-$LLVM-dev"
   ASAN_SYMBOLIZER_PATH=$("llvm-config-$LLVM" --bindir)/llvm-symbolizer
   export ASAN_SYMBOLIZER_PATH
   cmake -S . -B "build-$kind" -G Ninja -DPython_EXECUTABLE="$VENV/bin/python" --log-level=WARNING \
-    -DONNXJIT_SANITIZE="$kind" -DONNXJIT_BUILD_JAVA=OFF >/dev/null
+    -DONNXJIT_SANITIZE="$kind" >/dev/null
   ninja -C "build-$kind" -j "$JOBS" "$@" >&2
 }
 
@@ -31,22 +32,32 @@ m.write_all(pathlib.Path(sys.argv[1]))' "$build/models"
   (cd "$build/models" && ONNXJIT_CACHE_DIR=$build/cache "$build/tests/bindings/onnxjit_binding_tests")
 }
 
-# Python itself leaks, so leaks are left to the native tests and the fuzzers. The tests that are
-# left out build packages, or measure and limit memory, of which the sanitizer has its own ideas.
-sanitize_address() {
-  set_up_java
+# Python and Java are not instrumented, so the sanitizer's runtime is preloaded. Exported libraries
+# are, so the compilers that link them are wrapped to add it.
+run_python_tests() {
+  local build=$PWD/build-$1 marks=$3 runtime compiler
+  runtime=$("$CXX" -print-file-name="libclang_rt.$2-$(uname -m).so")
   set_up_zdlc_tests
+  for compiler in gcc g++; do
+    printf '#!/bin/sh\nexec %s "$@" %s\n' "$(command -v $compiler)" "$runtime" >"$build/bin/$compiler"
+    chmod +x "$build/bin/$compiler"
+  done
+  LD_PRELOAD="$runtime libstdc++.so.6" ONNXJIT_TEST_BUILD=$build \
+    pytest -o "pythonpath='$build/python' ." -m "$marks and not full" --capture=sys \
+    --ignore tests/bindings/test_packages.py --numprocesses "$JOBS" --dist loadgroup
+}
+
+# Python itself leaks, so leaks are left to the native tests and the fuzzers.
+sanitize_address() {
   build_instrumented address
   run_native_tests address
-  LD_PRELOAD="$("$CXX" -print-file-name="libclang_rt.asan-$(uname -m).so") libstdc++.so.6" \
-    ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 ONNXJIT_TEST_BUILD=$PWD/build-address \
-    pytest -o "pythonpath=build-address/python ." -m "not full and not unsanitized" \
-    --capture=sys --ignore tests/bindings/test_packages.py --numprocesses "$JOBS" --dist loadgroup
+  ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 run_python_tests address asan "not unsanitized"
 }
 
 sanitize_thread() {
-  build_instrumented thread onnxjit_unit_tests onnxjit_binding_tests
+  build_instrumented thread
   run_native_tests thread
+  run_python_tests thread tsan threaded
 }
 
 # What a fuzzer learns stays in its corpus, and an input that fails is written beside that.

@@ -65,6 +65,8 @@ def test_closing_leaves_a_run_its_model(spin):
 def run_script(small_models, body: str) -> str:
     opening = f"""
 import os, signal, threading, time, onnxjit
+
+pytestmark = pytest.mark.threaded
 session = onnxjit.ExecutionSession({str(small_models / "spin.onnx")!r})
 """
     return output_of(sys.executable, "-c", opening + body)

@@ -12,7 +12,7 @@ from pathlib import Path
 import onnxjit
 import pytest
 
-from tests.bindings.programs import BUILD, DIGITS, ROOT, SAMPLES, build_client, output_of
+from tests.bindings.programs import DIGITS, ROOT, SAMPLES, build_client, output_of
 from tests.docs.pages import PAGES, Example, examples_of
 
 
@@ -67,7 +67,7 @@ def test_page(examples, tmp_path, request):
     shutil.copytree(SAMPLES, folder / "samples")
     for name in ("digits.onnx", "model.onnx"):
         shutil.copy(DIGITS, folder / name)
-    variables = {"PATH": f"{BUILD / 'bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    variables = {}
     if any(each.suffix == ".java" or re.search(r"\bjavac?\b", each.program) for each in examples):
         jar = request.getfixturevalue("built_jar")
         (folder / "dist").mkdir()

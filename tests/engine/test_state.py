@@ -203,6 +203,7 @@ def test_a_state_belongs_to_its_session(session):
         other.run(tokens(1), state=session.create_state(TIES))
 
 
+@pytest.mark.threaded
 def test_callers_that_share_a_state_are_refused_or_counted(session):
     state, succeeded = session.create_state(TIES), []
 

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning
 
 
 @pytest.mark.parametrize(("side", "offset"), [("end", 5), ("start", -1)])
+@pytest.mark.unsanitized
 def test_a_read_beyond_a_guarded_array_faults(side, offset, pytestconfig):
     script = f"""if True:
         import ctypes, numpy, resource

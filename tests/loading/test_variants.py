@@ -58,6 +58,7 @@ def test_a_bad_fact_is_the_fault_of_the_input_and_spoils_nothing(load):
     check_sum(session, 2)
 
 
+@pytest.mark.threaded
 def test_callers_need_different_ones_at_once(load):
     session = load(SUM, max_variants=2)
     with ThreadPoolExecutor(3) as pool:

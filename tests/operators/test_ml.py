@@ -165,6 +165,7 @@ def test_every_kind_of_split(aggregate: int, dtype: type) -> None:
     check(*random_forest(x, aggregate), forms=["symbolic"])
 
 
+@pytest.mark.threaded
 def test_scores_do_not_depend_on_threads_or_batch() -> None:
     x = random(4001, 20, dtype=np.float64)
     model, _ = random_forest(x, 1)

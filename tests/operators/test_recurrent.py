@@ -145,6 +145,7 @@ def test_quantised_weights(columns: tuple[int, ...]) -> None:
 
 
 @pytest.mark.parametrize(("kind", "directions"), [("LSTM", 1), ("GRU", 1), ("RNN", 2)])
+@pytest.mark.threaded
 def test_threads_that_share_a_wide_step_give_the_same_bytes(kind: str, directions: int) -> None:
     hidden, steps = 330, 5
     rows = GATES[kind] * hidden

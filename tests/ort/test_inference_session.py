@@ -159,6 +159,7 @@ def test_an_unknown_operator_and_a_failed_run(small_models):
         onnxjit.ort.InferenceSession(small_models / "lookup.onnx").run(None, {"index": [3]})
 
 
+@pytest.mark.threaded
 def test_terminate_stops_a_run_until_it_is_unset(ort, load):
     session, options = load("spin"), ort.RunOptions()
     threading.Timer(0.01, setattr, (options, "terminate", True)).start()

@@ -13,6 +13,8 @@ import pytest
 from tests.operators.support import random
 from tests.safety.support import pool_threads, square, square_case
 
+pytestmark = pytest.mark.threaded
+
 
 def test_all_sessions_share_one_pool_which_sleeps_when_idle():
     sessions = [onnxjit.ExecutionSession(square()) for _ in range(4)]

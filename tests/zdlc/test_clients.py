@@ -48,6 +48,7 @@ def link(compiler: str, source: str, folder: Path) -> Path:
     return program
 
 
+@pytest.mark.unsanitized
 def test_cpp_client_leaks_nothing(tmp_path):
     build(MODEL, tmp_path, "--EmitLib", "--O3")
     client = link("g++ -std=c++11 -O3", "client.cpp", tmp_path)
@@ -55,6 +56,7 @@ def test_cpp_client_leaks_nothing(tmp_path):
     assert_prints_the_outputs(output_of(*VALGRIND, client))
 
 
+@pytest.mark.unsanitized
 def test_a_library_stands_alone(tmp_path):
     library = build(MODEL, tmp_path)
     assert library.stat().st_size < 1_000_000

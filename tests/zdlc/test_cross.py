@@ -48,6 +48,7 @@ def runners(tmp_path_factory):
         for target in TARGETS
     ],
 )
+@pytest.mark.unsanitized
 def test_models_match_the_host(name, target, runners, tmp_path):
     (flags, machine), (model, runs) = TARGETS[target], MODELS[name]()
     library = build(model, tmp_path, "-O3", *flags)
@@ -85,6 +86,7 @@ def test_random_graphs_match_the_interpreter(kind, target, runners, tmp_path, ca
     ("flag", "machine", "feature"),
     [("--mcpu=x86-64-v3", SSE2, "avx2"), ("--march=z14", WITHOUT_VECTORS, "vector")],
 )
+@pytest.mark.unsanitized
 def test_a_cpu_that_lacks_a_feature_is_refused(flag, machine, feature, runners, tmp_path):
     with pytest.raises(Failure, match=f"lacks: .*{feature}") as failure:
         machine.run(build(NEGATE, tmp_path, flag), [], runners)

@@ -40,6 +40,7 @@ def test_any_arrays_will_do(session):
     assert_array_equal(session.run(input=[X])[0], -X)
 
 
+@pytest.mark.threaded
 def test_outputs_outlive_the_library_and_later_runs(tmp_path):
     library = build(NEGATE, tmp_path)
     session = OMExecutionSession(str(library))
