@@ -118,7 +118,8 @@ bool overlap(const Tensor& a, const Tensor& b) {
 
 bool overlap(const Tensor& tensor, const Datum& datum) {
   return overlap(tensor, datum.tensor) ||
-         std::ranges::any_of(datum.items, [&](const Datum& item) { return overlap(tensor, item); });
+         std::ranges::any_of(datum.items(),
+                             [&](const Datum& item) { return overlap(tensor, item); });
 }
 
 void check_disjoint(const PortList& ports, std::span<const Tensor> destinations,

@@ -161,19 +161,19 @@ const char* oj_tensor_string(const oj_value* tensor, size_t index, size_t* lengt
 
 size_t oj_sequence_size(const oj_value* sequence) {
   const Datum* datum = as(OJ_SEQUENCE, sequence);
-  return datum ? datum->items.size() : 0;
+  return datum ? datum->items().size() : 0;
 }
 
 const oj_value* oj_sequence_at(const oj_value* sequence, size_t index) {
-  return index < oj_sequence_size(sequence) ? wrap(unwrap(sequence)->items[index]) : nullptr;
+  return index < oj_sequence_size(sequence) ? wrap(unwrap(sequence)->items()[index]) : nullptr;
 }
 
 const oj_value* oj_map_keys(const oj_value* map) {
   const Datum* datum = as(OJ_MAP, map);
-  return datum ? wrap(datum->items.front()) : nullptr;
+  return datum ? wrap(datum->items().front()) : nullptr;
 }
 
 const oj_value* oj_map_values(const oj_value* map) {
   const Datum* datum = as(OJ_MAP, map);
-  return datum ? wrap(datum->items.back()) : nullptr;
+  return datum ? wrap(datum->items().back()) : nullptr;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,6 @@ struct Datum {
 
   Kind kind = Kind::None;
   Tensor tensor;
-  std::vector<Datum> items;  ///< A sequence's elements, or a map's keys and then its values.
 
   Datum() = default;
   Datum(Tensor content) : kind(Kind::Tensor), tensor(std::move(content)) {}
@@ -24,15 +24,24 @@ struct Datum {
   /// A map from two vectors of one length.
   static Datum map(Tensor keys, Tensor values);
 
-  const Tensor& keys() const { return items.at(0).tensor; }
-  const Tensor& values() const { return items.at(1).tensor; }
+  /// A sequence's elements, or a map's keys and then its values. Copies share them until one asks
+  /// for its own.
+  const std::vector<Datum>& items() const;
+  std::vector<Datum>& own_items();
+
+  const Tensor& keys() const { return items().at(0).tensor; }
+  const Tensor& values() const { return items().at(1).tensor; }
 
   /// Calls `function` on every tensor within, which it may replace.
   template <class Function>
   void for_each_tensor(const Function& function) {
     if (kind == Kind::Tensor) function(tensor);
-    for (Datum& item : items) item.for_each_tensor(function);
+    if (!items_) return;
+    for (Datum& item : own_items()) item.for_each_tensor(function);
   }
+
+ private:
+  std::shared_ptr<std::vector<Datum>> items_;
 };
 
 /// "float32[2, 3]", "a sequence of 4", "a map from int64 to float32" or "none".

@@ -60,7 +60,7 @@ void check_input(const Port& port, const Datum& datum) {
   if (port.optional && datum.kind == Datum::Kind::None) return;
   check_kind(port, port.kind, datum);
   if (port.kind == Datum::Kind::Sequence) {
-    for (const Datum& element : datum.items) check_element(port, element);
+    for (const Datum& element : datum.items()) check_element(port, element);
     return;
   }
   check_element(port, datum);

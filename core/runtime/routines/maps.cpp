@@ -7,7 +7,7 @@ namespace oj {
 namespace {
 
 /// A map's keys and its values.
-std::vector<Datum> map_entries(std::span<Datum> inputs) { return std::move(inputs[0].items); }
+std::vector<Datum> map_entries(std::span<Datum> inputs) { return inputs[0].items(); }
 
 /// A sequence with a map for each row. Inputs: the keys, and the rows of values.
 std::vector<Datum> zip_maps(std::span<Datum> inputs) {
@@ -17,7 +17,7 @@ std::vector<Datum> zip_maps(std::span<Datum> inputs) {
   std::vector<Datum> results{Datum::sequence({})};
   for (int64_t row = 0; row < values.shape()[0]; ++row) {
     const std::shared_ptr<std::byte> first(values.storage(), values.data() + row * row_bytes);
-    results[0].items.push_back(Datum::map(keys, {values.dtype(), keys.shape(), first}));
+    results[0].own_items().push_back(Datum::map(keys, {values.dtype(), keys.shape(), first}));
   }
   return results;
 }

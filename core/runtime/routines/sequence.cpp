@@ -18,36 +18,41 @@ Results one(Datum result) {
 
 /// The element that a position input names, or `fallback` if it is absent. Insertion may also name
 /// the place after the last.
-auto position_in(Datum& sequence, const Datum& input, int64_t fallback, bool may_be_end = false) {
-  const int64_t size = std::ssize(sequence.items);
+int64_t position_in(const Datum& sequence, const Datum& input, int64_t fallback,
+                    bool may_be_end = false) {
+  const int64_t size = std::ssize(sequence.items());
   const int64_t position = input.kind == Datum::Kind::None ? fallback : input.tensor.integer_at(0);
   if (position < -size || position >= size + (may_be_end ? 1 : 0)) {
     run_failure("position {} is outside a sequence of {}", position, size);
   }
-  return sequence.items.begin() + (position < 0 ? position + size : position);
+  return position < 0 ? position + size : position;
 }
 
 Results construct(Inputs inputs) { return one(Datum::sequence({inputs.begin(), inputs.end()})); }
 
 Results insert(Inputs inputs) {
   Datum& sequence = inputs[0];
-  const auto place = position_in(sequence, inputs[2], std::ssize(sequence.items), true);
-  sequence.items.insert(place, std::move(inputs[1]));
+  std::vector<Datum>& items = sequence.own_items();
+  const int64_t place = position_in(sequence, inputs[2], std::ssize(items), true);
+  items.insert(items.begin() + place, std::move(inputs[1]));
   return one(std::move(sequence));
 }
 
 Results erase(Inputs inputs) {
-  inputs[0].items.erase(position_in(inputs[0], inputs[1], -1));
+  std::vector<Datum>& items = inputs[0].own_items();
+  items.erase(items.begin() + position_in(inputs[0], inputs[1], -1));
   return one(std::move(inputs[0]));
 }
 
-Results at(Inputs inputs) { return one(*position_in(inputs[0], inputs[1], 0)); }
+Results at(Inputs inputs) { return one(inputs[0].items()[position_in(inputs[0], inputs[1], 0)]); }
 
-Results length(Inputs inputs) { return one(Tensor::scalar<int64_t>(std::ssize(inputs[0].items))); }
+Results length(Inputs inputs) {
+  return one(Tensor::scalar<int64_t>(std::ssize(inputs[0].items())));
+}
 
 /// Inputs: the sequence, the axis, and whether it is a new one.
 Results join(Inputs inputs) {
-  const std::vector<Datum>& parts = inputs[0].items;
+  const std::vector<Datum>& parts = inputs[0].items();
   const bool on_new_axis = inputs[2].tensor.integer_at(0) != 0;
   int64_t axis = inputs[1].tensor.integer_at(0);
   if (axis < 0 && !parts.empty())
