@@ -11,6 +11,8 @@ import pytest
 from tests.bindings.programs import output_of
 from tests.bindings.small_models import parse
 
+pytestmark = pytest.mark.threaded
+
 FOREVER = np.array(2**62)
 
 
@@ -65,8 +67,6 @@ def test_closing_leaves_a_run_its_model(spin):
 def run_script(small_models, body: str) -> str:
     opening = f"""
 import os, signal, threading, time, onnxjit
-
-pytestmark = pytest.mark.threaded
 session = onnxjit.ExecutionSession({str(small_models / "spin.onnx")!r})
 """
     return output_of(sys.executable, "-c", opening + body)
