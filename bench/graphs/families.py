@@ -108,6 +108,20 @@ def _branches(g: Draft, nodes: int) -> list[str]:
     return [x]
 
 
+def _scans(g: Draft, nodes: int) -> list[str]:
+    x = g.input()
+    while 2 * len(g) < nodes:
+        row, result = (
+            helper.make_tensor_value_info(f"{name}{len(g)}", TensorProto.FLOAT, [WIDTH])
+            for name in ("row", "result")
+        )
+        node = helper.make_node("Neg", [row.name], [result.name])
+        x = g.add(
+            "Scan", x, body=helper.make_graph([node], "b", [row], [result]), num_scan_inputs=1
+        )
+    return [x]
+
+
 def _functions(g: Draft, nodes: int) -> list[str]:
     x, body = g.input(), [helper.make_node("Neg", ["a"], ["b"])]
     while 2 * len(g) < nodes:
@@ -120,6 +134,16 @@ def _functions(g: Draft, nodes: int) -> list[str]:
 def _fan_out(g: Draft, nodes: int) -> list[str]:
     x = g.input()
     return [g.add("Add", x, g.constant(np.full(WIDTH, i % 9), np.float32)) for i in range(nodes)]
+
+
+def _parts(g: Draft, nodes: int, with_lengths: bool) -> list[str]:
+    x = g.input()
+    inputs, parts = [g.add("Tile", x, g.constant([nodes, 1]))], [f"p{i}" for i in range(nodes)]
+    if with_lengths:
+        inputs.append(g.add("Expand", g.add("Shape", x, end=1), g.constant([nodes])))
+    count = None if with_lengths else nodes
+    g.graph.node.append(helper.make_node("Split", inputs, parts, num_outputs=count))
+    return parts
 
 
 def _inputs(g: Draft, nodes: int) -> list[str]:
@@ -135,10 +159,13 @@ FAMILIES: dict[str, Callable[[Draft, int], list[str]]] = {
     "chain_of_shapes": _shape_arithmetic,
     "chain_of_weights": _constants,
     "chain_of_ifs": _branches,
+    "chain_of_scans": _scans,
     "chain_of_calls": _functions,
     "wide_outputs": _fan_out,
     "wide_sum": lambda g, nodes: [g.add("Sum", *_fan_out(g, nodes))],
     "wide_concat": lambda g, nodes: [g.add("Concat", *_fan_out(g, nodes), axis=1)],
+    "even_split": lambda g, nodes: _parts(g, nodes, with_lengths=False),
+    "split_by_lengths": lambda g, nodes: _parts(g, nodes, with_lengths=True),
     "summed_inputs": lambda g, nodes: [g.add("Sum", *_inputs(g, nodes))],
     "joined_inputs": lambda g, nodes: [g.add("Concat", *_inputs(g, nodes), axis=0)],
 }

@@ -139,13 +139,15 @@ class Parameterizer : public Rewriter {
   explicit Parameterizer(KernelCall& call) : call_(call) {}
 
   Dim rewrite_dim(const Dim& dim) override {
-    return oj::rewrite(dim, [&](const AtomRef& atom) -> std::optional<Dim> {
-      if (!atom->variables.empty() && !atom->is_leaf()) return std::nullopt;
-      if (const auto known = atoms_.find(atom->hash); known != atoms_.end()) return known->second;
-      const Dim replacement =
-          atom->variables.empty() ? add_parameter(atom) : Dim::variable(rewrite_dim(atom->a));
-      return atoms_.emplace(atom->hash, replacement).first->second;
+    if (dim.terms().size() <= kMostFixedTerms) return rewrite_atoms(dim);
+    std::vector<Term> fixed = dim.terms();
+    std::erase_if(fixed, [](const Term& term) {
+      return std::ranges::any_of(term.factors,
+                                 [](const AtomRef& atom) { return !atom->variables.empty(); });
     });
+    if (fixed.size() <= kMostFixedTerms) return rewrite_atoms(dim);
+    const Dim sum = Dim::sum(std::move(fixed));
+    return replacement_for(sum) + rewrite_atoms(dim - sum);
   }
 
   std::vector<Dim> rewrite_dims(const std::vector<Dim>& dims) {
@@ -153,16 +155,35 @@ class Parameterizer : public Rewriter {
   }
 
  private:
-  Dim add_parameter(const AtomRef& atom) {
-    const bool is_size = atom->range.low >= 0;
+  // A longer sum is one parameter, so that the parts of a wide Split or Concat share their code.
+  static constexpr size_t kMostFixedTerms = 8;
+
+  Dim rewrite_atoms(const Dim& dim) {
+    return oj::rewrite(dim, [&](const AtomRef& atom) -> std::optional<Dim> {
+      if (!atom->variables.empty() && !atom->is_leaf()) return std::nullopt;
+      return replacement_for(Dim(atom));
+    });
+  }
+
+  /// `part` is fixed, or a loop variable.
+  Dim replacement_for(const Dim& part) {
+    if (const auto known = replacements_.find(part); known != replacements_.end())
+      return known->second;
+    const Dim replacement =
+        part.variables().empty() ? add_parameter(part) : Dim::variable(rewrite_dim(part.extent()));
+    return replacements_.emplace(part, replacement).first->second;
+  }
+
+  Dim add_parameter(const Dim& value) {
+    const bool is_size = value.range().low >= 0;
     const auto name = format("{}{}", is_size ? "n" : "z", call_.parameters.size());
-    call_.parameters.emplace_back(atom);
+    call_.parameters.push_back(value);
     return call_.kernel.parameters.emplace_back(
         Dim::symbol(name, is_size ? Interval{0, kInt64Max} : Interval{}));
   }
 
   KernelCall& call_;
-  std::unordered_map<uint64_t, Dim> atoms_;
+  DimMap<Dim> replacements_;
 };
 
 }  // namespace

@@ -1,12 +1,6 @@
 #include "core/onnx/bounds.h"
 
 namespace oj {
-namespace {
-
-// As in NumPy. Work on a node's indices grows faster than its rank.
-constexpr size_t kHighestRank = 64;
-
-}  // namespace
 
 Bounds::Bounds(const onnx::ModelProto& model, const Functions& functions, const Limits& limits)
     : limits_(limits) {

@@ -47,10 +47,18 @@ Dim count_flops(const Compute& compute) {
 
 Builder Builder::nested() const {
   Builder inner(context_);
-  inner.equalities_ = equalities_;
-  inner.checked_ = checked_;
+  inner.outer_ = this;
   inner.origin_ = {origin_.node, origin_.site + "'"};
   return inner;
+}
+
+Dim Builder::simplify(const Dim& dim) const {
+  return substitute(outer_ == nullptr ? dim : outer_->simplify(dim), equalities_);
+}
+
+bool Builder::has_checked(const Dim& condition) const {
+  return checked_.contains(condition.hash()) ||
+         (outer_ != nullptr && outer_->has_checked(condition));
 }
 
 Array Builder::constant(const Tensor& tensor) {
@@ -125,7 +133,8 @@ Tensor Builder::demand_at_run_time(const Array& array) {
 void Builder::check(const Dim& condition, std::string message, std::vector<Dim> shown) {
   const Dim simplified = simplify(condition);
   if (simplified == 0) throw Error(ErrorKind::InvalidModel, fill_in(std::move(message), shown));
-  if (simplified.range().low > 0 || !checked_.insert(simplified.hash()).second) return;
+  if (simplified.range().low > 0 || has_checked(simplified)) return;
+  checked_.insert(simplified.hash());
   add(Node{.operation = Check{simplified, std::move(message), std::move(shown)}});
 }
 
@@ -147,7 +156,14 @@ void Builder::assume_equal(const Dim& a, const Dim& b) {
   const Dim atom(last.factors.front());
   if (!coefficient_of(difference, atom)) return;
   const DimMap<Dim> equality{{atom, atom - difference * last.coefficient}};
-  for (auto& [known, replacement] : equalities_) replacement = substitute(replacement, equality);
+  if (any_leaf(atom,
+               [&](const Atom& leaf) { return symbols_in_replacements_.contains(leaf.id); })) {
+    for (auto& [known, replacement] : equalities_) replacement = substitute(replacement, equality);
+  }
+  any_leaf(equality.at(atom), [&](const Atom& leaf) {
+    symbols_in_replacements_.insert(leaf.id);
+    return false;
+  });
   equalities_.insert(equality.begin(), equality.end());
 }
 
@@ -190,7 +206,7 @@ Expr Builder::string(std::string_view text) { return context_.strings->intern(te
 
 Array Builder::refine(const Value& value) {
   Array array(*this, value);
-  if (!value || !value.type().is_tensor() || equalities_.empty()) return array;
+  if (!value || !value.type().is_tensor()) return array;
   const Shape shape = map_to_vector(value.shape(), [&](const Dim& dim) { return simplify(dim); });
   if (shape == value.shape() || value.dtype() == DType::C128) return array;
   Value& refined = refined_[value];

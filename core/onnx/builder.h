@@ -12,6 +12,9 @@ namespace oj {
 
 class Builder;
 
+/// As in NumPy. Work on a node's indices grows faster than its rank.
+inline constexpr size_t kHighestRank = 64;
+
 /// A value of the graph under construction: what operators are written in.
 class Array {
  public:
@@ -74,7 +77,7 @@ class Builder {
  public:
   explicit Builder(ModelContext& context) : context_(context) {}
 
-  /// A builder for a branch or a loop body, which starts out knowing what this one knows.
+  /// A builder for a branch or a loop body, which knows what this one knows while that lives.
   Builder nested() const;
 
   Array constant(const Tensor& tensor);
@@ -106,8 +109,8 @@ class Builder {
   std::optional<Tensor> constant_value(const Array& array) const;
 
   /// The elements of a small integer tensor as Dims: folded if possible, or else read back from the
-  /// run. Those beyond kMaxExtent are clamped to it.
-  std::vector<Dim> read(const Array& array);
+  /// run. Those beyond kMaxExtent are clamped to it. There may be up to `most` of them.
+  std::vector<Dim> read(const Array& array, size_t most = 2 * kHighestRank);
 
   /// The elements of a tensor that lowering cannot do without, such as a list of axes. Unless it
   /// is constant, this makes the model need a variant for each value that it takes.
@@ -151,7 +154,8 @@ class Builder {
   Graph& graph() { return graph_; }
 
  private:
-  Dim simplify(const Dim& dim) const { return substitute(dim, equalities_); }
+  Dim simplify(const Dim& dim) const;
+  bool has_checked(const Dim& condition) const;
   Dim broadcast(const Dim& a, const Dim& b, const Shape& left, const Shape& right);
   Tensor demand_at_run_time(const Array& array);
   void assume_equal(const Dim& a, const Dim& b);
@@ -159,8 +163,10 @@ class Builder {
   std::optional<Array> fold_constant(const Compute& compute);
 
   ModelContext& context_;
+  const Builder* outer_ = nullptr;
   Graph graph_;
   DimMap<Dim> equalities_;
+  std::unordered_set<uint64_t> symbols_in_replacements_;
   std::unordered_set<uint64_t> checked_;
   ValueMap<Value> refined_;
   std::vector<Dim> unknown_sizes_;

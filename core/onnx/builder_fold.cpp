@@ -209,18 +209,23 @@ std::optional<Tensor> Builder::constant_value(const Array& array) const {
   return aligned ? tensor : tensor.clone();
 }
 
-std::vector<Dim> Builder::read(const Array& array) {
+std::vector<Dim> Builder::read(const Array& array, size_t most) {
   const auto clamped = [](int64_t number) {
     return Dim(std::clamp(number, -kMaxExtent, kMaxExtent));
   };
   if (is_float(array.dtype()) || array.dtype() == DType::String) {
     invalid_model("expected integers, but got {}", array.type());
   }
-  if (const auto known = constant_value(array)) return map_to_vector(known->integers(), clamped);
   if (!array.size().is_constant()) {
-    const Tensor count = demand(from_dims({array.size()}));
-    require_equal(array.size(), count.integer_at(0), "the number of elements");
+    const Tensor given = demand(from_dims({array.size()}));
+    require_equal(array.size(), given.integer_at(0), "the number of elements");
   }
+  const auto count = static_cast<size_t>(simplify(array.size()).value());
+  if (count > most) {
+    unsupported("a list has {} sizes, where it can have {}; the limit of a tensor's axes is {}",
+                count, most, kHighestRank);
+  }
+  if (const auto known = constant_value(array)) return map_to_vector(known->integers(), clamped);
 
   std::vector<Dim> dims;
   if (const auto known = context_.formulas.find(array.value()); known != context_.formulas.end()) {
@@ -231,7 +236,7 @@ std::vector<Dim> Builder::read(const Array& array) {
     }
     if (dims.size() == known->second.size()) return dims;
   }
-  dims.resize(static_cast<size_t>(simplify(array.size()).value()));
+  dims.resize(count);
   for (Dim& dim : dims) dim = Dim::symbol("", {-kMaxExtent, kMaxExtent});
   if (!dims.empty()) add(Node{.operation = Read{}, .inputs = {array.value()}, .symbols = dims});
   return dims;

@@ -14,6 +14,7 @@ class PlainSizes {
 
   bool would_replace(const Dim& size) const { return is_intricate(size, most_atoms_); }
   Array operator()(const Array& array);
+  Dim operator()(Builder& builder, const Dim& size);
 
  private:
   static constexpr int kFew = 16;

@@ -6,6 +6,12 @@
 namespace oj {
 namespace {
 
+/// Messages end at a NUL.
+std::string printable(std::string name) {
+  for (size_t at = 0; (at = name.find('\0', at)) != std::string::npos;) name.replace(at, 1, "\\0");
+  return name;
+}
+
 DType read_dtype(const std::string& name, int number) {
   if (const std::optional<DType> dtype = dtype_from_number(number)) return *dtype;
   if (number == 0) return DType::Undefined;
@@ -46,7 +52,7 @@ std::string operator_name(const onnx::NodeProto& node) {
 
 std::string describe(const onnx::NodeProto& node) {
   const bool by_output = node.name().empty() && node.output_size() > 0;
-  return format("{} '{}'", node.op_type(), by_output ? node.output(0) : node.name());
+  return format("{} '{}'", node.op_type(), printable(by_output ? node.output(0) : node.name()));
 }
 
 Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
@@ -56,6 +62,8 @@ Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdP
 }
 
 Port read_port(const std::string& name, const onnx::TypeProto& type) {
+  if (name.find('\0') != std::string::npos)
+    unsupported("the name of the input or output '{}' has a NUL in it", printable(name));
   Port port{.name = name, .optional = type.has_optional_type()};
   const onnx::TypeProto* inner = port.optional ? &type.optional_type().elem_type() : &type;
   if (inner->has_sequence_type()) {

@@ -17,6 +17,9 @@ constexpr int64_t kFlopsPerByte = 4;
 // About two microseconds: what another thread must be given to repay waking and awaiting it.
 constexpr int64_t kWorkPerThread = 400'000;
 
+// As kMaxExtent, which the compiler takes for granted.
+constexpr int64_t kSizeLimit = int64_t{1} << 48;
+
 constexpr auto kInterruptInterval = std::chrono::milliseconds(20);
 
 void own(Datum& datum) {
@@ -78,6 +81,11 @@ std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
 /// Leaves each output in its destination, or in memory that nothing else refers to.
 void RunContext::deliver(std::vector<Datum>& outputs) const {
   for (size_t i = 0; i < outputs.size(); ++i) {
+    // Only an empty tensor gets this far with a size that was clamped, or that saturated.
+    if (const Extents& shape = outputs[i].tensor.shape();
+        std::ranges::any_of(shape, [](int64_t size) { return size >= kSizeLimit; })) {
+      run_failure("a size of output '{}' overflows", program_.signature.outputs[i].name);
+    }
     if (const Tensor* offer = at(options_->offers, i);
         offer && offer->data() == outputs[i].tensor.data())
       continue;
@@ -205,6 +213,9 @@ void RunContext::perform(const Step& step, const KernelStep& call) {
   for (const SlotId id : step.inputs) buffers_.push_back(frame_.address(id));
   for (const Register id : call.parameters) parameters_.push_back(frame_[id]);
   flops_ = saturating_add(flops_, frame_[call.flops]);
+  // Its other loops may be vast.
+  const auto is_empty = [&](SlotId id) { return frame_[program_.slots[id].bytes] == 0; };
+  if (!step.outputs.empty() && std::ranges::all_of(step.outputs, is_empty)) return;
   if (call.place == Place::Accelerator) return launch(call);
 
   const int64_t work =
@@ -287,9 +298,8 @@ void RunContext::perform(const Step& step, const ReadStep& read) {
   const Tensor sizes = frame_.value(step.inputs.front()).tensor;
   for (size_t i = 0; i < read.symbols.size(); ++i) {
     // Models use the limits of int64 to mean "to the end"; these mean the same, and can be added.
-    constexpr int64_t kLimit = int64_t{1} << 48;
     frame_[read.symbols[i]] =
-        std::clamp(sizes.integer_at(static_cast<int64_t>(i)), -kLimit, kLimit);
+        std::clamp(sizes.integer_at(static_cast<int64_t>(i)), -kSizeLimit, kSizeLimit);
   }
 }
 

@@ -13,7 +13,7 @@ GRAPHS = {
             tall = Unsqueeze(x, last)  a = Relu(tall)  b = Neg(tall)  y = Concat<axis = 2>(a, b)
             flat = Squeeze(a, last)  z = MatMul(flat, w)
         }""",
-    "a product has no rows": "g (float[3, 0, 9] x, float[9, 40] w) => (y) { y = MatMul(x, w) }",
+    "a product has no rows": "g (float[3, 0, 9] x, float[9, n] w) => (y) { y = MatMul(x, w) }",
     "half of a load that is two vectors wide is all padding": """
         g (float[5, 8] x) => (y) <int64[4] pads = {2, 8, 1, 0}> { y = Pad(x, pads) }""",
     "half of a store that is two vectors wide is masked off": """

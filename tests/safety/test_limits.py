@@ -229,3 +229,13 @@ def test_a_size_with_exponentially_many_terms():
         dim.Clear()
     with pytest.raises(onnxjit.Unsupported, match="more terms than the limit"):
         onnxjit.ExecutionSession(model)
+
+
+def test_a_shape_of_very_many_sizes_is_refused_before_it_is_read():
+    with pytest.raises(onnxjit.Unsupported, match="100000000 sizes"):
+        onnxjit.ExecutionSession(
+            text_model("g (int64[100000000] s) => (y) { y = ConstantOfShape(s) }")
+        )
+    model = text_model("g (float[1] x, int64[n] shape) => (y) { y = Reshape(x, shape) }")
+    with pytest.raises(onnxjit.Unsupported, match="2000 sizes"):
+        run(model, {"x": np.float32([1]), "shape": np.ones(2000, np.int64)})

@@ -10,7 +10,7 @@ import onnxjit
 import pytest
 
 from tests.bindings.programs import DIGITS
-from tests.operators.support import BACKENDS, run, text_model
+from tests.operators.support import BACKENDS, FORMS, in_form, node_model, run, text_model
 from tests.safety.support import run_alone, square, square_case
 
 
@@ -74,6 +74,8 @@ def test_an_empty_tensor_takes_no_work_however_long_its_other_axes(backend):
     )
     (y,) = run(model, {"x": np.zeros((2**30, 2**31, 0), np.int8)}, backend)
     assert y.shape == (2**31, 2**30, 0)
+    model = text_model("g (float[a, b] x) => (y) <int64 axis = {0}> { y = CumSum(x, axis) }")
+    assert run(model, {"x": np.zeros((2**45, 0), np.float32)}, backend)[0].shape == (2**45, 0)
 
 
 ROWS, COLUMNS = 2**16 + 2, 2**16
@@ -120,3 +122,34 @@ CONSTANTS = f"""int64 last = {{{FAR[0]}}}, int64 place = {{{FAR[0] * COLUMNS + F
 def test_indices_past_32_bits(body, shape, vast):
     model = text_model(f"g (uint8[{shape}] x) => (y) <{CONSTANTS}> {{ {body} }}")
     np.testing.assert_array_equal(run(model, {"x": vast})[0], (PICKS | SWEEPS)[body])
+
+
+@pytest.mark.parametrize("step", [2**31, 2**32 - 1, -(2**31) - 1, 2**63 - 1])
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_slice_with_a_step_past_31_bits(step, backend, vast):
+    start = (FAR[0] * COLUMNS + FAR[1]) % abs(step) if step > 0 else FAR[0] * COLUMNS + FAR[1]
+    end = 2**63 - 1 if step > 0 else -(2**63)
+    lists = {"start": start, "end": end, "axis": 0, "step": step}
+    constants = ", ".join(f"int64[1] {name} = {{{number}}}" for name, number in lists.items())
+    model = text_model(
+        f"g (uint8[n] x) => (y) <{constants}> {{ y = Slice(x, start, end, axis, step) }}"
+    )
+    (y,) = run(model, {"x": vast.ravel()}, backend)
+    assert 7 in y
+    np.testing.assert_array_equal(y, vast.ravel()[start::step])
+
+
+@pytest.mark.parametrize(
+    ("start", "limit", "step"),
+    [(0, 5, 2**63 - 1), (0, 2**63 - 1, 2**62), (2**63 - 1, -(2**63), 1), (5, -(2**63), -(2**63))],
+)
+@pytest.mark.parametrize("form", FORMS)
+def test_a_range_at_the_limits_of_int64(start, limit, step, form):
+    model, feed = node_model("Range", *(np.array(number) for number in (start, limit, step)))
+    assert run(*in_form(model, feed, form))[0].tolist() == list(range(start, limit, step))
+
+
+def test_an_empty_result_whose_size_overflows():
+    model = text_model("g (int8[a, b] x, int64[2] repeats) => (y) { y = Tile(x, repeats) }")
+    with pytest.raises(onnxjit.RunError, match="overflows"):
+        run(model, {"x": np.zeros((2**40, 0), np.int8), "repeats": np.int64([2**40, 1])})

@@ -131,3 +131,12 @@ def test_in_the_paths_and_the_signature_of_a_library(tmp_path, monkeypatch):
     assert [os.listdir(), sorted(os.listdir(stem))] == [[stem], [f"{stem}.onnx", f"{stem}.so"]]
     session = onnxjit.ExecutionSession(Path(stem, f"{stem}.so"))
     assert session.run({name: INDEX})[0].tolist() == [-30, -10]
+
+
+def test_a_nul_is_escaped_in_a_node_and_refused_in_an_input():
+    with pytest.raises(onnxjit.Unsupported, match=r"'a\\0b' has a NUL"):
+        onnxjit.ExecutionSession(named("a\0b"))
+    model = named("index")
+    model.graph.node[0].name = "a\0b"
+    with pytest.raises(onnxjit.RunError, match=r"Gather 'a\\0b': ."):
+        onnxjit.ExecutionSession(model).run(np.int64([3]))

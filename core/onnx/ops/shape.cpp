@@ -49,18 +49,37 @@ Results size(OnnxNode& node) {
   return node.builder().from_elements(DType::I64, {}, {node.input(0).size()});
 }
 
+/// How many steps lead from `start` to `limit`, for any int64 numbers.
+Expr count_steps(const Expr& start, const Expr& limit, const Expr& step) {
+  const Expr low = select(step > 0, start, limit);
+  const Expr high = select(step > 0, limit, start);
+  const Expr distance = cast(high, DType::U64) - cast(low, DType::U64);
+  const Expr steps = (distance - 1) / cast(abs(step), DType::U64) + 1;
+  return select(low < high, cast(min(steps, kMaxExtent), DType::I64), 0);
+}
+
+/// The same where some of them are sizes, in a form that folds into a size.
+Expr count_steps_of_sizes(const Expr& start, const Expr& limit, const Expr& step) {
+  const Expr stride = step.op() == Op::Constant ? max(min(step, kMaxExtent), -kMaxExtent) : step;
+  return max((limit - start + stride - select(stride > 0, 1, -1)) / stride, 0);
+}
+
 Results range(OnnxNode& node) {
   Builder& builder = node.builder();
   node.ignore("stash_type");  // Narrow floats always compute in f32.
   const std::vector<Array> inputs = node.inputs();
   const auto& [start, limit, step] = std::tie(inputs[0], inputs.at(1), inputs.at(2));
+  const bool has_sizes = std::ranges::any_of(
+      inputs, [&](const Array& x) { return builder.context().formulas.contains(x.value()); });
   const Array count = builder.compute(DType::I64, {}, [&](const Coordinates&) {
     const DType wide = is_float(start.dtype()) ? DType::F64 : DType::I64;
-    const Expr span = cast(limit.item(), wide) - cast(start.item(), wide);
+    const Expr first = cast(start.item(), wide);
+    const Expr last = cast(limit.item(), wide);
     const Expr stride = cast(step.item(), wide);
-    const Expr steps = wide == DType::F64 ? ceil(span / stride)
-                                          : (span + stride - select(stride > 0, 1, -1)) / stride;
-    return builder.require(~equal(stride, 0), max(cast(steps, DType::I64), 0), "the step is zero");
+    const Expr steps = wide == DType::F64
+                           ? max(cast(ceil((last - first) / stride), DType::I64), 0)
+                           : (has_sizes ? count_steps_of_sizes : count_steps)(first, last, stride);
+    return builder.require(~equal(stride, 0), steps, "the step is zero");
   });
   return builder.compute(
       start.dtype(), {max(builder.read(count).front(), 0)}, [&](const Coordinates& i) {
@@ -183,20 +202,24 @@ Results split(OnnxNode& node) {
   const Dim& extent = x.shape()[axis];
   const auto count = static_cast<int64_t>(node.output_count());
   // Opset 1 gives the lengths the type of the data.
-  Shape lengths = node.has_input(1) ? builder.read(cast(node.input(1), DType::I64))
-                                    : node.size_list("split", 1).value_or(Shape{});
-  if (lengths.empty()) {
-    // With num_outputs the last part may be shorter; without it, all are equal.
-    const Dim each = node.has("num_outputs") ? ceil_div(extent, count) : floor_div(extent, count);
-    for (int64_t part = 0; part < count; ++part)
-      lengths.push_back(min(each, max(extent - each * part, 0)));
-  }
+  const Array given = node.has_input(1) ? cast(node.input(1), DType::I64)
+                                        : builder.constant(Tensor::vector(node.integers("split")));
+  Shape lengths = builder.read(given, node.output_count() + kHighestRank);
+  // With num_outputs the last part may be shorter; without it, all are equal.
+  const Dim each = node.has("num_outputs") ? ceil_div(extent, count) : floor_div(extent, count);
+  const bool is_even = lengths.empty();
+  for (int64_t part = 0; is_even && part < count; ++part)
+    lengths.push_back(min(each, max(extent - each * part, 0)));
   if (std::ssize(lengths) != count || node.integer("num_outputs", count) != count) {
     invalid_model("the number of parts is not the number of outputs, {}", count);
   }
   lengths = checked_sizes(builder, lengths);
+  PlainSizes plain(lengths.size());
   Shape starts{0};
-  for (const Dim& length : lengths) starts.push_back(starts.back() + length);
+  for (const Dim& length : lengths) {
+    starts.push_back(is_even ? min(each * starts.size(), extent)
+                             : plain(builder, starts.back() + length));
+  }
   builder.require_equal(starts.back(), extent, "the sum of the lengths");
   return map_to_vector(axis_range(0, lengths.size()),
                        [&](size_t part) { return slice(x, axis, starts[part], lengths[part]); });
@@ -216,16 +239,18 @@ Results slice(OnnxNode& node) {
     invalid_model("starts, ends, axes and steps must have one length");
   }
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t step = std::clamp<int64_t>(steps[i], -INT32_MAX, INT32_MAX);
+    const int64_t step = std::clamp<int64_t>(steps[i], -kMaxExtent, kMaxExtent);
     if (step == 0) invalid_model("a step is zero");
     const Dim extent = x.shape()[axes[i]];
     const Dim last = step > 0 ? extent : extent - 1;
     const Dim begin = min(max(from_start(starts[i], extent), 0), last);
     // Exporters write the largest int32 for "to the end" too.
-    const bool to_end = ends[i].range().low >= INT32_MAX && !extent.is_constant();
+    const bool to_end =
+        (ends[i] == INT32_MAX || ends[i].range().low >= kMaxExtent) && !extent.is_constant();
     const Dim end = to_end ? last : min(max(from_start(ends[i], extent), step > 0 ? 0 : -1), last);
-    const Dim length = ceil_div(max(step > 0 ? end - begin : begin - end, 0), std::abs(step));
-    x = slice(x, axes[i], begin, length, length == 1 ? 1 : step);
+    const Dim span = max(step > 0 ? end - begin : begin - end, 0);
+    const Dim length = std::abs(step) == kMaxExtent ? min(span, 1) : ceil_div(span, std::abs(step));
+    x = slice(x, axes[i], begin, length, length.range().high <= 1 ? 1 : step);
   }
   return x;
 }
