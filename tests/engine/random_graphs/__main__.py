@@ -17,7 +17,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int, nargs="?", default=1)
-    parser.add_argument("--flags", default="", help="for the JIT, as in --flags=--no-winograd")
+    parser.add_argument("--flags", default="", help="for the JIT, as in --flags=--mcpu=x86-64")
     parser.add_argument("--layer", choices=LAYERS, help="draw such layers, not whole graphs")
     arguments = parser.parse_args()
     failures = 0

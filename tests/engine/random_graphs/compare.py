@@ -34,6 +34,7 @@ def assert_agrees(g: Graph, flags: str, oracle: Oracle) -> None:
     """Each run goes through one session, with inputs and outputs against guard pages."""
     model, runs = g.model(), g.runs()
     answers = oracle(model, runs)
+    flags += "" if g.allows_winograd else " --no-winograd"
     with onnxjit.ExecutionSession(model, cache=False, flags=f"--backend=cpu {flags}") as session:
         for run, (feed, answer) in enumerate(zip(runs, answers, strict=True)):
             for side in SIDES:

@@ -115,6 +115,7 @@ class Graph:
     constants: dict[str, np.ndarray] = field(default_factory=dict)
     numbers: itertools.count = field(default_factory=itertools.count)
     depth: int = 0
+    allows_winograd: bool = False  # Otherwise sums of whole numbers have to be exact.
 
     def nested(self) -> Graph:
         """An empty sub-graph, which sees this graph's values and shares its inputs."""

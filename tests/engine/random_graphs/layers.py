@@ -96,6 +96,7 @@ def winograd(g: Graph) -> Tensor:
     like = replace(x, shape=(x.shape[0], features, *sizes))
     like = sum_of_products(g, like, x, weights, 9 * channels[0])
     like = replace(like, error=like.bound * WINOGRAD_ERROR)
+    g.allows_winograd = True
     return g.add("Conv", [x, weights], like, pads=pads)
 
 
