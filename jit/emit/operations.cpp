@@ -196,6 +196,12 @@ Val multiply_add(const Val& a, const Val& b, const Val& c) {
                          {first.raw(), splat(b, lanes).raw(), splat(c, lanes).raw()}));
 }
 
+Val unfused(Op op, const Val& a, const Val& b) {
+  const llvm::IRBuilderBase::FastMathFlagGuard guard(builder_of(a));
+  builder_of(a).clearFastMathFlags();
+  return binary(op, a, b);
+}
+
 Val divide_indices(const Val& a, const Val& b) {
   const int lanes = std::max(a.lanes(), b.lanes());
   const Val first = splat(a, lanes);

@@ -23,6 +23,9 @@ Val native_f32_to_f16(const Val& value);
 /// `a * b + c`, fused where the target can.
 Val multiply_add(const Val& a, const Val& b, const Val& c);
 
+/// `binary`, but never fused with a product among its operands.
+Val unfused(Op op, const Val& a, const Val& b);
+
 /// Index arithmetic that is known not to overflow: `a / b` for `a >= 0` and `b > 0`.
 Val divide_indices(const Val& a, const Val& b);
 

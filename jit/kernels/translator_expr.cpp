@@ -1,4 +1,5 @@
 // Expressions: loads, stores, reductions and arithmetic.
+#include <array>
 #include <bit>
 #include <map>
 
@@ -26,6 +27,16 @@ bool is_clamped(const Expr& number) {
   return is_float(number.dtype()) && is_bound(number, Op::Min) && is_bound(number[0], Op::Max);
 }
 
+/// Whether `expr` passes on the largest or the least of some numbers. That has to cancel against
+/// the one that it came from, as in a softmax, so no product in that one may skip its rounding.
+bool is_extreme(const Expr& expr) {
+  if (!expr->has_reduction) return false;
+  if (expr.op() == Op::Reduce)
+    return expr->reduction == Reduction::Max || expr->reduction == Reduction::Min;
+  return contains(std::array{Op::Neg, Op::Select, Op::Min, Op::Max}, expr.op()) &&
+         std::ranges::any_of(expr->operands, is_extreme);
+}
+
 }  // namespace
 
 Val Translator::operator()(const Expr& expr) {
@@ -49,6 +60,10 @@ Val Translator::translate(const Expr& expr) {
       fault_.set(fails ? select(fold_lanes(Op::Or, *fails), number, fault_.get()) : number);
       return x[1];
     }
+    case Op::Add:
+    case Op::Sub:
+      return std::ranges::any_of(expr->operands, is_extreme) ? unfused(expr.op(), x[0], x[1])
+                                                             : apply(expr.op(), x);
     case Op::Select: return select(x[0], x[1], x[2]);
     case Op::Cast:
       return is_clamped(expr[0]) && expr.dtype() == DType::I32 ? truncate_in_range(x[0])

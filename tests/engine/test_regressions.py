@@ -5,7 +5,7 @@ import pytest
 from onnx import helper
 
 from tests.engine.levels import LEVELS
-from tests.operators.support import check, random, text_model
+from tests.operators.support import check, onnx_runtime, random, text_model
 
 GRAPHS = {
     "a product reads a part of a Concat along an axis of one": """
@@ -33,3 +33,22 @@ def test_matches_the_reference(name, level, monkeypatch):
         whole = np.rint(random(*(dim.dim_value for dim in tensor.shape.dim), low=-3, high=3))
         feed[port.name] = whole.astype(helper.tensor_dtype_to_np_dtype(tensor.elem_type))
     check(model, feed)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "reader",
+    [
+        "y = Softmax(s)",
+        "y = LogSoftmax(s)",
+        "top = ReduceMax(s, last)  down = Neg(top)  y = Add(s, down)",
+        "least = ReduceMin(s, last)  y = Sub(least, s)",
+    ],
+)
+def test_a_product_cancels_against_its_own_extreme(reader, dtype, level, monkeypatch):
+    monkeypatch.setenv("ONNXJIT_FLAGS", f"--mcpu={level}")
+    name = "float" if dtype == np.float32 else "double"
+    model = text_model(f"""g ({name}[4, 6] x) => (y)
+        <{name} scale = {{0.3}}, int64[1] last = {{1}}> {{ s = Mul(x, scale)  {reader} }}""")
+    check(model, {"x": random(4, 6, dtype=dtype) * dtype(1e25)}, onnx_runtime)
