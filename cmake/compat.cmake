@@ -26,7 +26,7 @@ add_custom_target(onnxjit_zdlc ALL)
 install(DIRECTORY ${compat_headers}/ DESTINATION include COMPONENT zdlc)
 
 # Of the runtime, a library needs neither RE2's users nor the compiler's algebra of sizes.
-set(not_in_libraries "/routines/patterns[.]cpp|/base/dim[a-z_]*[.]cpp")
+set(not_in_libraries "/routines/patterns[.]cpp|/base/(dim[a-z_]*|intricacy)[.]cpp")
 file(GLOB model_sources CONFIGURE_DEPENDS core/compat/model/*.cpp)
 onnxjit_runtime_archive(cruntime ${model_sources} $<TARGET_OBJECTS:onnxjit_compat>
                         "$<FILTER:$<TARGET_OBJECTS:onnxjit_runtime>,EXCLUDE,${not_in_libraries}>")
