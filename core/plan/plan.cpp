@@ -255,22 +255,22 @@ Plan make_plan(const Graph& graph, const Places& places, Launcher launch) {
   return planner.take();
 }
 
-Bytes pack_weights(const Plan& plan) {
-  const std::shared_ptr<std::byte> block = allocate_pages(plan.weight_bytes);
-  const auto pack = [&](const Weight& weight) {
-    evaluate_into(weight.value, block.get() + weight.offset);
+Bytes pack_weights(std::vector<Weight> weights, int64_t bytes) {
+  const std::shared_ptr<std::byte> block = allocate_pages(bytes);
+  const auto pack = [&](Weight& weight) {
+    evaluate_into(std::exchange(weight.value, {}), block.get() + weight.offset);
   };
   // A recipe that would keep one core busy alone gets all of them. Of the rest the largest go
   // first, so that the cores finish together.
   std::vector<Weight> rest;
-  for (const Weight& weight : plan.weights) {
-    const bool dominates = weight.value.recipe() != nullptr &&
-                           weight.bytes() > plan.weight_bytes / (2 * usable_cores());
-    dominates ? pack(weight) : rest.push_back(weight);
+  for (Weight& weight : weights) {
+    const bool dominates =
+        weight.value.recipe() != nullptr && weight.bytes() > bytes / (2 * usable_cores());
+    dominates ? pack(weight) : rest.push_back(std::move(weight));
   }
   std::ranges::sort(rest, std::greater(), &Weight::bytes);
   parallel_jobs(rest.size(), [&](size_t i) { pack(rest[i]); });
-  return {block, plan.weight_bytes};
+  return {block, bytes};
 }
 
 }  // namespace oj

@@ -34,7 +34,8 @@ using Launcher = FunctionRef<Launch(Place, const Kernel&)>;
 /// to and from the accelerator.
 Plan make_plan(const Graph& graph, const Places& places, Launcher launch);
 
-/// Evaluates the plan's constants into one block, on all cores.
-Bytes pack_weights(const Plan& plan);
+/// Evaluates a plan's constants into one block of `bytes`, on all cores. It lets go of each once it
+/// is packed, so that a model is not in memory twice.
+Bytes pack_weights(std::vector<Weight> weights, int64_t bytes);
 
 }  // namespace oj

@@ -105,7 +105,7 @@ CompiledModel Compiler::compile(std::unique_ptr<ModelFile> file, const Assumptio
       std::ssize(planned.accelerator_kernels) +
       static_cast<int64_t>(backend_.compile(planned.kernels, target_, artifact));
   timer.lap("compile");
-  artifact.weights = pack_weights(planned);
+  artifact.weights = pack_weights(std::move(planned.weights), planned.weight_bytes);
   timer.lap("pack");
   return model;
 }

@@ -51,10 +51,10 @@ std::vector<std::string> generate_levels(emit::Module& module, const Plan& plan,
   return symbols;
 }
 
-Bytes pack_for(const Plan& plan, const Target& target) {
-  Bytes weights = pack_weights(plan);
+Bytes pack_for(Plan& plan, const Target& target) {
   if (target.triple.starts_with("s390x") == (std::endian::native == std::endian::big))
-    return weights;
+    return pack_weights(std::move(plan.weights), plan.weight_bytes);
+  Bytes weights = pack_weights(plan.weights, plan.weight_bytes);
   for (const Weight& weight : plan.weights) {
     auto* const first = const_cast<std::byte*>(weights.data.get()) + weight.offset;
     visit_word(weight.value.dtype(), [&, end = first + weight.bytes()](auto word) {
@@ -82,10 +82,11 @@ void write_file(const std::string& path, std::initializer_list<std::string_view>
 }
 
 /// Moves the weights to a file of their own if they belong there, and returns those that stay.
-Bytes place_weights(const Plan& plan, const Target& target, const ExportSettings& settings,
+Bytes place_weights(Plan& plan, const Target& target, const ExportSettings& settings,
                     Manifest& manifest) {
+  const bool are_apart = stores_constants_apart(plan, settings);
   Bytes weights = pack_for(plan, target);
-  if (!stores_constants_apart(plan, settings)) return weights;
+  if (!are_apart) return weights;
   const std::string& path = settings.constants_output;
   manifest.constants_file = path.substr(path.rfind('/') + 1);
   manifest.constants_stamp = to_hex(hash_in_chunks(weights.view(), blake3));
