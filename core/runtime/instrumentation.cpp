@@ -115,6 +115,8 @@ bool is_accelerated(const Step& step) {
 
 }  // namespace
 
+void write_to_report(const std::string& text) { write_lines(text); }
+
 void start_report(bool is_numbered) {
   report.is_open = true;
   report.is_silent = is_set("ONNX_MLIR_NO_INSTRUMENT", "NOOMINSTRUMENT");

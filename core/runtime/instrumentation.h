@@ -29,6 +29,9 @@ struct Instrumentation {
   bool is_on() const { return !operators.empty() && (actions & (kBefore | kAfter)) != 0; }
 };
 
+/// Writes whole lines to ONNX_MLIR_INSTRUMENT_FILE, which it empties first, or to standard output.
+void write_to_report(const std::string& text);
+
 /// Opens the report of one run on this thread: reads the environment and restarts the clock.
 void start_report(bool is_numbered);
 
