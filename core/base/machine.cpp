@@ -2,34 +2,26 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <atomic>
-#include <cstdio>
 #include <cstdlib>
+#include <system_error>
+
+#include "core/base/file.h"
+#include "core/base/text.h"
 
 namespace oj {
 namespace {
 
-/// Empty if it is missing. Streams would make every exported library larger.
-std::string read_small_file(const std::string& path) {
-  std::array<char, 4096> text{};
-  std::FILE* const file = std::fopen(path.c_str(), "re");
-  if (file == nullptr) return "";
-  const size_t size = std::fread(text.data(), 1, text.size(), file);
-  std::fclose(file);
-  return {text.data(), size};
-}
-
-/// Removes and returns the part of `text` up to a `separator`.
-std::string take_until(std::string& text, char separator) {
-  std::string part = text.substr(0, text.find(separator));
-  text.erase(0, part.size() + 1);
-  return part;
+/// Empty if it is missing.
+std::string read_text(const std::string& path) try {
+  return std::string(File(path).read_all().view());
+} catch (const std::system_error&) {
+  return "";
 }
 
 /// The first two numbers in a file; zero for each that is missing, or is a word such as "max".
 std::pair<int64_t, int64_t> read_numbers(const std::string& path) {
-  const std::string text = read_small_file(path);
+  const std::string text = read_text(path);
   char* rest = nullptr;
   const int64_t first = std::strtoll(text.c_str(), &rest, 10);
   return {first, std::strtoll(rest, nullptr, 10)};
@@ -44,39 +36,77 @@ void limit_memory(GroupLimits& limits, const std::string& path) {
   if (bytes > 0) limits.memory_bytes = std::min(limits.memory_bytes, bytes);
 }
 
-/// Applies one group's own limits. Version 2 has one tree, which lists no controllers.
-void apply_group(GroupLimits& limits, const std::string& mount, const std::string& controllers,
-                 const std::string& group) {
-  const auto lists = [&](const std::string& name) {
-    return ("," + controllers + ",").find("," + name + ",") != std::string::npos;
-  };
-  if (controllers.empty()) {
-    const auto [quota, period] = read_numbers(mount + group + "/cpu.max");
-    limit_cores(limits, quota, period);
-    limit_memory(limits, mount + group + "/memory.max");
+/// Applies one group's own limits. It has the files of one version, and of its tree's controllers.
+void apply_group(GroupLimits& limits, const std::string& folder) {
+  const auto [quota, period] = read_numbers(folder + "/cpu.max");
+  limit_cores(limits, quota, period);
+  limit_cores(limits, read_numbers(folder + "/cpu.cfs_quota_us").first,
+              read_numbers(folder + "/cpu.cfs_period_us").first);
+  limit_memory(limits, folder + "/memory.max");
+  limit_memory(limits, folder + "/memory.limit_in_bytes");
+}
+
+/// The mount table writes a space as \040.
+std::string unescaped(std::string path) {
+  for (size_t at = 0; (at = path.find('\\', at)) != std::string::npos; ++at) {
+    const auto code = std::strtol(path.substr(at + 1, 3).c_str(), nullptr, 8);
+    path.replace(at, 4, 1, static_cast<char>(code));
   }
-  if (lists("cpu")) {
-    const std::string stem = mount + "/cpu" + group + "/cpu.cfs_";
-    limit_cores(limits, read_numbers(stem + "quota_us").first,
-                read_numbers(stem + "period_us").first);
+  return path;
+}
+
+/// A tree of groups, or a part of one, that is mounted.
+struct GroupMount {
+  std::string root;  ///< The group that `folder` shows; empty for the whole tree.
+  std::string folder;
+  std::vector<std::string> controllers;  ///< Among other options. Version 2 lists none.
+};
+
+std::vector<GroupMount> read_mounts(const std::string& mount_table) {
+  std::vector<GroupMount> mounts;
+  for (const std::string& line : split(read_text(mount_table), '\n')) {
+    // ID PARENT DEVICE ROOT FOLDER OPTIONS [TAGS...] - TYPE SOURCE OPTIONS
+    const std::vector<std::string> fields = split(line, ' ');
+    if (fields.size() < 10 || !fields[fields.size() - 3].starts_with("cgroup")) continue;
+    const bool is_unified = fields[fields.size() - 3] == "cgroup2";
+    mounts.push_back({.root = fields[3] == "/" ? "" : unescaped(fields[3]),
+                      .folder = unescaped(fields[4]),
+                      .controllers = split(is_unified ? "" : fields.back(), ',')});
   }
-  if (lists("memory")) limit_memory(limits, mount + "/memory" + group + "/memory.limit_in_bytes");
+  return mounts;
+}
+
+/// Whether `mount` shows the tree that has `controllers`, and that tree can limit us.
+bool shows_limits(const GroupMount& mount, const std::vector<std::string>& controllers) {
+  if (controllers.empty()) return mount.controllers.empty();
+  return std::ranges::any_of(controllers, [&](const std::string& name) {
+    return (name == "cpu" || name == "memory") && contains(mount.controllers, name);
+  });
+}
+
+/// Applies the limits of `group`, and of those of its ancestors that `mount` shows.
+void apply_lineage(GroupLimits& limits, const GroupMount& mount, std::string group) {
+  if (!group.ends_with('/')) group += '/';
+  if (!group.starts_with(mount.root + "/")) return;
+  group.erase(0, mount.root.size());
+  while (!group.empty()) {
+    group.erase(group.rfind('/'));
+    apply_group(limits, mount.folder + group);
+  }
 }
 
 }  // namespace
 
-GroupLimits read_group_limits(const std::string& membership, const std::string& mount) {
+GroupLimits read_group_limits(const std::string& membership, const std::string& mount_table) {
   GroupLimits limits;
-  for (std::string lines = read_small_file(membership); !lines.empty();) {
-    std::string group = take_until(lines, '\n');
-    take_until(group, ':');
-    const std::string controllers = take_until(group, ':');
-    if (group == "/") group.clear();
-    // Up to the root, which is where a container sees its own group, whatever that is called.
-    apply_group(limits, mount, controllers, group);
-    while (group.find('/') != std::string::npos) {
-      group.erase(group.rfind('/'));
-      apply_group(limits, mount, controllers, group);
+  const std::vector<GroupMount> mounts = read_mounts(mount_table);
+  for (const std::string& line : split(read_text(membership), '\n')) {
+    // ID:CONTROLLERS:GROUP, of which the last may hold colons.
+    const std::vector<std::string> fields = split(line, ':');
+    if (fields.size() < 3) continue;
+    const std::string group = line.substr(fields[0].size() + fields[1].size() + 2);
+    for (const GroupMount& mount : mounts) {
+      if (shows_limits(mount, split(fields[1], ','))) apply_lineage(limits, mount, group);
     }
   }
   return limits;

@@ -13,9 +13,10 @@ struct GroupLimits {
   int64_t memory_bytes = kInt64Max;
 };
 
-/// Reads both versions of cgroups: the process's place from `membership`, the limits from `mount`.
+/// Reads both versions of cgroups: the process's groups from `membership`, and where their files
+/// are from `mount_table`.
 GroupLimits read_group_limits(const std::string& membership = "/proc/self/cgroup",
-                              const std::string& mount = "/sys/fs/cgroup");
+                              const std::string& mount_table = "/proc/self/mountinfo");
 
 /// The machine's memory, or this process's cgroup's if that is less.
 int64_t usable_memory();
