@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 
 #include "core/base/memory.h"
@@ -18,6 +19,13 @@ struct FileIdentity {
   bool operator==(const FileIdentity&) const = default;
 };
 
+/// Where a file system keeps its files.
+enum class FileStorage : uint8_t {
+  Disk,
+  Memory,  ///< As tmpfs, where a write through a mapping need not update a file's times.
+  Remote,  ///< As NFS and FUSE, where a mapping does not keep a file that another host deletes.
+};
+
 /// A file open for reading. Failures throw std::system_error.
 class File {
  public:
@@ -29,7 +37,17 @@ class File {
   int descriptor() const { return descriptor_; }
   FileIdentity identity() const;
 
-  /// The whole content: mapped, or read where it cannot be (a pipe).
+  /// A file system that is not known to be local counts as remote.
+  FileStorage storage() const;
+
+  /// Fills `target`. A file that ends too soon gives ENODATA.
+  void read(int64_t offset, std::span<std::byte> target) const;
+
+  /// A copy of all that is left to read. It may be a pipe.
+  Bytes read_all() const;
+
+  /// The whole content, mapped. Touching it raises SIGBUS once the file has been truncated, so only
+  /// the kernel may read the mapping of a file that users write.
   Bytes map() const;
 
  private:

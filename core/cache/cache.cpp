@@ -112,6 +112,8 @@ std::string Cache::explain_miss(const CacheKey& key) const {
 std::unique_ptr<MakerLock> Cache::lock(const std::string& name) const try {
   return std::make_unique<MakerLock>(folder_.prepare(name, kLockFile));
 } catch (const std::exception& error) {
+  const auto* ours = dynamic_cast<const Error*>(&error);
+  if (ours != nullptr && ours->kind() == ErrorKind::Cancelled) throw;
   log(LogLevel::Debug, "cache: going on without a lock: {}", error.what());
   return nullptr;
 }
@@ -119,30 +121,34 @@ std::unique_ptr<MakerLock> Cache::lock(const std::string& name) const try {
 void Cache::store(const EntryLabel& label, Artifact& artifact) const try {
   write_entry(folder_, label, artifact);
   log(LogLevel::Debug, "cache: stored {}", label.key.name());
+  if (is_baking_ && !folder_.readers().is_everyone())
+    log(LogLevel::Warning, "not all users may read '{}', so not all may read its entry",
+        label.model);
 } catch (const std::exception& error) {
   report_unwritable(error);
 }
 
-std::unique_ptr<File> Cache::find_source(const std::string& name, int64_t size) const {
+std::optional<fs::path> Cache::find_source(const std::string& name, int64_t size) const {
   for (const fs::path& path : folder_.places(name, kSourceFile)) {
-    std::unique_ptr<File> copy = unless_faulty(path, [&] { return folder_.open(path); });
+    const std::unique_ptr<File> copy = unless_faulty(path, [&] { return folder_.open(path); });
     if (!copy || copy->identity().size != size) continue;
     folder_.mark_used(path);
-    return copy;
+    return path;
   }
-  return nullptr;
+  return std::nullopt;
 }
 
-std::unique_ptr<File> Cache::keep_source(const Digest& digest, const Bytes& content) const {
+fs::path Cache::keep_source(const Digest& digest, const Bytes& content) const {
   const std::string name = to_hex(digest);
-  if (std::unique_ptr<File> copy = find_source(name, content.size)) return copy;
+  if (const auto path = find_source(name, content.size)) return *path;
   const std::unique_ptr<MakerLock> turn = lock(name);
-  if (std::unique_ptr<File> copy = find_source(name, content.size)) return copy;
+  if (const auto path = find_source(name, content.size)) return *path;
   try {
-    return folder_.publish(name, kSourceFile, {content.view()});
+    folder_.publish(name, kSourceFile, {content.view()});
+    return cache_file(folder_.path(), name, kSourceFile);
   } catch (const std::exception& error) {
     report_unwritable(error);
-    return nullptr;
+    return {};
   }
 }
 

@@ -24,6 +24,7 @@ class Cache {
   HashFunction hash() const { return hash_; }
   const Index& index() const { return index_; }
   const CacheFolder& folder() const { return folder_; }
+  CacheFolder& folder() { return folder_; }
 
   /// The entry with exactly this key.
   std::optional<Artifact> find(const CacheKey& key) const;
@@ -41,15 +42,16 @@ class Cache {
 
   void store(const EntryLabel& label, Artifact& artifact) const;
 
-  /// The cache's copy of a model's file, which is made if need be; null if it cannot be. Its
-  /// content is unchecked: call `discard_source` if it does not have the digest.
-  std::unique_ptr<File> keep_source(const Digest& digest, const Bytes& content) const;
+  /// The path of the cache's copy of a model's file, which is made if need be; empty if it cannot
+  /// be. Only the kernel reads `content`, so it may be a mapping. The copy is unchecked: call
+  /// `discard_source` if it does not have the digest.
+  std::filesystem::path keep_source(const Digest& digest, const Bytes& content) const;
   void discard_source(const Digest& digest) const;
 
  private:
   std::optional<Entry> open_entry(const std::filesystem::path& path) const;
   std::optional<Artifact> load(const Entry& entry, const std::filesystem::path& path) const;
-  std::unique_ptr<File> find_source(const std::string& name, int64_t size) const;
+  std::optional<std::filesystem::path> find_source(const std::string& name, int64_t size) const;
   void report_unwritable(const std::exception& error) const;
 
   HashFunction hash_;

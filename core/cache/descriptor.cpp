@@ -45,6 +45,11 @@ void Descriptor::write(std::string_view bytes, int64_t offset) const {
   }
 }
 
+void Descriptor::sync() const {
+  // EINVAL is from a file system that has nothing to sync.
+  if (TEMP_FAILURE_RETRY(fsync(descriptor_)) != 0 && errno != EINVAL) checked(-1);
+}
+
 void Descriptor::touch() const noexcept { futimens(descriptor_, nullptr); }
 
 bool Descriptor::try_lock() const {

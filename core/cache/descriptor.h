@@ -24,6 +24,9 @@ class Descriptor {
 
   void write(std::string_view bytes, int64_t offset) const;
 
+  /// Waits until all that was written is on the disk.
+  void sync() const;
+
   /// Makes now the file's modification time.
   void touch() const noexcept;
 

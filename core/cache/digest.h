@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/cache/reading.h"
+
 namespace oj {
 
 using Digest = std::array<uint8_t, 32>;
@@ -18,6 +20,9 @@ Digest checksum(std::string_view bytes);
 
 /// The hash of the hashes of the chunks of `bytes`, which all cores work on.
 Digest hash_in_chunks(std::string_view bytes, HashFunction hash);
+
+/// The same for `size` bytes that are read a chunk at a time.
+Digest hash_in_chunks(RangeReader read, int64_t size, HashFunction hash);
 
 /// The first `digits` hexadecimal digits.
 std::string to_hex(const Digest& digest, size_t digits = 2 * sizeof(Digest));

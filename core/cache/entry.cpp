@@ -1,7 +1,6 @@
 #include "core/cache/entry.h"
 
 #include <cstring>
-#include <fstream>
 
 #include "core/base/error.h"
 #include "core/cache/layout.h"
@@ -20,11 +19,9 @@ Entry::Section describe(std::string_view bytes) {
   return {std::ssize(bytes), section_checksum(bytes)};
 }
 
-/// Entries are not synced, so one that was sound in memory has to be checked again after a crash.
-std::string boot_id() {
-  std::string id;
-  std::ifstream("/proc/sys/kernel/random/boot_id") >> id;
-  return id;
+/// On NFS, a mapping raises SIGBUS once another host has evicted the entry.
+bool maps_weights(const File& file, int64_t size) {
+  return size >= kLargeFile && file.storage() != FileStorage::Remote;
 }
 
 }  // namespace
@@ -36,7 +33,7 @@ void write_entry(const CacheFolder& folder, const EntryLabel& label, Artifact& a
   const Entry::Trailer trailer{describe(weights), describe(code), describe(label_bytes), kFormat};
   const std::unique_ptr<File> file =
       folder.publish(label.key.name(), kEntryFile, {weights, code, label_bytes, bytes_of(trailer)});
-  if (trailer.weights.size < kLargeFile) return;
+  if (!maps_weights(*file, trailer.weights.size)) return;
   artifact.weights = file->map().slice(0, trailer.weights.size);
   prefault(artifact.weights);
 }
@@ -62,13 +59,14 @@ Bytes Entry::read(const Section& section, int64_t offset, const char* what) cons
 }
 
 Bytes Entry::weights(const Index& index) const {
-  if (trailer_.weights.size < kLargeFile) return read(trailer_.weights, 0, "weights");
+  if (!maps_weights(*file_, trailer_.weights.size)) return read(trailer_.weights, 0, "weights");
   Bytes mapped = file_->map();
   if (mapped.size < trailer_.weights.size) run_failure("it is truncated");
   mapped.size = trailer_.weights.size;
   prefault(mapped);
-  const Digest found = index.about_file(*file_, "checksum of the weights since boot " + boot_id(),
-                                        [&] { return section_checksum(mapped.view()); });
+  const auto compute = [&] { return section_checksum(mapped.view()); };
+  const Digest found =
+      index.about_file(*file_, Index::Writers::None, "checksum of the weights", compute).digest;
   if (found != trailer_.weights.checksum) run_failure("the checksum of its weights is wrong");
   return mapped;
 }

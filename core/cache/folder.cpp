@@ -21,9 +21,6 @@ namespace fs = std::filesystem;
 constexpr uid_t kRoot = 0;
 constexpr mode_t kPrivateFolder = 0700;
 constexpr mode_t kPublicFolder = 0755;
-// Without leave to write, a stray copy cannot change a file under the sessions that have it mapped.
-constexpr mode_t kPrivateFile = 0400;
-constexpr mode_t kPublicFile = 0444;
 
 fs::path path_in(const char* variable) {
   const char* value = secure_getenv(variable);
@@ -106,8 +103,7 @@ std::unique_ptr<File> CacheFolder::open(const fs::path& path) const {
   if (status.st_uid != geteuid() && status.st_uid != kRoot)
     run_failure("it belongs to user {}", status.st_uid);
   if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) run_failure("others may write to it");
-  if (settings_.is_baking && (status.st_mode & S_IROTH) == 0)
-    checked(fchmod(file->descriptor(), kPublicFile));
+  if (settings_.is_baking && status.st_uid == geteuid()) readers_.grant(file->descriptor());
   return file;
 }
 
@@ -146,8 +142,10 @@ std::unique_ptr<File> CacheFolder::publish(const std::string& name, std::string_
       draft.write(part, offset);
       offset += std::ssize(part);
     }
+    // NFS and thin volumes report a full disk only now. A note is checked whenever it is read.
+    if (extension != kNoteFile) draft.sync();
     auto file = std::make_unique<File>(draft_path);
-    checked(fchmod(draft.get(), settings_.is_baking ? kPublicFile : kPrivateFile));
+    readers_.grant(draft.get());
     checked(rename(draft_path.c_str(), path.c_str()));
     return file;
   } catch (...) {

@@ -8,13 +8,14 @@
 #include <vector>
 
 #include "core/base/file.h"
+#include "core/cache/readers.h"
 
 namespace oj {
 
 struct CacheSettings {
   std::string folder;  ///< Empty for this user's default.
   int64_t capacity = 0;
-  bool is_baking = false;  ///< Filling it ahead of time, for whoever can reach the folder.
+  bool is_baking = false;  ///< Filling it ahead of time, for whoever may read the model.
 };
 
 /// Where a cache's files are, which of them to trust, and how to add one. Failures throw.
@@ -30,6 +31,14 @@ class CacheFolder {
   bool is_own() const;
 
   bool can_hold(int64_t bytes) const;
+
+  /// Who may read the files: this user alone, unless baking.
+  const Readers& readers() const { return readers_; }
+
+  /// Keeps later files from those who may not read `file`, which is one of a model's.
+  void restrict_to(const File& file) {
+    if (settings_.is_baking) readers_.restrict_to(file);
+  }
 
   /// The paths that a file may have, this user's first.
   std::vector<std::filesystem::path> places(const std::string& name,
@@ -48,7 +57,7 @@ class CacheFolder {
   /// The path of a file of this user's, whose folders then exist.
   std::filesystem::path prepare(const std::string& name, std::string_view extension) const;
 
-  /// Makes room for a file, writes it, and gives it its name only once it is whole.
+  /// Makes room for a file, writes it, and gives it its name only once it is on the disk.
   std::unique_ptr<File> publish(const std::string& name, std::string_view extension,
                                 std::initializer_list<std::string_view> parts) const;
 
@@ -57,6 +66,7 @@ class CacheFolder {
 
  private:
   CacheSettings settings_;
+  Readers readers_{settings_.is_baking};
   std::filesystem::path base_;
   std::filesystem::path own_;
   std::vector<std::filesystem::path> readable_;

@@ -1,5 +1,8 @@
 #include "core/cache/index.h"
 
+#include <unistd.h>
+
+#include <cerrno>
 #include <chrono>
 
 #include "core/base/log.h"
@@ -23,6 +26,16 @@ bool is_settled(const FileIdentity& identity) {
   const std::chrono::nanoseconds changed(identity.changed_ns);
   return changed % 1s != 0s &&
          std::chrono::system_clock::now().time_since_epoch() - changed > kLongestTick;
+}
+
+/// Makes sure that the next write to a file updates its times; false if that cannot be done. A
+/// write through a shared mapping does so only when it dirties a clean page, so all are cleaned.
+bool expose_later_writes(const File& file) {
+  if (file.storage() == FileStorage::Memory) return false;
+  // A long write sets the times as it starts. This takes the inode's lock, and so waits for it.
+  lseek(file.descriptor(), 0, SEEK_DATA);
+  // File systems that cannot be written have nothing to sync.
+  return fdatasync(file.descriptor()) == 0 || errno == EINVAL || errno == EROFS;
 }
 
 }  // namespace
@@ -52,19 +65,21 @@ void Index::note(std::string_view question, std::string_view answer) const try {
   log(LogLevel::Debug, "cache: cannot add to the index: {}", error.what());
 }
 
-Digest Index::about_file(const File& file, std::string_view question,
-                         FunctionRef<Digest()> compute) const {
+Index::FileDigest Index::about_file(const File& file, Writers writers, std::string_view question,
+                                    FunctionRef<Digest()> compute) const {
   const FileIdentity identity = file.identity();
-  if (identity.size < kLargeFile || !is_settled(identity)) return compute();
+  if (identity.size < kLargeFile || !is_settled(identity)) return {compute()};
   const std::string full_question = std::string(question).append(bytes_of(identity));
   Digest digest{};
   if (const auto answer = recall(full_question); answer && answer->size() == digest.size()) {
     std::ranges::copy(*answer, digest.begin());
-    return digest;
+    return {digest, true};
   }
+  const bool shows_writes = writers == Writers::None || expose_later_writes(file);
   digest = compute();
-  if (file.identity() == identity) note(full_question, bytes_of(digest));
-  return digest;
+  if (!shows_writes || file.identity() != identity) return {digest};
+  note(full_question, bytes_of(digest));
+  return {digest, true};
 }
 
 }  // namespace oj

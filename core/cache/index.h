@@ -19,10 +19,17 @@ class Index {
   std::optional<std::string> recall(std::string_view question) const;
   void note(std::string_view question, std::string_view answer) const;
 
+  struct FileDigest {
+    Digest digest{};
+    bool is_lasting = false;  ///< Whether it holds for as long as the file's identity does.
+  };
+
+  enum class Writers : uint8_t { None, Anyone };
+
   /// The result of `compute`, which depends only on `question` and the content of `file`. It is not
   /// called again for a large file that is certain not to have changed.
-  Digest about_file(const File& file, std::string_view question,
-                    FunctionRef<Digest()> compute) const;
+  FileDigest about_file(const File& file, Writers writers, std::string_view question,
+                        FunctionRef<Digest()> compute) const;
 
  private:
   const CacheFolder& folder_;

@@ -9,8 +9,8 @@
 #include <set>
 
 #include "core/base/error.h"
+#include "core/base/machine.h"
 #include "core/base/util.h"
-#include "core/onnx/wire.h"
 #include "core/runtime/utf8.h"
 
 namespace oj {
@@ -18,8 +18,13 @@ namespace {
 
 using onnx::TensorProto;
 
-bool parse_binary(std::string_view bytes, onnx::ModelProto& model) {
-  const std::optional<std::string> stripped = without_raw_data(bytes);
+/// A failure to read a tensor's bytes, which is no fault of the model's.
+struct ReadFailure : Error {
+  explicit ReadFailure(const Error& cause) : Error(cause) {}
+};
+
+bool parse_binary(const FileContent& content, onnx::ModelProto& model) {
+  const std::optional<std::string> stripped = without_raw_data(content);
   if (!stripped || stripped->size() > INT32_MAX) return false;
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(stripped->data()),
                                                 static_cast<int>(stripped->size()));
@@ -36,11 +41,11 @@ std::string_view after_comments(std::string_view text) {
 }
 
 /// Parses ONNX's text syntax. Returns false if the bytes do not set out to be that.
-bool parse_text(std::string_view bytes, std::string_view name, onnx::ModelProto& model) {
+bool parse_text(const FileContent& content, std::string_view name, onnx::ModelProto& model) {
   constexpr size_t kHead = 4096;
-  const std::string head = as_utf8(bytes.substr(0, kHead));
+  const std::string head = as_utf8(content.head(kHead).view());
   if (head.find('\0') != std::string::npos || head.starts_with('\x08')) return false;
-  const std::string text = as_utf8(bytes);
+  const std::string text = as_utf8(content.read(0, content.size).view());
   if (after_comments(text).substr(0, kHead).find("opset_import") == std::string_view::npos)
     return false;
   model.Clear();
@@ -63,11 +68,15 @@ int64_t parse_count(std::string_view text) {
   return count;
 }
 
-Bytes checked_slice(const Bytes& file, int64_t offset, std::optional<int64_t> length) {
-  if (offset > file.size || length.value_or(0) > file.size - offset) {
-    invalid_model("its data runs past the end of a file of {} bytes", file.size);
-  }
-  return file.slice(offset, length.value_or(file.size - offset));
+int64_t stored_size(DType dtype, const Extents& shape) {
+  const int64_t bits = saturating_mul(element_count(shape), bit_width(dtype));
+  return ceil_div(std::min(bits, kLargestBlock), 8);
+}
+
+void check_size(DType dtype, const Extents& shape, int64_t size) {
+  const int64_t needed = stored_size(dtype, shape);
+  if (size != needed)
+    invalid_model("{}{} needs {} bytes, but has {}", dtype, bracketed(shape), needed, size);
 }
 
 /// Elements narrower than a byte, packed from its low end, spread to one byte each.
@@ -86,12 +95,8 @@ Tensor unpack(DType dtype, const Extents& shape, std::string_view packed) {
   return tensor;
 }
 
-Tensor from_bytes(DType dtype, const Extents& shape, const Bytes& bytes, bool may_be_longer) {
-  const int64_t needed =
-      ceil_div(std::min(saturating_mul(element_count(shape), bit_width(dtype)), kLargestBlock), 8);
-  if (bytes.size < needed || (bytes.size > needed && !may_be_longer)) {
-    invalid_model("{}{} needs {} bytes, but has {}", dtype, bracketed(shape), needed, bytes.size);
-  }
+Tensor from_bytes(DType dtype, const Extents& shape, const Bytes& bytes) {
+  check_size(dtype, shape, bytes.size);
   if (bit_width(dtype) < 8) return unpack(dtype, shape, bytes.view());
   return {dtype, shape, std::const_pointer_cast<std::byte>(bytes.data)};
 }
@@ -125,9 +130,9 @@ Tensor from_typed_field(DType dtype, const Extents& shape, const TensorProto& pr
   }
   // Unlike the other narrow types, the 6-bit ones have a number for each element here.
   if (bit_width(dtype) == 6) {
-    return {dtype, shape, from_bytes(DType::U8, shape, bytes, false).storage()};
+    return {dtype, shape, from_bytes(DType::U8, shape, bytes).storage()};
   }
-  return from_bytes(dtype, shape, bytes, false);
+  return from_bytes(dtype, shape, bytes);
 }
 
 /// Walks all the places where a model can have a tensor.
@@ -168,22 +173,22 @@ struct LocationFinder {
 
 }  // namespace
 
-ModelFile::ModelFile(Bytes bytes, std::string_view name, ExternalReader read_external)
-    : bytes_(std::move(bytes)),
+ModelFile::ModelFile(FileContent content, std::string_view name, ExternalReader read_external)
+    : content_(std::move(content)),
       read_external_(std::move(read_external)),
       proto_(std::make_unique<onnx::ModelProto>()) {
-  if (!parse_binary(bytes_.view(), *proto_) && !parse_text(bytes_.view(), name, *proto_)) {
-    if (nests_too_deeply(bytes_.view())) {
+  if (!parse_binary(content_, *proto_) && !parse_text(content_, name, *proto_)) {
+    if (nests_too_deeply(content_)) {
       unsupported("the sub-graphs of {} nest deeper than {}, the most that max-nesting can allow",
                   name, kDeepestNesting);
     }
-    invalid_model("{} is not an ONNX model: it is {}", name, diagnose(bytes_.view()));
+    invalid_model("{} is not an ONNX model: it is {}", name, diagnose(content_));
   }
 }
 
 ModelFile::~ModelFile() = default;
 
-const Bytes& ModelFile::external_file(const std::string& location) {
+const FileContent& ModelFile::external_file(const std::string& location) {
   if (const auto known = external_files_.find(location); known != external_files_.end())
     return known->second;
   return external_files_[location] = read_external_(location);
@@ -197,19 +202,38 @@ std::vector<std::string> ModelFile::external_locations() const {
   return {finder.locations.begin(), finder.locations.end()};
 }
 
-Bytes ModelFile::external_bytes(const TensorProto& proto) {
+Bytes ModelFile::read_once(const FileContent& file, int64_t offset, int64_t length) try {
+  const std::tuple range(&file, offset, length);
+  if (const auto known = ranges_read_.find(range); known != ranges_read_.end())
+    return known->second;
+  // Ranges may overlap, so the size of the files is no bound.
+  bytes_read_ += length;
+  if (bytes_read_ > usable_memory())
+    run_failure("the model's weights need more than the {} bytes that there are", usable_memory());
+  return ranges_read_[range] = file.read(offset, length);
+} catch (const Error& error) {
+  throw ReadFailure(error);
+}
+
+Bytes ModelFile::external_bytes(const TensorProto& proto, DType dtype, const Extents& shape) {
   std::map<std::string_view, std::string_view> keys;
   for (const auto& entry : proto.external_data()) keys[entry.key()] = entry.value();
-  if (keys.contains(kInPlaceKey)) {
+  const bool is_in_place = keys.contains(kInPlaceKey);
+  if (is_in_place) {
     const std::string_view place = keys[kInPlaceKey];
-    const size_t space = place.find(' ');
-    return checked_slice(bytes_, parse_count(place.substr(0, space)),
-                         parse_count(place.substr(space + 1)));
+    keys["offset"] = place.substr(0, place.find(' '));
+    keys["length"] = place.substr(place.find(' ') + 1);
   }
-  return checked_slice(
-      external_file(std::string(keys["location"])),
-      keys.contains("offset") ? parse_count(keys["offset"]) : 0,
-      keys.contains("length") ? std::optional(parse_count(keys["length"])) : std::nullopt);
+  const FileContent& file = is_in_place ? content_ : external_file(std::string(keys["location"]));
+  const int64_t offset = keys.contains("offset") ? parse_count(keys["offset"]) : 0;
+  int64_t length = keys.contains("length") ? parse_count(keys["length"]) : 0;
+  // As in ONNX Runtime, a length of 0 is none: the tensor takes what it needs.
+  if (length != 0) check_size(dtype, shape, length);
+  if (offset > file.size || length > file.size - offset)
+    invalid_model("its data runs past the end of a file of {} bytes", file.size);
+  length = std::min(stored_size(dtype, shape), file.size - offset);
+  check_size(dtype, shape, length);
+  return read_once(file, offset, length);
 }
 
 Tensor ModelFile::tensor(const TensorProto& proto) try {
@@ -220,10 +244,12 @@ Tensor ModelFile::tensor(const TensorProto& proto) try {
   const bool is_external = proto.data_location() == TensorProto::EXTERNAL;
   if (*dtype == DType::String) return from_typed_field(*dtype, shape, proto);
   if (is_external || std::ranges::any_of(proto.external_data(), is_in_place)) {
-    return from_bytes(*dtype, shape, external_bytes(proto), is_external);
+    return from_bytes(*dtype, shape, external_bytes(proto, *dtype, shape));
   }
   if (proto.raw_data().empty()) return from_typed_field(*dtype, shape, proto);
-  return from_bytes(*dtype, shape, Bytes::copy_of(proto.raw_data()), false);
+  return from_bytes(*dtype, shape, Bytes::copy_of(proto.raw_data()));
+} catch (const ReadFailure&) {
+  throw;
 } catch (const Error& error) {
   invalid_model("tensor '{}': {}", proto.name(), error.what());
 }

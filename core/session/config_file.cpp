@@ -1,6 +1,8 @@
 #include "core/session/config_file.h"
 
 #include <array>
+#include <charconv>
+#include <filesystem>
 
 #include "core/base/text.h"
 #include "core/session/json_file.h"
@@ -16,6 +18,8 @@ std::string spelled(const Json& value) {
   if (value.is_structured() || value.is_null())
     invalid_input("expected a string, a number, true or false, but got a value of type {}",
                   value.type_name());
+  // JSON has one kind of number, and some programs write 2 as 2.0.
+  if (value.is_number_float()) return format("{}", value.get<double>());
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
@@ -23,14 +27,21 @@ void require(bool condition, const char* what, const Json& value) {
   if (!condition) invalid_input("expected {}, but got a value of type {}", what, value.type_name());
 }
 
+/// An axis's size, even if it is in quotes; -1 for null or a dim's name.
+std::string spelled_size(const Json& axis) {
+  if (axis.is_null()) return "-1";
+  const std::string text(trimmed(spelled(axis)));
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool is_number = error == std::errc() && end == text.data() + text.size();
+  return is_number || !axis.is_string() ? text : "-1";
+}
+
 /// As the Python argument `shapes`: a list is an input's shape, and a number a named dim's size.
 void set_shapes(Options& options, const Json& shapes) {
   require(shapes.is_object(), "an object", shapes);
-  const auto size = [](const Json& axis) {
-    return axis.is_null() || axis.is_string() ? "-1" : spelled(axis);
-  };
   for (const auto& [name, shape] : shapes.items()) {
-    shape.is_array() ? options.set("shape", name + ":" + join(shape, "x", size))
+    shape.is_array() ? options.set("shape", name + ":" + join(shape, "x", spelled_size))
                      : options.set("dim", name + ":" + spelled(shape));
   }
 }
@@ -61,6 +72,19 @@ void set_entries(Options& options, const Json& entries,
   }
 }
 
+/// Redirects each path that the config file has set to what lies beside that file, if anything
+/// does.
+void seek_paths_beside_config(Options& options, const Options& before) {
+  const std::filesystem::path folder = std::filesystem::path(before.config_file).parent_path();
+  for (const auto member : {&Options::cache_dir, &Options::base_dir, &Options::placement_to_load,
+                            &Options::placement_to_save}) {
+    std::string& path = options.*member;
+    std::error_code missing;
+    if (path != before.*member && !path.empty() && std::filesystem::exists(folder / path, missing))
+      path = folder / path;
+  }
+}
+
 }  // namespace
 
 Options with_config_file(Options options) {
@@ -77,6 +101,7 @@ Options with_config_file(Options options) {
     Options result = options;
     set_entries(result, entries,
                 [&](const std::string& section) { return contains(sections, section); });
+    seek_paths_beside_config(result, options);
     for (const auto& [name, value] : options.given) result.set(name, value);
     return result;
   };

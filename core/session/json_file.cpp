@@ -34,7 +34,7 @@ JsonFile parse(const std::string& text) {
 
 JsonFile read_json(const std::string& path) {
   try {
-    return parse(as_utf8(File(path).map().view()));
+    return parse(as_utf8(File(path).read_all().view()));
   } catch (const std::system_error& error) {
     invalid_input("it cannot be read: {}", error.code().message());
   } catch (const Json::exception& error) {

@@ -1,5 +1,7 @@
 #include "core/session/loader.h"
 
+#include <sys/stat.h>
+
 #include "core/base/log.h"
 #include "core/cache/build_id.h"
 #include "core/cache/serialization.h"
@@ -10,7 +12,21 @@
 namespace oj {
 namespace {
 
-std::unique_ptr<Cache> open_cache(const Backend& backend, const Options& options, bool is_baking) {
+/// Whether the model is in a file with a name, unlike bytes, a pipe or a memfd.
+bool is_on_disk(const ModelLocation& location) {
+  struct stat status{};
+  return stat(location.path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+         status.st_nlink > 0;
+}
+
+/// A model that is not on the disk, such as one decrypted in memory, gets there only on request.
+bool wants_cache(const ModelLocation& location, const Options& options) {
+  return options.cache.value_or(!options.cache_dir.empty() || options.require_cache ||
+                                is_on_disk(location));
+}
+
+std::unique_ptr<Cache> open_cache(const ModelLocation& location, const Backend& backend,
+                                  const Options& options, bool is_baking) {
   const HashFunction hash = backend.hash_function();
   if (hash == nullptr) {
     if (is_baking) invalid_input("the back end '{}' has nothing to cache", options.backend);
@@ -18,7 +34,8 @@ std::unique_ptr<Cache> open_cache(const Backend& backend, const Options& options
   }
   CacheSettings settings = cache_settings(options);
   settings.is_baking = is_baking;
-  std::unique_ptr<Cache> cache = options.cache || is_baking ? Cache::open(settings, hash) : nullptr;
+  std::unique_ptr<Cache> cache =
+      is_baking || wants_cache(location, options) ? Cache::open(settings, hash) : nullptr;
   if (!cache && options.require_cache)
     unsupported("require-cache forbids compiling the model, and there is no cache");
   return cache;
@@ -36,7 +53,7 @@ Loader::Loader(const ModelLocation& location, const Options& options, bool is_ba
       policy_(is_library(location.path) ? PlacementPolicy::of_library(options)
                                         : PlacementPolicy::of(options)),
       backend_(policy_.host_backend()),
-      cache_(open_cache(*backend_, options, is_baking)),
+      cache_(open_cache(location, *backend_, options, is_baking)),
       host_(cache_ && options.cpu.empty() ? backend_->target("", "") : std::nullopt),
       library_(is_library(location.path) && !is_baking ? location.path : ""),
       source_(location, options.base_dir, cache_.get()) {}

@@ -10,8 +10,20 @@ namespace oj {
 
 namespace fs = std::filesystem;
 
-ModelSource::ModelSource(const ModelLocation& location, std::string base_dir, const Cache* cache)
-    : cache_(cache), folder_(std::move(base_dir)) {
+namespace {
+
+/// Whether `path` is under `folder`, once the links in both are followed.
+bool resolves_under(const fs::path& path, const fs::path& folder) {
+  std::error_code missing;
+  const fs::path relative =
+      fs::canonical(path, missing).lexically_relative(fs::canonical(folder, missing));
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+}  // namespace
+
+ModelSource::ModelSource(const ModelLocation& location, std::string base_dir, Cache* cache)
+    : cache_(cache), base_dir_(std::move(base_dir)) {
   if (location.path.empty()) {
     model_.emplace(Bytes::borrow(location.bytes), cache);
     return;
@@ -21,24 +33,45 @@ ModelSource::ModelSource(const ModelLocation& location, std::string base_dir, co
   try {
     if (location.path.find('\0') != std::string::npos)
       throw std::system_error(EINVAL, std::generic_category());
-    if (folder_.empty()) folder_ = fs::absolute(location.path).parent_path();
+    path_ = fs::absolute(location.path);
     model_.emplace(location.path, cache);
   } catch (const std::system_error& error) {
     invalid_model("cannot read the model {}: {}", name_, error.code().message());
   }
 }
 
-ModelSource::External ModelSource::open_external(const std::string& location) const try {
-  // The check is on the words alone: links inside the folder are its owner's, as in a hub's cache.
+fs::path ModelSource::find_external(const std::string& location) const {
   const fs::path relative = fs::path(location).lexically_normal();
   if (relative.empty() || relative.is_absolute() || *relative.begin() == ".." ||
       location.find('\0') != std::string::npos) {
     invalid_model("its external data, '{}', is outside the model's folder", location);
   }
-  if (folder_.empty())
+  const fs::path beside = path_.parent_path() / relative;
+  std::error_code missing;
+  if (!base_dir_.empty()) {
+    // The user vouches for this folder: for the links in it, and for those that lead into it.
+    const fs::path inside = base_dir_ / relative;
+    const bool is_linked =
+        !path_.empty() && !fs::exists(inside, missing) && resolves_under(beside, base_dir_);
+    return is_linked ? beside : inside;
+  }
+  if (path_.empty())
     invalid_model("its data is in the file '{}'; give base_dir, the folder that holds it",
                   location);
-  const fs::path path = folder_ / relative;
+  // In a hub's cache, the model and its data are both links into one folder.
+  const fs::path target = fs::canonical(beside, missing);
+  if (!target.empty() && !resolves_under(target, path_.parent_path()) &&
+      !resolves_under(target, fs::canonical(path_, missing).parent_path())) {
+    invalid_model(
+        "its external data, '{}', is a link to '{}', outside the model's folder; "
+        "--base-dir '{}' allows it",
+        location, target.string(), path_.parent_path().string());
+  }
+  return beside;
+}
+
+ModelSource::External ModelSource::open_external(const std::string& location) const try {
+  const fs::path path = find_external(location);
   try {
     if (!fs::is_regular_file(path)) throw std::system_error(ENOENT, std::generic_category());
     return SourceFile(path, cache_);
@@ -57,14 +90,14 @@ void ModelSource::add_externals(const std::vector<std::string>& locations) {
 
 std::string ModelSource::externals_question() { return "externals of " + to_hex(model_->digest()); }
 
-Bytes ModelSource::content(const SourceFile& file) const {
-  std::optional<Bytes> bytes = file.content();
-  if (!bytes) {
+FileContent ModelSource::content(const SourceFile& file) const {
+  std::optional<FileContent> content = file.content();
+  if (!content) {
     run_failure(
         "cannot compile {}: it has been overwritten since it was loaded, and no cache has a copy",
         name_);
   }
-  return std::move(*bytes);
+  return std::move(*content);
 }
 
 std::unique_ptr<ModelFile> ModelSource::parse() {
@@ -85,7 +118,7 @@ std::unique_ptr<ModelFile> ModelSource::parse() {
 }
 
 Digest ModelSource::digest() {
-  if (!knows_externals_) {
+  if (!knows_externals_ && cache_ != nullptr) {
     if (const auto noted = cache_->index().recall(externals_question()))
       add_externals(deserialize_texts(*noted));
   }
@@ -94,13 +127,13 @@ Digest ModelSource::digest() {
     auto* file = std::get_if<SourceFile>(&external);
     parts.push_back(file != nullptr ? to_hex(file->digest()) : "unreadable");
   }
-  return cache_->hash()(serialize(parts));
+  return model_->hash()(serialize(parts));
 }
 
 bool ModelSource::is_intact() const {
-  return model_->content() && std::ranges::all_of(externals_, [](const auto& named) {
+  return model_->is_intact() && std::ranges::all_of(externals_, [](const auto& named) {
            const auto* file = std::get_if<SourceFile>(&named.second);
-           return file == nullptr || file->content();
+           return file == nullptr || file->is_intact();
          });
 }
 

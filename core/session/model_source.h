@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
@@ -17,7 +18,7 @@ namespace oj {
 class ModelSource {
  public:
   /// `cache` may be null. Throws InvalidModel if the file cannot be read.
-  ModelSource(const ModelLocation& location, std::string base_dir, const Cache* cache);
+  ModelSource(const ModelLocation& location, std::string base_dir, Cache* cache);
 
   /// The name of its file, without the folder; empty if it came as bytes.
   const std::string& file_name() const { return file_name_; }
@@ -25,7 +26,7 @@ class ModelSource {
   /// What it returns must not outlive this source.
   std::unique_ptr<ModelFile> parse();
 
-  /// Of the model and its external data; it needs a cache. It takes no parsing, since the cache
+  /// Of the model and its external data. It takes no parsing, since the cache
   /// recalls which files a model names. Where it has forgotten, the digest is one that no entry
   /// has until `parse` has been called.
   Digest digest();
@@ -34,7 +35,7 @@ class ModelSource {
   bool is_intact() const;
 
   /// Stops depending on the caller's memory and on the files. Large files are copied into the cache
-  /// if they fit beside `entry_bytes`. Otherwise they are only kept open, and `parse` fails if one
+  /// if they fit beside `entry_bytes`. Otherwise they are only kept alive, and `parse` fails if one
   /// has been overwritten since.
   void retain(int64_t entry_bytes);
 
@@ -45,15 +46,17 @@ class ModelSource {
   /// A file that cannot be read is an error only for the tensors that need it.
   using External = std::variant<SourceFile, Error>;
 
+  std::filesystem::path find_external(const std::string& location) const;
   External open_external(const std::string& location) const;
   void add_externals(const std::vector<std::string>& locations);
-  Bytes content(const SourceFile& file) const;
+  FileContent content(const SourceFile& file) const;
   std::string externals_question();
 
-  const Cache* cache_;
+  Cache* cache_;
   std::string name_ = "the data";
   std::string file_name_;
-  std::string folder_;
+  std::filesystem::path path_;  ///< Absolute; empty if it came as bytes.
+  std::filesystem::path base_dir_;
   std::optional<SourceFile> model_;
   std::map<std::string, External> externals_;  ///< By location.
   bool knows_externals_ = false;

@@ -1,7 +1,6 @@
 #include "core/session/options.h"
 
 #include <array>
-#include <charconv>
 #include <functional>
 
 #include "core/base/dim.h"
@@ -9,38 +8,11 @@
 #include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/base/util.h"
+#include "core/session/option_values.h"
 #include "core/session/settings.h"
 
 namespace oj {
 namespace {
-
-int64_t parse_integer(std::string_view text, int64_t least, int64_t most = INT32_MAX) {
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || number < least || number > most) {
-    const std::string ceiling = most < INT32_MAX ? format(" and at most {}", most) : "";
-    invalid_input("expected a whole number of at least {}{}, but got '{}'", least, ceiling, text);
-  }
-  return number;
-}
-
-/// "4096", "500M" or "2GB".
-int64_t parse_bytes(std::string_view text) {
-  constexpr std::string_view kPrefixes = "KMGT";
-  if (text.ends_with('B')) text.remove_suffix(1);
-  const auto last = text.empty() ? 0 : std::toupper(static_cast<unsigned char>(text.back()));
-  const size_t prefix = kPrefixes.find(static_cast<char>(last));
-  if (prefix == std::string_view::npos) return parse_integer(text, 0, kInt64Max);
-  int64_t bytes = parse_integer(text.substr(0, text.size() - 1), 0);
-  for (size_t i = 0; i <= prefix; ++i) bytes = saturating_mul(bytes, 1000);
-  return bytes;
-}
-
-bool parse_switch(std::string_view text) {
-  if (text.empty() || text == "1" || text == "true" || text == "on") return true;
-  if (text == "0" || text == "false" || text == "off") return false;
-  invalid_input("expected true or false, but got '{}'", text);
-}
 
 /// Whether `text` is `narrow` rather than "f32".
 bool parse_narrowing(std::string_view text, std::string_view narrow) {
@@ -180,9 +152,9 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
     {"disabled-ops", "A,B", nullptr, "Keep operators off the back end, as in Conv,Gemm.",
      set_disabled},
     {"load-device-placement-file", "FILE", nullptr, "Place nodes by the rules in this JSON file.",
-     [](Options& options, Text value) { options.placement_to_load = value; }},
+     [](Options& options, Text value) { options.placement_to_load = parse_path(value); }},
     {"save-device-placement-file", "FILE", nullptr, "Write where each node runs to this JSON file.",
-     [](Options& options, Text value) { options.placement_to_save = value; }},
+     [](Options& options, Text value) { options.placement_to_save = parse_path(value); }},
     {"placement-heuristic", "NAME", nullptr,
      "What an accelerator takes: QualifyingOps is all that it can, FasterOps what repays its "
      "copies.",
@@ -190,22 +162,24 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
     {"onnx-op-stats", "TXT|JSON", nullptr,
      "Print the operators' counts by device, and why any fell back.", set_operator_counts},
     {"config-file", "FILE", nullptr, "Take the options that are not given from this JSON file.",
-     [](Options& options, Text value) { options.config_file = value; }},
+     [](Options& options, Text value) { options.config_file = parse_path(value); }},
     {"threads", "N", "ONNXJIT_THREADS",
      "The most threads that one run uses; 0 is all usable cores.",
      [](Options& options, Text value) {
        options.threads = static_cast<int>(parse_integer(value, 0));
      }},
-    {"cache", nullptr, nullptr, "Keep compiled models on disk (on by default).",
+    {"cache", nullptr, nullptr,
+     "Keep compiled models on disk (on by default, but not for a model given as bytes).",
      [](Options& options, Text value) { options.cache = parse_switch(value); }},
     {"cache-dir", "DIR", "ONNXJIT_CACHE_DIR", "The folder of the cache.",
-     [](Options& options, Text value) { options.cache_dir = value; }},
+     [](Options& options, Text value) { options.cache_dir = parse_path(value); }},
     {"cache-size", "SIZE", "ONNXJIT_CACHE_SIZE", "The most that the cache holds; by default 10G.",
      [](Options& options, Text value) { options.cache_size = parse_bytes(value); }},
     {"require-cache", nullptr, nullptr, "Fail rather than compile what the cache lacks.",
      [](Options& options, Text value) { options.require_cache = parse_switch(value); }},
-    {"base-dir", "DIR", nullptr, "Where a model that is given as bytes has its external data.",
-     [](Options& options, Text value) { options.base_dir = value; }},
+    {"base-dir", "DIR", nullptr,
+     "The folder of the model's external data, in which links may lead anywhere.",
+     [](Options& options, Text value) { options.base_dir = parse_path(value); }},
     {"mcpu", "NAME", nullptr, "The CPU to compile for, such as x86-64-v3; by default this one.",
      [](Options& options, Text value) { options.cpu = value == "native" ? "" : value; }},
     {"mtriple", "TRIPLE", nullptr,

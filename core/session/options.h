@@ -19,7 +19,7 @@ namespace oj {
 struct Options {
   std::string backend = "cpu";  ///< In lower case.
   int threads = 0;              ///< One run's share of the pool; 0 is all of it.
-  bool cache = true;
+  std::optional<bool> cache;    ///< By default, for a file, or if another option asks for one.
   std::string cache_dir;
   int64_t cache_size = 10'000'000'000;  ///< In bytes.
   bool require_cache = false;

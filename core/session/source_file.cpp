@@ -1,67 +1,112 @@
 #include "core/session/source_file.h"
 
+#include <system_error>
+
+#include "core/base/error.h"
 #include "core/cache/cache.h"
+#include "core/session/backend.h"
 
 namespace oj {
 namespace {
 
 constexpr int64_t kLargestCopyInMemory = 16 << 20;
 
-}  // namespace
-
-SourceFile::SourceFile(const std::string& path, const Cache* cache)
-    : cache_(cache), file_(std::make_unique<File>(path)), identity_(file_->identity()) {
-  if (identity_.size >= kLargeFile) return;
-  bytes_ = Bytes::copy_of(file_->map().view());
-  file_.reset();
-}
-
-HashFunction SourceFile::hash() const { return cache_ != nullptr ? cache_->hash() : checksum; }
-
-const Digest& SourceFile::digest() {
-  if (digest_) return *digest_;
-  const auto compute = [&] {
-    return hash_in_chunks((file_ ? file_->map() : bytes_).view(), hash());
-  };
-  return digest_.emplace(cache_ != nullptr && file_
-                             ? cache_->index().about_file(*file_, "digest", compute)
-                             : compute());
-}
-
-std::optional<Bytes> SourceFile::content_of(const File& file) const {
-  Bytes mapped = file.map();
-  // Renaming or deleting a file changes its identity too, so it is the digest that decides.
-  if (!digest_ || file.identity() == identity_ || hash_in_chunks(mapped.view(), hash()) == *digest_)
-    return mapped;
+/// Absent if the file cannot be mapped.
+std::optional<WatchedFile> watch(const File& file, const std::string& path) try {
+  return WatchedFile(file, path);
+} catch (const std::system_error&) {
   return std::nullopt;
 }
 
-std::optional<Bytes> SourceFile::content_of_copy() const {
-  if (!copy_) return std::nullopt;
-  std::optional<Bytes> content = content_of(*copy_);
-  if (!content) cache_->discard_source(*digest_);
-  return content;
+FileContent content_of(const WatchedFile& file) {
+  return {file.identity().size,
+          [file](int64_t offset, int64_t length) { return file.read(offset, length); }};
 }
 
-std::optional<Bytes> SourceFile::content() const {
-  if (!file_ && !copy_) return bytes_;
-  if (std::optional<Bytes> content = content_of_copy()) return content;
-  return file_ ? content_of(*file_) : std::nullopt;
+}  // namespace
+
+SourceFile::SourceFile(const std::string& path, Cache* cache) : cache_(cache) {
+  const File file(path);
+  if (cache != nullptr) cache->folder().restrict_to(file);
+  const FileIdentity identity = file.identity();
+  if (identity.size >= kLargeFile) file_ = watch(file, path);
+  if (!file_) {
+    bytes_ = file.read_all();
+    // A pipe has no size, and its time follows its writer.
+    if (identity.size > 0) check_unwritten(file, identity, path);
+  }
+  size_ = file_ ? file_->identity().size : bytes_.size;
+}
+
+HashFunction SourceFile::hash() const {
+  return cache_ != nullptr ? cache_->hash() : find_backend("cpu")->hash_function();
+}
+
+const Digest& SourceFile::digest() {
+  if (digest_) return *digest_;
+  if (!file_) return digest_.emplace(hash_in_chunks(bytes_.view(), hash()));
+  const WatchedFile& watched = *file_;
+  const auto compute = [&] { return watched.digest(hash()); };
+  const std::unique_ptr<File> file = cache_ != nullptr ? watched.reopen() : nullptr;
+  if (!file) return digest_.emplace(compute());
+  const auto [digest, is_lasting] =
+      cache_->index().about_file(*file, Index::Writers::Anyone, "digest of synced pages", compute);
+  watched.check(*file);
+  digest_is_lasting_ = is_lasting;
+  return digest_.emplace(digest);
+}
+
+bool SourceFile::has_digest(const WatchedFile& file) const try {
+  const std::unique_ptr<File> reopened = digest_is_lasting_ ? file.reopen() : nullptr;
+  if (reopened && file_ && reopened->identity() == file_->identity()) return true;
+  return file.digest(hash()) == digest_;
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::Run) throw;
+  return false;
+}
+
+std::optional<FileContent> SourceFile::content() const {
+  if (!file_ && !copy_) return FileContent::of(bytes_);
+  if (file_ && !is_retained_) return content_of(*file_);
+  if (copy_ && has_digest(*copy_)) return content_of(*copy_);
+  if (copy_ && digest_) cache_->discard_source(*digest_);
+  if (!file_) return std::nullopt;
+  // It may have been touched, or written again with the same content.
+  const WatchedFile file = file_->refreshed();
+  return has_digest(file) ? std::optional(content_of(file)) : std::nullopt;
+}
+
+bool SourceFile::is_intact() const {
+  // Once it is retained, `content` makes this check.
+  return !file_ || !digest_ || is_retained_ || has_digest(*file_);
+}
+
+void SourceFile::copy_to_cache() {
+  const std::string path = cache_->keep_source(digest(), file_ ? file_->mapping() : bytes_);
+  try {
+    if (!path.empty()) copy_.emplace(File(path), path);
+  } catch (const std::system_error&) {
+    return;  // It has been evicted already.
+  }
+  if (file_ || !copy_) return;
+  // With no file to fall back on, the copy has to be sound now, and safe from other hosts.
+  const bool is_sound = has_digest(*copy_);
+  if (!is_sound) cache_->discard_source(digest());
+  if (!is_sound || copy_->storage() == FileStorage::Remote) copy_.reset();
 }
 
 void SourceFile::retain(bool may_use_cache) {
-  if (may_use_cache && size() >= kLargeFile)
-    copy_ = cache_->keep_source(digest(), file_ ? file_->map() : bytes_);
+  if (may_use_cache && size_ >= kLargeFile) copy_to_cache();
   if (!file_) {
-    // With no file to fall back on, the copy has to be checked now.
-    if (!content_of_copy()) copy_.reset();
     bytes_ = copy_ ? Bytes() : Bytes::copy_of(bytes_.view());
-  } else if (copy_ || size() > kLargestCopyInMemory) {
+  } else if (copy_ || size_ > kLargestCopyInMemory) {
     digest();
-  } else if (const std::optional<Bytes> mapped = content()) {
-    bytes_ = Bytes::copy_of(mapped->view());
+  } else {
+    bytes_ = file_->read(0, size_);
+    if (!is_intact()) run_failure("the model's file was changed while it was being loaded");
     file_.reset();
   }
+  is_retained_ = true;
 }
 
 }  // namespace oj

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 
-#include "core/base/file.h"
-#include "core/cache/digest.h"
+#include "core/onnx/wire.h"
+#include "core/session/watched_file.h"
 
 namespace oj {
 
@@ -16,34 +15,42 @@ class Cache;
 class SourceFile {
  public:
   /// `cache` may be null. Throws std::system_error if the file cannot be read.
-  SourceFile(const std::string& path, const Cache* cache);
+  SourceFile(const std::string& path, Cache* cache);
 
   /// Bytes that the caller keeps alive until `retain`.
-  SourceFile(Bytes bytes, const Cache* cache) : cache_(cache), bytes_(std::move(bytes)) {}
+  SourceFile(Bytes bytes, const Cache* cache)
+      : cache_(cache), size_(bytes.size), bytes_(std::move(bytes)) {}
 
-  int64_t size() const { return file_ ? identity_.size : bytes_.size; }
+  int64_t size() const { return size_; }
 
-  /// With a cache, this is cryptographic.
+  /// Cryptographic, and the same with or without a cache.
   const Digest& digest();
 
-  /// Absent if the file has been overwritten, and there is no copy.
-  std::optional<Bytes> content() const;
+  HashFunction hash() const;
 
-  /// Stops depending on the caller's memory, and as far as it can on the file: by a copy in memory
-  /// if that is small, or else in the cache if `may_use_cache`.
+  /// Absent if the file has been overwritten since `retain`, and there is no copy. Reading it
+  /// throws a Run error if the file changes meanwhile.
+  std::optional<FileContent> content() const;
+
+  /// Whether what has been read is the content that `digest` stands for.
+  bool is_intact() const;
+
+  /// Stops depending on the caller's memory, and as far as it can on the file: by a copy in the
+  /// cache if `may_use_cache`, or else in memory if that is small.
   void retain(bool may_use_cache);
 
  private:
-  HashFunction hash() const;
-  std::optional<Bytes> content_of(const File& file) const;
-  std::optional<Bytes> content_of_copy() const;
+  bool has_digest(const WatchedFile& file) const;
+  void copy_to_cache();
 
   const Cache* cache_;
-  Bytes bytes_;                 ///< The content, unless it is in one of these two:
-  std::unique_ptr<File> file_;  ///< the original,
-  std::unique_ptr<File> copy_;  ///< or the cache's copy.
-  FileIdentity identity_;
+  int64_t size_ = 0;
+  Bytes bytes_;                      ///< The content, unless it is in one of these two:
+  std::optional<WatchedFile> file_;  ///< the original,
+  std::optional<WatchedFile> copy_;  ///< or the cache's copy.
   std::optional<Digest> digest_;
+  bool digest_is_lasting_ = false;  ///< It holds for as long as the identity of `file_` does.
+  bool is_retained_ = false;
 };
 
 }  // namespace oj

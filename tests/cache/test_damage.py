@@ -67,9 +67,11 @@ def test_a_damaged_index(tmp_path, folder):
     let_files_settle()
     layer.load()
     assert files(folder, "note")
-    for note in files(folder, "note"):
+    sound = {note: note.read_bytes() for note in files(folder, "note")}
+    for note in sound:
         flip_byte(note, -1)
     assert layer.hits()
+    assert {note: note.read_bytes() for note in sound} == sound
 
 
 @pytest.mark.parametrize("external", [False, True])

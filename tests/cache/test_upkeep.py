@@ -68,9 +68,9 @@ def test_the_commands(small, large, folder, capsys):
     assert main(["compile", str(small.path), "--cache", "--EmitLib"]) == 1
 
 
-@pytest.mark.parametrize("size", ["-1", "1.5G", "much"])
+@pytest.mark.parametrize("size", ["-1", "1.5", "1,5G", "1 Gx", "G", "nan", "much", ""])
 def test_a_bad_size(size):
-    with pytest.raises(onnxjit.InvalidInput, match="cache-size"):
+    with pytest.raises(onnxjit.InvalidInput, match=f"cache-size.*'{size}'"):
         onnxjit.cache.prune(cache_size=size)
 
 

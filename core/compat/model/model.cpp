@@ -52,12 +52,21 @@ std::vector<std::string> constants_folders(const ModelImage& image) {
   return {"./", path.substr(0, path.rfind('/') + 1)};
 }
 
+/// Mapped, so that processes share it, unless another host could take it away.
+Bytes content_of(const File& file) {
+  const int64_t size = file.identity().size;
+  if (size > 0 && file.storage() != FileStorage::Remote) return file.map();
+  const std::shared_ptr<std::byte> block = allocate_pages(size);
+  file.read(0, {block.get(), static_cast<size_t>(size)});
+  return {block, size};
+}
+
 Bytes map_constants(const ModelImage& image, const Manifest& manifest) {
   std::vector<std::string> tried;
   for (const std::string& folder : constants_folders(image)) {
     const std::string path = folder + manifest.constants_file;
     try {
-      const Bytes file = File(path).map();
+      const Bytes file = content_of(File(path));
       if (file.size == manifest.weight_bytes + std::ssize(manifest.constants_stamp) &&
           file.view().ends_with(manifest.constants_stamp)) {
         madvise(const_cast<std::byte*>(file.data.get()), file.size, MADV_HUGEPAGE);
