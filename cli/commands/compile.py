@@ -43,6 +43,8 @@ def execute(arguments: argparse.Namespace) -> None:
         print(f"onnxjit {onnxjit.__version__}")
     elif request.is_on("print-runtime-dir"):
         print(onnxjit.get_prefix())
+    elif request.is_on("print-output-path"):
+        print(zdlc.output_path(request))
     elif request.is_on("cache"):
         _fill_cache(request)
     elif request.is_on("json"):
