@@ -31,6 +31,8 @@ file(GLOB model_sources CONFIGURE_DEPENDS core/compat/model/*.cpp)
 onnxjit_runtime_archive(cruntime ${model_sources} $<TARGET_OBJECTS:onnxjit_compat>
                         "$<FILTER:$<TARGET_OBJECTS:onnxjit_runtime>,EXCLUDE,${not_in_libraries}>")
 
+onnxjit_runtime_archive(OnnxMlirCompiler core/compat/compiler/om_compiler.cpp)
+
 file(GLOB compat_modules bindings/python/compat/*.py)
 install(FILES ${compat_modules} DESTINATION lib COMPONENT zdlc)
 file(MAKE_DIRECTORY ${runtime_dir})

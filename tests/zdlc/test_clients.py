@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PyRuntime import OMExecutionSession
 
 from tests.bindings.programs import exported_symbols, output_of
 from tests.operators.support import onnx_runtime, with_weights
 from tests.zdlc.models import weight
-from tests.zdlc.support import CLIENTS, NEGATE, RUNTIME, SQUARE, build
+from tests.zdlc.support import CLIENTS, NEGATE, RUNTIME, SQUARE, build, save
 
 INCLUDE = RUNTIME / "include"
 JAR = RUNTIME / "lib" / "javaruntime.jar"
@@ -75,12 +76,24 @@ C_OUTPUT = """\
 3 24 0
 2x3xfloat
 \tdata: ([[1.000000, 2.000000, 3.000000], [4.000000, 5.000000, 6.500000]])
+input
+\trank = 2
+\tdataType = float
+\tnumElems = 6
+\tshape: [2][3]
+\tstrides: [3][1]
+\ttype: 2x3xfloat
+\tdata: ([[1.000000, 2.000000, 3.000000], [4.000000, 5.000000, 6.500000]])
+
 -6.5
 Wrong number of input tensors: expect 1, but got 0
 Wrong data type for the input 0: expect f32
 Wrong rank for the input 0: expect 2, but got 1
 Wrong size for the dimension 1 of the input 0: expect 3, but got 2
 Wrong size for the dimension 0 of the input 0: expect a non-negative value
+Wrong stride for the dimension 1 of the input 0: expect 1, but got 2
+Wrong stride for the dimension 0 of the input 0: expect 3, but got 0
+\tdata: ([[-1.000000, -2.000000, -3.000000]])
 """
 
 
@@ -96,6 +109,32 @@ def test_an_object_file_links_with_the_runtime(tmp_path):
         "gcc", "-I", INCLUDE, CLIENTS / "tensors.c", code, *runtime, "-o", tmp_path / "client"
     )
     assert output_of(tmp_path / "client") == C_OUTPUT
+
+
+def test_instrumentation_links_without_a_model(tmp_path):
+    client, report = tmp_path / "client", tmp_path / "report"
+    runtime = (f"-L{RUNTIME}/lib", "-lcruntime", "-lstdc++", "-lm")
+    output_of("gcc", *STRICT, "-I", INCLUDE, CLIENTS / "instrument.c", *runtime, "-o", client)
+    assert output_of(client, env={"ONNX_MLIR_INSTRUMENT_FILE": report}) == "\tdata: ([4, 5])\n"
+    start, point, printed = report.read_text().splitlines()
+    assert (start, printed) == ("==START-REPORT==", "type 2xint32_t")
+    assert point.startswith("==PERF-REPORT==, mine, first, after, ")
+
+
+def test_the_compiler_library(tmp_path):
+    save(NEGATE, tmp_path / "model.onnx")
+    client = tmp_path / "client"
+    rest = (f"-I{INCLUDE}", CLIENTS / "compiler.c", f"-L{RUNTIME}/lib", "-lOnnxMlirCompiler")
+    output_of("g++", "-std=c++11", *STRICT, *rest, "-o", client)
+    output_of("gcc", "-std=c99", *STRICT, *rest, "-lstdc++", "-o", client)
+    *lines, failure = output_of(client, cwd=tmp_path).splitlines()
+    assert lines == ["mine", "model.jar", "1 1 from file.so", "1 1 array.so"]
+    assert failure.startswith("0 1 ") and "absent.onnx" in failure
+    x = np.float32([[1, 2, 3]])
+    for name in ("from file.so", "array.so"):
+        np.testing.assert_array_equal(OMExecutionSession(str(tmp_path / name)).run([x])[0], -x)
+    without_command = output_of(client, cwd=tmp_path, env={"ONNX_MLIR_BIN_PATH": tmp_path})
+    assert without_command.count("0 1 set ONNX_MLIR_BIN_PATH") == 3
 
 
 def test_execution_session(tmp_path):
@@ -152,6 +191,8 @@ def test_java_interface(classes, tmp_path):
         "IllegalArgumentException: Wrong data type for the input 0: expect f32",
         "IllegalArgumentException: input 0 has 12 bytes, too few for its shape",
         "[[0, 3]]",
+        "IllegalArgumentException: Wrong stride for the dimension 1 of the input 0:"
+        " expect 1, but got 2",
     ]
 
 

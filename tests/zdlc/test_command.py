@@ -3,11 +3,13 @@
 import io
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxjit
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from onnxjit import cli
@@ -85,7 +87,6 @@ def test_the_commands_themselves():
         ("model.onnx --parallel=often", "true or false"),
         ("model.onnx --tag=a/b", "the tag 'a/b'"),
         ("model.onnx --shapeInformation=3:1x3", "there is no input 3"),
-        ("model.onnx --EmitZHighIR", "accelerator"),
         ("model.onnx -o absent/model", "there is no folder 'absent'"),
         ("model.onnx other.onnx", "expected one model"),
         ("absent.onnx", "No such file"),
@@ -112,6 +113,30 @@ def test_flags_without_effect_are_noted(capsys):
     notes = capsys.readouterr().err
     assert "--preserveMLIR, --Xopt, -L" in notes
     assert "warning: --maccel=NNPA" in notes
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        *("--nnpa-quant-dynamic", "--nnpa-quant-dynamic=symActivation,symWeight"),
+        *("--nnpa-epsilon=1e-3", "--nnpa-epsilon 1e-3", "--nnpa-cpu-dql", "--ops-for-call=Conv"),
+        *("--disable-zhigh-to-onnx", "--onnx-hybrid-pass=false", "--do-not-emit-full-mlir-code"),
+        *("--enable-krnl-buffer-reuse", "--use-old-bufferization", "--EmitZHighIR"),
+    ],
+)
+def test_flags_of_later_versions_are_taken_with_a_note(capsys, flag):
+    assert zdlc.main(["--EmitONNXIR", *flag.split(), "model.onnx"]) == 0
+    assert files() == {"model.onnx.mlir", "model.tmp"}
+    (note,) = capsys.readouterr().err.splitlines()
+    assert note.startswith("onnxjit note") and re.split("[= ]", flag)[0] in note
+
+
+@pytest.mark.parametrize(
+    ("flag", "stage"), [("--EmitZHighIR", "graph"), ("--EmitZLowIR", "program")]
+)
+def test_an_accelerators_stage_gives_the_cpus(flag, stage):
+    assert zdlc.main([flag, "--EmitLib", "--mcpu=native", "model.onnx"]) == 0
+    assert Path("model.onnx.mlir").read_text() == onnxjit.dump("model.onnx", stage)
 
 
 def test_an_extension_in_the_base_is_noted(capsys):

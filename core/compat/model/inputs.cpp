@@ -1,5 +1,6 @@
 #include "core/compat/model/inputs.h"
 
+#include "core/base/util.h"
 #include "core/compat/conversion.h"
 #include "core/compat/signature_json.h"
 
@@ -27,6 +28,18 @@ int64_t expected_size(const OMTensorList& list, const Program& program, size_t i
   }
 }
 
+/// omTensorSetShape leaves the old strides, so reading by them could run past the caller's buffer.
+void check_strides(const OMTensor& tensor, size_t input) {
+  if (omTensorGetNumElems(&tensor) == 0) return;
+  for (int64_t axis = tensor.rank - 1, dense = 1; axis >= 0; --axis) {
+    if (tensor.shape[axis] != 1 && tensor.strides[axis] != dense) {
+      wrong("stride for the dimension {} of the input {}: expect {}, but got {}", axis, input,
+            dense, tensor.strides[axis]);
+    }
+    dense = saturating_mul(dense, tensor.shape[axis]);
+  }
+}
+
 void check(const OMTensorList& list, const Program& program, size_t input) {
   const OMTensor* tensor = list.tensors[input];
   const Port& port = program.signature.inputs[input];
@@ -47,6 +60,7 @@ void check(const OMTensorList& list, const Program& program, size_t input) {
   }
   if (tensor->data == nullptr && omTensorGetNumElems(tensor) != 0)
     wrong("data for the input {}: expect an address, but got NULL", input);
+  check_strides(*tensor, input);
 }
 
 }  // namespace

@@ -32,6 +32,9 @@ public class Tensors extends OMTensor {
     showFailure(() -> run(tensor));
     showFailure(() -> run(new OMTensor(new float[3], new long[] {1000, 3})));
     show(run(new OMTensor(new float[0], new long[] {0, 3})).getShape());
+    OMTensor transposed = new OMTensor(new float[6], new long[] {2, 3});
+    transposed.setStrides(new long[] {1, 2});
+    showFailure(() -> run(transposed));
   }
 
   private static OMTensor run(OMTensor input) {

@@ -17,6 +17,18 @@ static void refuse(int64_t rank, int64_t rows, int64_t columns, OM_DATA_TYPE typ
   omTensorDestroy(tensor);
 }
 
+static void run_with_strides(int64_t rows, int64_t row_stride, int64_t column_stride) {
+  const int64_t shape[] = {rows, 3};
+  const int64_t strides[] = {row_stride, column_stride};
+  OMTensor* tensor = omTensorCreate(data, shape, 2, ONNX_TYPE_FLOAT);
+  omTensorSetStrides(tensor, strides);
+  OMTensorList* inputs = omTensorListCreate(&tensor, 1);
+  OMTensorList* outputs = run_main_graph(inputs);
+  if (outputs != NULL) omTensorPrint("%d", omTensorListGetOmtByIndex(outputs, 0));
+  omTensorListDestroy(outputs);
+  omTensorListDestroy(inputs);
+}
+
 int main(void) {
   const int64_t shape[] = {2, 3};
   const int64_t byte_strides[] = {12, 4};
@@ -31,6 +43,7 @@ int main(void) {
   printf("%d %d %d\n", (int)omTensorGetStrides(input)[0], (int)omTensorGetBufferSize(input),
          (int)omTensorGetOwning(input));
   omTensorPrint("%t\n%d%eunseen", input);
+  omTensorPrint("input", input);
 
   OMTensorList* inputs = omTensorListCreate(&input, 1);
   OMTensorList* outputs = run_main_graph_model(inputs);
@@ -48,5 +61,8 @@ int main(void) {
   refuse(1, 2, 3, ONNX_TYPE_FLOAT, 1);
   refuse(2, 3, 2, ONNX_TYPE_FLOAT, 1);
   refuse(2, -1, 3, ONNX_TYPE_FLOAT, 1);
+  run_with_strides(2, 1, 2);
+  run_with_strides(2, 0, 1);
+  run_with_strides(1, 99, 1);
   return 0;
 }

@@ -6,7 +6,7 @@ from typing import NamedTuple
 class Flag(NamedTuple):
     name: str
     value_name: str | None = None
-    """None for a switch."""
+    """None for a switch. In square brackets, the value may be left out, and only follows "="."""
     help: str = ""
 
 
@@ -27,7 +27,8 @@ PRODUCTS = {
     "EmitLLVMIR": Product(".onnx.mlir", "llvm", "LLVM IR, as text."),
 }
 
-ACCELERATOR_PRODUCTS = ("EmitZHighIR", "EmitZLowIR")
+# Libraries have no accelerator's code, so these give the CPU's at the same stage.
+ACCELERATOR_PRODUCTS = {"EmitZHighIR": "EmitONNXIR", "EmitZLowIR": "EmitMLIR"}
 
 LEVELS = ("O0", "O1", "O2", "O3")
 
@@ -46,6 +47,7 @@ FLAGS = (
     Flag("constants-to-file-total-threshold", "GB", "What they have to exceed; by default 2."),
     Flag("customEnvFlags", "VARIABLE", "Take further flags from this one, not ONNX_MLIR_FLAGS."),
     Flag("print-runtime-dir", None, "Print the folder with include/ and lib/."),
+    Flag("print-output-path", None, "Print the output's path, and compile nothing."),
     Flag("json", None, "Print the result as JSON."),
     Flag("v", None, "Print the linker's command."),
     Flag("version", None, "Print the version."),
@@ -69,6 +71,8 @@ IGNORED_SWITCHES = """
     mlir-timing mlir-disable-threading mlir-pass-statistics mlir-print-debuginfo
     mlir-print-ir-before-all mlir-print-ir-after-all mlir-print-ir-after-change
     mlir-print-ir-after-failure mlir-print-ir-module-scope
+    nnpa-cpu-dql nnpa-cpu-dql-scale disable-zhigh-to-onnx EmitZNONE onnx-hybrid-pass
+    do-not-emit-full-mlir-code enable-krnl-buffer-reuse use-old-bufferization
 """
 IGNORED_VALUES = """
     modelSize opt-report Xopt Xllc mllvm L l j parallelize-ops functions-to-decompose
@@ -76,10 +80,12 @@ IGNORED_VALUES = """
     onnx-const-prop-disable-pattern instrument-signature instrument-onnx-node
     nnpa-placement-heuristic nnpa-quant-op-types mlir-elide-elementsattrs-if-larger
     mlir-elide-resource-strings-if-larger mlir-print-ir-before mlir-print-ir-after
+    nnpa-epsilon ops-for-call decompose-op-in-onnx report-heap-before report-heap-after
 """
 IGNORED = (
     *(Flag(name) for name in IGNORED_SWITCHES.split()),
     *(Flag(name, "VALUE") for name in IGNORED_VALUES.split()),
+    Flag("nnpa-quant-dynamic", "[VALUE]"),
 )
 
 # The value of these may follow the letter at once: -L/usr/lib.

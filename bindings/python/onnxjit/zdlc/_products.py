@@ -79,8 +79,10 @@ def _make(request: Request, work: Path, output: Path, progress: Callable[[str], 
 def _export(request: Request, model: str, output: Path, constants: str) -> None:
     target = Target.of(request)
     stage = _flags.PRODUCTS[_product(request)].stage
+    # A model that had to be converted has left its external data behind.
+    folder = "" if model == request.model else os.path.dirname(request.model or "") or "."
     options = (
-        ("base-dir", os.path.dirname(request.model or "") or "."),
+        *([("base-dir", folder)] if folder else []),
         *request.among(session_flags()),
         ("mtriple", target.triple),
         ("mcpu", target.cpu),
@@ -102,10 +104,9 @@ def _export(request: Request, model: str, output: Path, constants: str) -> None:
 
 
 def _product(request: Request) -> str:
-    product = ["EmitLib", *request.products][-1]
-    if product in _flags.ACCELERATOR_PRODUCTS:
-        raise Unsupported(f"--{product} shows an accelerator's code, and libraries have none")
-    return product
+    # As in onnx-mlir, an accelerator's product cancels the others.
+    stand_ins = [_flags.ACCELERATOR_PRODUCTS.get(name) for name in request.products]
+    return ["EmitLib", *request.products, *filter(None, stand_ins)][-1]
 
 
 def _base(request: Request) -> str:
@@ -179,6 +180,10 @@ def _remark_on_flags(request: Request) -> None:
     if ignored := dict(request.among(_flags.IGNORED)):
         names = ", ".join(("-" if len(name) == 1 else "--") + name for name in ignored)
         print(f"onnxjit note: no effect here, and ignored: {names}", file=sys.stderr)
+    for name in request.products:
+        if stand_in := _flags.ACCELERATOR_PRODUCTS.get(name):
+            note = f"libraries have no accelerator's code, so --{name} is taken as --{stand_in}"
+            print(f"onnxjit note: {note}", file=sys.stderr)
     accelerators = {name for value in request.values("maccel") for name in value.upper().split(",")}
     if unknown := accelerators - {"NNPA", "NONE"}:
         raise UsageError(f"--maccel takes NNPA or NONE, but got '{unknown.pop()}'")

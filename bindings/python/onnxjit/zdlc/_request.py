@@ -105,7 +105,7 @@ def _read_flag(word: str, rest: Iterator[str], known: dict[str, Flag]) -> tuple[
         if equals and value.lower() not in _TRUTHS:
             raise UsageError(f"--{name} takes true or false, but got '{value}'")
         return flag.name, str(_TRUTHS.get(value.lower(), True)).lower()
-    given = value if equals else next(rest, None)
+    given = value if equals or flag.value_name.startswith("[") else next(rest, None)
     if given is None:
         raise UsageError(f"{word} needs a value: {flag.value_name}")
     return flag.name, given

@@ -10,8 +10,8 @@
 extern "C" {
 #endif
 
-/* An array with a type and a shape. Models take and give dense row-major ones. The elements of a
- * string tensor are pointers to text that ends in a NUL. */
+/* An array with a type and a shape. Models give dense row-major ones, and refuse any other. The
+ * elements of a string tensor are pointers to text that ends in a NUL. */
 typedef struct OMTensor OMTensor;
 
 /* These copy `shape`, and return NULL if it is absurd or there is no memory. The first
@@ -36,7 +36,8 @@ OM_EXTERNAL_VISIBILITY void* omTensorGetAllocatedPtr(const OMTensor* tensor);
 OM_EXTERNAL_VISIBILITY const int64_t* omTensorGetShape(const OMTensor* tensor);
 OM_EXTERNAL_VISIBILITY const int64_t* omTensorGetStrides(const OMTensor* tensor);
 
-/* Each copies an entry for each axis, and changes nothing else. The last takes bytes. */
+/* Each copies an entry for each axis, and changes nothing else: a new shape may need new strides.
+ * The last takes bytes. */
 OM_EXTERNAL_VISIBILITY void omTensorSetShape(OMTensor* tensor, const int64_t* shape);
 OM_EXTERNAL_VISIBILITY void omTensorSetStrides(OMTensor* tensor, const int64_t* strides);
 OM_EXTERNAL_VISIBILITY void omTensorSetStridesWithPyArrayStrides(OMTensor* tensor,
@@ -55,7 +56,8 @@ OM_EXTERNAL_VISIBILITY int64_t omTensorGetOwning(const OMTensor* tensor);
 OM_EXTERNAL_VISIBILITY void omTensorSetOwning(OMTensor* tensor, int64_t owning);
 
 /* Writes `message` to standard output. In it, %t is the tensor's type, %s a description, %d its
- * elements, and %e the end. */
+ * elements, and %e the end. A message with none of these is followed by the description and the
+ * elements. One that starts with %i goes where instrumentation reports. */
 OM_EXTERNAL_VISIBILITY void omTensorPrint(const char* message, const OMTensor* tensor);
 
 #ifdef __cplusplus

@@ -29,6 +29,7 @@ public class OMModel {
     long[][] shapes = new long[tensors.length][];
     int[] types = new int[tensors.length];
     for (int i = 0; i < tensors.length; i++) {
+      checkDense(tensors[i], i);
       buffers[i] = tensors[i].getData();
       shapes[i] = tensors[i].getShape();
       types[i] = tensors[i].getDataType();
@@ -56,6 +57,21 @@ public class OMModel {
   /** The outputs' types, shapes and names as JSON; null for an unknown entry point. */
   public static String outputSignature(String entryPoint) {
     return decode(output_signature_jni(Objects.requireNonNull(entryPoint)));
+  }
+
+  private static void checkDense(OMTensor tensor, int input) {
+    long[] shape = tensor.getShape();
+    long[] strides = tensor.getStrides();
+    long dense = 1;
+    for (int axis = shape.length - 1; axis >= 0 && tensor.getNumElems() > 0; axis--) {
+      if (shape[axis] != 1 && strides[axis] != dense) {
+        throw new IllegalArgumentException(
+            String.format(
+                "Wrong stride for the dimension %s of the input %s: expect %s, but got %s",
+                axis, input, dense, strides[axis]));
+      }
+      dense *= shape[axis];
+    }
   }
 
   private static String decode(byte[] text) {
