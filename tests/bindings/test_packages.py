@@ -31,6 +31,8 @@ ZDLC_FILES = (
     "lib/javaruntime.jar",
     "lib/PyRuntime.py",
     "lib/libcruntime.a",
+    "include/OnnxMlirCompiler.h",
+    "lib/libOnnxMlirCompiler.a",
 )
 LARGEST_WHEEL = 30_000_000
 
@@ -151,8 +153,9 @@ def test_jar_unpacks_once_where_it_is_told(fat_jar, expected, tmp_path):
     assert output_of(*command) == expected
     assert library.stat().st_ino == first
 
-    library.write_bytes(b"cut short")
-    assert output_of(*command) == expected
+    for damaged in (bytes(library.stat().st_size), b"cut short"):
+        library.write_bytes(damaged)
+        assert output_of(*command) == expected
 
     library.parent.chmod(0o777)
     with pytest.raises(AssertionError, match="can be written by other users"):

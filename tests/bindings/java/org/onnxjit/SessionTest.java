@@ -42,6 +42,20 @@ class SessionTest {
   }
 
   @Test
+  void recordsPrintTheirFields() {
+    try (ExecutionSession session = Models.load("negate")) {
+      String stats = session.stats().toString();
+      assertTrue(stats.startsWith("Stats[cacheHit="), stats);
+      assertTrue(stats.contains(", variants=0, "), stats);
+      String metadata = session.metadata().toString();
+      assertTrue(metadata.contains(", modelVersion=7, "), metadata);
+    }
+    assertEquals(
+        "SessionOptions[threads=2, --no-cache]",
+        new SessionOptions().threads(2).flags("--no-cache").toString());
+  }
+
+  @Test
   void choosesOutputsAndShowsSteps() {
     List<Step> steps = new ArrayList<>();
     RunOptions options = RunOptions.DEFAULT.withOutputs("product").withStepListener(steps::add);

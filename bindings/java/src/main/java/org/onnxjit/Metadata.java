@@ -84,4 +84,23 @@ public final class Metadata {
   public Map<String, Long> operators() {
     return operators;
   }
+
+  @Override
+  public String toString() {
+    return String.format(
+        "Metadata[producerName=%s, producerVersion=%s, graphName=%s, graphDescription=%s,"
+            + " domain=%s, description=%s, modelVersion=%s, irVersion=%s, opsets=%s,"
+            + " properties=%s, operators=%s]",
+        producerName,
+        producerVersion,
+        graphName,
+        graphDescription,
+        domain,
+        description,
+        modelVersion,
+        irVersion,
+        opsets,
+        properties,
+        operators);
+  }
 }

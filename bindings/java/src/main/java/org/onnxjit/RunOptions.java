@@ -109,4 +109,10 @@ public final class RunOptions {
     }
     return timeout.isZero() ? -1 : timeout.getSeconds() + timeout.getNano() * 1e-9;
   }
+
+  @Override
+  public String toString() {
+    return String.format(
+        "RunOptions[outputs=%s, destinations=%s, timeout=%s]", outputs, destinations, timeout);
+  }
 }

@@ -67,4 +67,13 @@ public final class SessionOptions {
     out.texts(settings);
     return out.bytes();
   }
+
+  @Override
+  public String toString() {
+    StringJoiner text = new StringJoiner(", ", "SessionOptions[", "]");
+    for (int i = 0; i < settings.size(); i += 2) {
+      text.add((settings.get(i).isEmpty() ? "" : settings.get(i) + "=") + settings.get(i + 1));
+    }
+    return text.toString();
+  }
 }

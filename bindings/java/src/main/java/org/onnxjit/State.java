@@ -58,4 +58,9 @@ public final class State implements AutoCloseable {
   public void close() {
     handle.close();
   }
+
+  @Override
+  public String toString() {
+    return String.format("State[inputs=%s, outputs=%s]", inputs, outputs);
+  }
 }

@@ -56,4 +56,12 @@ public final class Stats {
   public Map<String, Double> loadSeconds() {
     return loadSeconds;
   }
+
+  @Override
+  public String toString() {
+    return String.format(
+        "Stats[cacheHit=%s, kernelsCompiled=%s, variants=%s, weightBytes=%s,"
+            + " workspaceBytes=%s, flops=%s, loadSeconds=%s]",
+        cacheHit, kernelsCompiled, variants, weightBytes, workspaceBytes, flops, loadSeconds);
+  }
 }

@@ -56,4 +56,11 @@ public final class Step {
   public long bytes() {
     return bytes;
   }
+
+  @Override
+  public String toString() {
+    return String.format(
+        "Step[name=%s, nodes=%s, result=%s, startSeconds=%s, seconds=%s, flops=%s," + " bytes=%s]",
+        name, nodes, result, startSeconds, seconds, flops, bytes);
+  }
 }
