@@ -13,7 +13,7 @@ set(folder ${PROJECT_BINARY_DIR}/java/resources/org/onnxjit/native)
 cmake_path(APPEND folder ${CMAKE_SYSTEM_NAME} ${CMAKE_SYSTEM_PROCESSOR})
 add_custom_command(
   OUTPUT ${folder}/index.properties
-  COMMAND ${CMAKE_COMMAND} -Dfolder=${folder} -Dbuild=${PROJECT_BINARY_DIR}
+  COMMAND ${CMAKE_COMMAND} -Dfolder=${folder} -Dbuild=${PROJECT_BINARY_DIR} -Dpython=${Python_EXECUTABLE}
           -Dglue=$<TARGET_FILE:onnxjit_jni> -P ${CMAKE_CURRENT_SOURCE_DIR}/resources.cmake
   DEPENDS onnxjit onnxjit_jni resources.cmake)
 add_custom_target(onnxjit_java ALL DEPENDS ${folder}/index.properties)

@@ -9,8 +9,12 @@ file(COPY ${libraries} ${glue} DESTINATION ${folder})
 
 foreach(library ${libraries})
   cmake_path(GET library FILENAME name)
+  # Each JVM checks this as it starts, and SHA-256 would slow that down.
+  execute_process(
+    COMMAND ${python} -c "import sys, zlib; print(zlib.crc32(sys.stdin.buffer.read()), end='')"
+    INPUT_FILE ${library} OUTPUT_VARIABLE checksum COMMAND_ERROR_IS_FATAL ANY)
   file(SHA256 ${library} digest)
-  string(APPEND index "${name}=${digest}\n")
+  string(APPEND index "${name}=${checksum}\n")
   string(APPEND digests ${digest})
 endforeach()
 string(SHA256 digest ${digests})

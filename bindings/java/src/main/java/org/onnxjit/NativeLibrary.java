@@ -6,7 +6,6 @@ import static java.nio.file.attribute.PosixFilePermission.OTHERS_WRITE;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.math.BigInteger;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.LinkOption;
@@ -14,11 +13,11 @@ import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.attribute.PosixFileAttributes;
 import java.nio.file.attribute.PosixFilePermissions;
-import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Properties;
+import java.util.zip.CRC32;
+import java.util.zip.CheckedInputStream;
 
 /**
  * Unpacks the native code from the class path, and loads it.
@@ -30,7 +29,6 @@ import java.util.Properties;
 final class NativeLibrary {
   private static final String FOLDER_PROPERTY = "onnxjit.native.dir";
   private static final String GLUE = "libonnxjit_jni.so";
-  private static final int CHUNK_BYTES = 8192;
 
   private static boolean loaded;
 
@@ -75,7 +73,7 @@ final class NativeLibrary {
   }
 
   private static void loadUnder(Path parent) throws IOException {
-    // The runtime's digest, and the SHA-256 of each of its files.
+    // The runtime's digest, and the CRC-32 of each of its files.
     Properties index = new Properties();
     try (InputStream in = open("index.properties")) {
       index.load(in);
@@ -91,7 +89,7 @@ final class NativeLibrary {
       checkPrivate(folder, glue);
       copy(GLUE, glue);
       for (String name : index.stringPropertyNames()) {
-        unpack(name, index.getProperty(name), folder);
+        unpack(name, Long.parseLong(index.getProperty(name)), folder);
       }
       System.load(glue.toString());
     } finally {
@@ -110,9 +108,9 @@ final class NativeLibrary {
     }
   }
 
-  private static void unpack(String name, String sha256, Path folder) throws IOException {
+  private static void unpack(String name, long checksum, Path folder) throws IOException {
     Path target = folder.resolve(name);
-    if (Files.isRegularFile(target) && hasDigest(target, sha256)) {
+    if (Files.isRegularFile(target) && crc32(target) == checksum) {
       return;
     }
     Path partial = Files.createTempFile(folder, "partial", ".so");
@@ -125,16 +123,10 @@ final class NativeLibrary {
   }
 
   /** After a crash or a full disk, a file can have the right size and the wrong content. */
-  private static boolean hasDigest(Path file, String sha256) throws IOException {
-    try (InputStream in = Files.newInputStream(file)) {
-      MessageDigest digest = MessageDigest.getInstance("SHA-256");
-      byte[] chunk = new byte[CHUNK_BYTES];
-      for (int count = in.read(chunk); count >= 0; count = in.read(chunk)) {
-        digest.update(chunk, 0, count);
-      }
-      return new BigInteger(1, digest.digest()).equals(new BigInteger(sha256, 16));
-    } catch (NoSuchAlgorithmException impossible) {
-      throw new AssertionError("every JVM has SHA-256", impossible);
+  private static long crc32(Path file) throws IOException {
+    try (CheckedInputStream in = new CheckedInputStream(Files.newInputStream(file), new CRC32())) {
+      in.transferTo(OutputStream.nullOutputStream());
+      return in.getChecksum().getValue();
     }
   }
 
