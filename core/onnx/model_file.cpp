@@ -40,6 +40,16 @@ std::string_view after_comments(std::string_view text) {
   }
 }
 
+void require_utf8(std::string_view text, std::string_view name) {
+  std::string_view rest = text;
+  try {
+    while (!rest.empty()) take_character(rest);
+  } catch (const Error&) {
+    const auto line = std::ranges::count(text.substr(0, text.size() - rest.size()), '\n') + 1;
+    invalid_model("{} is not UTF-8, on line {}: save it as UTF-8", name, line);
+  }
+}
+
 /// Parses ONNX's text syntax. Returns false if the bytes do not set out to be that.
 bool parse_text(const FileContent& content, std::string_view name, onnx::ModelProto& model) {
   constexpr size_t kHead = 4096;
@@ -48,6 +58,7 @@ bool parse_text(const FileContent& content, std::string_view name, onnx::ModelPr
   const std::string text = as_utf8(content.read(0, content.size).view());
   if (after_comments(text).substr(0, kHead).find("opset_import") == std::string_view::npos)
     return false;
+  require_utf8(text, name);
   model.Clear();
   std::string problem;
   try {
