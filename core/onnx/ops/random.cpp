@@ -13,7 +13,10 @@ namespace {
 Expr random_key(OnnxNode& node) {
   Builder& builder = node.builder();
   // The site tells this call from those of other nodes, which must not share its result.
-  Attributes attributes{{"site", Tensor::scalar(builder.origin().site)}};
+  uint64_t site = 0;
+  for (const char letter : builder.origin().site) site = mix(site, static_cast<uint8_t>(letter));
+  Attributes attributes{{"site", Tensor::scalar(std::bit_cast<int64_t>(site))}};
+  if (node.flag("process_stream")) attributes["process_stream"] = Tensor::scalar(int64_t{1});
   if (node.has("seed"))
     attributes["seed"] = Tensor::scalar(std::bit_cast<int64_t>(node.real("seed")));
   return builder.call("random_key", attributes, {}, {Type::tensor(DType::U64, {})})[0].item();

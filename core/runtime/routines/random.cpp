@@ -2,8 +2,9 @@
 #include <array>
 #include <atomic>
 #include <numeric>
-#include <random>
+#include <optional>
 
+#include "core/runtime/random_stream.h"
 #include "core/runtime/routine_support.h"
 
 namespace oj {
@@ -13,19 +14,28 @@ namespace {
 class RandomKey {
  public:
   explicit RandomKey(const Attributes& attributes)
-      : seed_(attributes.contains("seed") ? attributes.at("seed").integer_at(0) : entropy()) {}
+      : site_(attributes.at("site").integer_at(0)),
+        is_shared_(attributes.contains("process_stream")) {
+    if (attributes.contains("seed")) seed_ = attributes.at("seed").integer_at(0);
+  }
 
   std::vector<Datum> operator()(std::span<Datum>, const RoutineContext&) const {
-    return {Tensor::scalar(mix(seed_, calls_++))};
+    return {Tensor::scalar(is_shared_ && !seed_ ? next_process_key() : next_own_key())};
   }
 
  private:
-  static uint64_t entropy() {
-    std::random_device device;
-    return mix(device(), device());
+  uint64_t next_own_key() const {
+    RandomStream::Run* const run = RandomStream::Run::current();
+    if (run == nullptr) return mix(seed_.value_or(entropy_), calls_++);
+    const std::optional<uint64_t> fallback = run->default_seed();
+    return mix(seed_.value_or(fallback ? mix(*fallback, site_) : entropy_),
+               run->next_position(this));
   }
 
-  uint64_t seed_;
+  uint64_t site_;
+  bool is_shared_;
+  std::optional<uint64_t> seed_;
+  uint64_t entropy_ = entropy();
   mutable std::atomic<uint64_t> calls_ = 0;
 };
 
