@@ -19,7 +19,8 @@ Results train(OnnxNode& node) {
   const Expr ratio = node.has_input(1) ? decode(node.input(1).item(), node.input(1).dtype()) : 0.5;
   const AttributeMap uniform{{"dtype", Tensor::scalar(static_cast<int64_t>(DType::F32))},
                              {"low", Tensor::scalar(0.0)},
-                             {"high", Tensor::scalar(1.0)}};
+                             {"high", Tensor::scalar(1.0)},
+                             {"process_stream", Tensor::scalar(int64_t{1})}};
   const Array draws =
       apply_operator("RandomUniformLike", {x}, copy_attributes(node, {"seed"}, uniform));
   const Array mask = map([&](const Expr& draw) { return draw >= cast(ratio, DType::F32); }, draws);
