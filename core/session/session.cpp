@@ -4,6 +4,7 @@
 #include <functional>
 #include <mutex>
 
+#include "core/runtime/random_stream.h"
 #include "core/runtime/thread_pool.h"
 #include "core/session/config_file.h"
 #include "core/session/confinement.h"
@@ -62,6 +63,7 @@ class Session::Loaded {
         loader_(location, options, /*is_baking=*/false),
         variants_(load(load_stats_)),
         namesakes_(find_namesakes(original().program())) {
+    digest = to_hex(loader_.source().digest());
     settle_source(loader_.source(), original().artifact(), options, load_stats_);
     warn_of_empty_stage(options.instrumentation, original().program());
     report_placement(original().program(), loader_.policy(), options);
@@ -105,6 +107,8 @@ class Session::Loaded {
   }
 
   const Options options;
+  std::string digest;
+  RandomStream random_stream;
 
  private:
   const Executor& original() const { return *variants_->original().executor; }
@@ -171,6 +175,7 @@ Session::~Session() = default;
 
 const Signature& Session::signature() const { return loaded_->signature(); }
 const Options& Session::options() const { return loaded_->options; }
+const std::string& Session::digest() const { return loaded_->digest; }
 Place Session::backend() const { return loaded_->backend(); }
 const std::vector<PlacedOperator>& Session::placement() const {
   return loaded_->program().placement;
@@ -179,6 +184,7 @@ SessionStats Session::stats() const { return loaded_->stats(); }
 int64_t Session::trim() const { return loaded_->trim(); }
 
 std::vector<Datum> Session::run(std::span<const Datum> inputs, const RunOptions& options) const {
+  const RandomStream::Run draws(loaded_->random_stream);
   if (!loaded_->options.instrumentation.is_on()) return loaded_->run(inputs, options);
   RunOptions instrumented = options;
   instrumented.instrumentation = &loaded_->options.instrumentation;

@@ -42,6 +42,9 @@ class Session {
   const Options& options() const;
   SessionStats stats() const;
 
+  /// Of the model and its external data as they were loaded, in hexadecimal.
+  const std::string& digest() const;
+
   /// Where its nodes go unless something says otherwise: what "auto" came to, and the CPU once the
   /// accelerator has failed.
   Place backend() const;
