@@ -3,6 +3,7 @@
 #include "bindings/c/boundary.h"
 #include "bindings/c/handles.h"
 #include "core/base/fork.h"
+#include "core/runtime/random_stream.h"
 #include "core/runtime/thread_pool.h"
 #include "core/session/devices.h"
 #include "core/session/settings.h"
@@ -97,7 +98,12 @@ oj_status* oj_get_disabled_ops(oj_value** types) {
   return create(types, [] { return new_value(Tensor::scalar(disabled_operators())); });
 }
 
-void oj_reset_settings() { reset_process_settings(); }
+void oj_set_seed(uint64_t seed) { set_default_seed(seed); }
+
+void oj_reset_settings() {
+  reset_process_settings();
+  set_default_seed(std::nullopt);
+}
 
 oj_status* oj_system_metadata(const oj_system** system) {
   return create(system, [] { return Machine::get().system(); });

@@ -27,6 +27,8 @@ struct oj_state {
       : state(owner.session.signature(), ties),
         description(state.signature()),
         session(owner.identity) {}
+  oj_state(const oj_state& other)
+      : state(other.state), description(state.signature()), session(other.session) {}
 
   oj::State state;
   oj::c::Description description;

@@ -104,6 +104,10 @@ const char* oj_session_backend(const oj_session* session) {
   return session ? to_string(session->session.backend()) : nullptr;
 }
 
+const char* oj_session_digest(const oj_session* session) {
+  return session ? session->session.digest().c_str() : nullptr;
+}
+
 int oj_session_threads(const oj_session* session) {
   if (session == nullptr) return 0;
   const int asked = session->session.options().threads;

@@ -17,6 +17,14 @@ oj_status* oj_state_create(const oj_session* session, const oj_tie* ties, size_t
   });
 }
 
+oj_status* oj_state_copy(const oj_state* state, oj_state** copy) {
+  return create(copy, [&] { return new oj_state(*required(state, "state")); });
+}
+
+const char* oj_state_tied_input(const oj_state* state, size_t index) {
+  return state ? state->state.tied_input(index) : nullptr;
+}
+
 void oj_state_free(oj_state* state) { delete state; }
 
 const oj_signature* oj_state_signature(const oj_state* state) {

@@ -1,11 +1,17 @@
 #include "core/session/state.h"
 
+#include <pthread.h>
+
 #include <functional>
 
 #include "core/runtime/appends.h"
 
 namespace oj {
 namespace {
+
+/// Differs in the child of a fork, where the parent's other threads are gone.
+std::atomic<int64_t> generation = 1;
+[[maybe_unused]] const int kRegistered = pthread_atfork(nullptr, nullptr, [] { ++generation; });
 
 /// The input that `names` ties the output `name` to, if it is about that output.
 std::optional<std::string> partner(const State::Names& names, const std::string& name) {
@@ -51,16 +57,26 @@ std::optional<int64_t> size_by_name(const std::string& name, const std::vector<P
 /// Waiting could deadlock with a lock of the host's, and runs in no set order would mean nothing.
 class State::Turn {
  public:
-  explicit Turn(const State& state) : is_busy_(state.is_busy_) {
-    if (is_busy_.exchange(true)) invalid_input("the state is in use by another run");
+  explicit Turn(const State& state) : user_(state.user_) {
+    const int64_t own = generation.load(std::memory_order_relaxed);
+    if (user_.exchange(own) == own) invalid_input("the state is in use by another run");
   }
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
-  ~Turn() { is_busy_ = false; }
+  ~Turn() { user_ = 0; }
 
  private:
-  std::atomic<bool>& is_busy_;
+  std::atomic<int64_t>& user_;
 };
+
+State::State(const State& other)
+    : model_(other.model_),
+      signature_(other.signature_),
+      input_positions_(other.input_positions_),
+      output_positions_(other.output_positions_) {
+  const Turn turn(other);
+  for (const Tie& tie : other.ties_) ties_.push_back({tie.input, tie.output, other.held_by(tie)});
+}
 
 State::State(const Signature& model, const std::vector<Names>& ties) : model_(model) {
   const std::vector<Port> inputs = concatenated(model.inputs, model.overridable);
@@ -113,26 +129,62 @@ void State::tie(size_t output, size_t input) {
   ties_.push_back({input, output});
 }
 
-/// Zeros, with the sizes of like-named dims. One further axis is taken to be the one that grows.
-Datum State::first_value(const Tie& tie, std::span<const Datum> arguments) const {
+/// Zeros. A dynamic dim takes the size of a like-named dim, or else the tied output's fixed size.
+/// The one that remains is the one that grows, and starts at 0. With `prefers_growth`, so does a
+/// lone dynamic dim even if the output's size is fixed, as that of a sliding window is.
+Datum State::first_value(const Tie& tie, std::span<const Datum> arguments,
+                         bool prefers_growth) const {
   const Port& input = port(tie.input);
   if (input.optional || tie.input >= model_.inputs.size()) return {};
   if (input.kind == Datum::Kind::Sequence) return Datum::sequence({});
   const auto unknown = [&] {
-    invalid_input("the size of input '{}' ({}) does not follow from the others: feed it once",
-                  input.name, describe_type(input));
+    invalid_input(
+        "the size of input '{}' ({}) does not follow from the others: fix its dims that do not "
+        "grow with shapes= or --dim, or feed it once",
+        input.name, describe_type(input));
   };
   if (input.kind != Datum::Kind::Tensor || !input.shape) unknown();
-  const auto& result = model_.outputs[tie.output].shape;
-  Extents shape;
+  const std::vector<PortDim> dims = input.shape.value_or(std::vector<PortDim>());
+  const auto result = model_.outputs[tie.output].shape.value_or(std::vector<PortDim>(dims.size()));
+  Extents shape = map_to_vector(dims, [&](const PortDim& dim) {
+    return dim.size >= 0 ? dim.size : size_by_name(dim.name, model_.inputs, arguments).value_or(-1);
+  });
+  const bool must_grow = prefers_growth && std::ranges::count(shape, -1) == 1;
   bool grows = false;
-  for (const PortDim& dim : input.shape.value_or(std::vector<PortDim>())) {
-    const auto size = dim.size >= 0 ? dim.size : size_by_name(dim.name, model_.inputs, arguments);
-    const bool stays = result && !dim.name.empty() && (*result)[shape.size()].name == dim.name;
-    if (!size && (stays || std::exchange(grows, true))) unknown();
-    shape.push_back(size.value_or(0));
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] < 0 && !must_grow) shape[axis] = result[axis].size;
+    if (shape[axis] >= 0) continue;
+    const bool stays = !dims[axis].name.empty() && result[axis].name == dims[axis].name;
+    if (stays || std::exchange(grows, true)) unknown();
+    shape[axis] = 0;
   }
   return Tensor::zeros(input.dtype, std::move(shape));
+}
+
+/// Runs with first values for the tied inputs that have none. Only the model can tell whether a
+/// lone dynamic dim is a window's length or a fixed width, so it is offered the one and then the
+/// other.
+std::vector<Datum> State::run_from_start(const Session& session, std::vector<Datum> arguments,
+                                         const RunOptions& options) const {
+  const auto completed = [&](std::vector<Datum> values, bool prefers_growth) {
+    for (const Tie& tie : ties_) {
+      if (values[tie.input].kind == Datum::Kind::None)
+        values[tie.input] = first_value(tie, values, prefers_growth);
+    }
+    return values;
+  };
+  const std::vector<Datum> growing = completed(arguments, true);
+  try {
+    return session.run(growing, options);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::Cancelled) throw;
+    const std::vector<Datum> fixed = completed(std::move(arguments), false);
+    const auto is_same = [](const Datum& a, const Datum& b) {
+      return a.tensor.shape() == b.tensor.shape();
+    };
+    if (std::ranges::equal(growing, fixed, is_same)) throw;
+    return session.run(fixed, options);
+  }
 }
 
 std::vector<Datum> State::run(const Session& session, std::span<const Datum> inputs,
@@ -146,10 +198,6 @@ std::vector<Datum> State::run(const Session& session, std::span<const Datum> inp
     if (!is_fed) arguments[tie.input] = tie.value;
     rooms.push_back({tie.input, tie.output, is_fed ? Tensor() : tie.buffer});
   }
-  for (const Tie& tie : ties_) {
-    if (arguments[tie.input].kind == Datum::Kind::None)
-      arguments[tie.input] = first_value(tie, arguments);
-  }
   std::vector<Tensor> destinations(options.destinations.empty() ? 0 : model_.outputs.size());
   for (size_t i = 0; i < options.destinations.size(); ++i)
     destinations[output_positions_.at(i)] = options.destinations[i];
@@ -157,9 +205,13 @@ std::vector<Datum> State::run(const Session& session, std::span<const Datum> inp
   tied.destinations = destinations;
   tied.rooms = rooms;
 
-  std::vector<Datum> outputs = session.run(arguments, tied);
+  const bool is_start = std::ranges::any_of(
+      ties_, [&](const Tie& tie) { return arguments[tie.input].kind == Datum::Kind::None; });
+  std::vector<Datum> outputs =
+      is_start ? run_from_start(session, arguments, tied) : session.run(arguments, tied);
   std::vector<Datum> results =
       map_to_vector(output_positions_, [&](size_t i) { return std::move(outputs[i]); });
+  const std::scoped_lock lock(changing_ties_);
   for (size_t i = 0; i < ties_.size(); ++i) {
     ties_[i].value = std::move(outputs[ties_[i].output]);
     ties_[i].buffer = std::move(rooms[i].grown);
@@ -173,15 +225,27 @@ Datum State::value(std::string_view input) const {
   const auto tie = std::ranges::find(ties_, input, name_of);
   if (tie == ties_.end())
     invalid_input("the state holds no input '{}', but: {}", input, join(ties_, ", ", name_of));
-  if (tie->buffer) return copy_corner(tie->buffer, tie->value.tensor.shape());
-  Datum copy = tie->value;
+  return held_by(*tie);
+}
+
+const char* State::tied_input(size_t index) const {
+  return index < ties_.size() ? port(ties_[index].input).name.c_str() : nullptr;
+}
+
+Datum State::held_by(const Tie& tie) const {
+  if (tie.buffer) return copy_corner(tie.buffer, tie.value.tensor.shape());
+  Datum copy = tie.value;
   copy.for_each_tensor([](Tensor& tensor) { tensor = tensor.clone(); });
   return copy;
 }
 
 void State::reset() {
   const Turn turn(*this);
-  for (Tie& tie : ties_) tie = {tie.input, tie.output};
+  const std::scoped_lock lock(changing_ties_);
+  for (Tie& tie : ties_) {
+    tie.value = {};
+    tie.buffer = {};
+  }
 }
 
 }  // namespace oj

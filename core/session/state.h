@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/fork.h"
 #include "core/session/session.h"
 
 namespace oj {
@@ -19,6 +20,10 @@ class State {
   /// Throws InvalidInput if a name is unknown, or the types of a pair differ.
   State(const Signature& model, const std::vector<Names>& ties);
 
+  /// An independent state that holds the same values.
+  State(const State& other);
+  State& operator=(const State&) = delete;
+
   /// The model as a run with this state sees it: without the tied outputs, and with the tied inputs
   /// as overridable ones.
   const Signature& signature() const { return signature_; }
@@ -32,6 +37,9 @@ class State {
 
   void reset();
 
+  /// The name of a tied input; null past the last.
+  const char* tied_input(size_t index) const;
+
  private:
   struct Tie {
     size_t input;  ///< Among the model's inputs and then its overridable initialisers.
@@ -43,14 +51,18 @@ class State {
 
   void tie(size_t output, size_t input);
   const Port& port(size_t input) const;
-  Datum first_value(const Tie& tie, std::span<const Datum> arguments) const;
+  Datum held_by(const Tie& tie) const;
+  Datum first_value(const Tie& tie, std::span<const Datum> arguments, bool prefers_growth) const;
+  std::vector<Datum> run_from_start(const Session& session, std::vector<Datum> arguments,
+                                    const RunOptions& options) const;
 
   Signature model_;
   Signature signature_;
   std::vector<size_t> input_positions_;  // In the model, for each input of `signature_`.
   std::vector<size_t> output_positions_;
   std::vector<Tie> ties_;
-  mutable std::atomic<bool> is_busy_ = false;
+  ForkSafeMutex changing_ties_;  // So that the child of a fork never finds them half changed.
+  mutable std::atomic<int64_t> user_ = 0;  // The generation of the process that is using it.
 };
 
 }  // namespace oj

@@ -232,6 +232,9 @@ OJ_API const oj_metadata* oj_session_metadata(const oj_session* session);
 OJ_API const char* oj_session_backend(const oj_session* session); /* In lower case; never "auto". */
 OJ_API int oj_session_threads(const oj_session* session);         /* The most that one run uses. */
 
+/* A hash of the model and its external data as they were loaded, in hexadecimal. */
+OJ_API const char* oj_session_digest(const oj_session* session);
+
 /* Where one ONNX node runs. */
 typedef struct oj_placed_node {
   const char* type;
@@ -284,11 +287,18 @@ typedef struct oj_tie {
 } oj_tie;
 
 /* A tied input starts as zeros. Its dynamic dims take the sizes of like-named dims of the other
- * inputs, and one further dim starts at 0. Feeding it by name puts that value in its place. */
+ * inputs, or else the fixed sizes of its tied output. The remaining one, usually the past length,
+ * starts at 0. Feeding it by name puts that value in its place. */
 OJ_API oj_status* oj_state_create(const oj_session* session, const oj_tie* ties, size_t count,
                                   oj_state** state);
 OJ_API oj_status* oj_state_reset(oj_state* state);
 OJ_API void oj_state_free(oj_state* state);
+
+/* Makes an independent state of the same session, which holds the same values. */
+OJ_API oj_status* oj_state_copy(const oj_state* state, oj_state** copy);
+
+/* The name of one tied input; NULL past the last. */
+OJ_API const char* oj_state_tied_input(const oj_state* state, size_t index);
 
 /* What a run with this state takes and gives: the tied inputs are among the overridable ones, and
  * the tied outputs are absent. */
@@ -430,7 +440,11 @@ OJ_API bool oj_is_enabled(void);
 OJ_API oj_status* oj_set_disabled_ops(const char* types);
 OJ_API oj_status* oj_get_disabled_ops(oj_value** types);
 
-/* Forgets those three settings, so that the environment decides again. */
+/* Seeds the random operators that have no `seed` attribute, in the sessions that are loaded later.
+ * It also restarts the one stream that the Dropout nodes of all sessions share. */
+OJ_API void oj_set_seed(uint64_t seed);
+
+/* Forgets those four settings, so that the environment decides again. */
 OJ_API void oj_reset_settings(void);
 
 typedef struct oj_device {

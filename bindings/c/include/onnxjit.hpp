@@ -363,6 +363,15 @@ class State {
 
   void reset() { check(oj_state_reset(get())); }
 
+  /// An independent state of the same session, which holds the same values.
+  State copy() const { return State(detail::create<oj_state>(oj_state_copy, get())); }
+
+  std::vector<std::string> tied_inputs() const {
+    std::vector<std::string> names;
+    while (const char* name = oj_state_tied_input(get(), names.size())) names.emplace_back(name);
+    return names;
+  }
+
   oj_state* get() const { return handle_.get(); }
 
  private:
@@ -446,6 +455,7 @@ class ExecutionSession {
 
   const Metadata& metadata() const { return *oj_session_metadata(get()); }
   std::string_view backend() const { return oj_session_backend(get()); }
+  std::string_view digest() const { return oj_session_digest(get()); }
   std::vector<PlacedNode> placement() const {
     std::vector<PlacedNode> nodes;
     const auto add = [](void* list, const oj_placed_node* node) {
@@ -559,6 +569,7 @@ inline void set_disabled_ops(const std::string& types) {
   check(oj_set_disabled_ops(detail::c_string(types)));
 }
 inline std::string get_disabled_ops() { return Value::make(oj_get_disabled_ops).strings().front(); }
+inline void set_seed(uint64_t seed) { oj_set_seed(seed); }
 inline void reset_settings() { oj_reset_settings(); }
 
 using Device = oj_device;

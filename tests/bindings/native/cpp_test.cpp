@@ -118,8 +118,12 @@ TEST_CASE("a state carries outputs over, through a failed run and until it is re
   CHECK(total_after(2) == Floats{40});
   CHECK(floats(state.value("past")) == Floats{10, 30});
   CHECK(state.inputs().size() == 1);
+  CHECK(state.tied_inputs() == std::vector<std::string>{"past"});
+  State fork = state.copy();
   state.reset();
   CHECK(total_after(1) == Floats{20});
+  options.state = &fork;
+  CHECK(total_after(1) == Floats{60});
 }
 
 TEST_CASE("shows its steps, and lets the listener throw") {
