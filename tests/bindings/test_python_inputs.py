@@ -11,7 +11,10 @@ import pytest
 from numpy.testing import assert_array_equal
 from onnx import TensorProto, helper
 
+from tests.bindings.programs import output_of
 from tests.bindings.small_models import ELEMENT_TYPES, identity, parse
+from tests.operators.support import text_model
+from tests.safety.test_neighbours import LARGE
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -97,7 +100,8 @@ def test_python_numbers_take_the_inputs_type(element_type, given, expected):
         (TensorProto.FLOAT, [[1], [2, 3]], "cannot be read as an array of float32"),
         (TensorProto.FLOAT, object(), "must be an array of float32, but got object"),
         (TensorProto.FLOAT, None, "is missing"),
-        (TensorProto.STRING, [1], "must hold strings, but holds int"),
+        (TensorProto.STRING, np.int64([1]), "but holds int64; convert it with x.astype(str)"),
+        (TensorProto.STRING, [["a"], ["b", "c"]], "must hold strings, but holds list"),
     ],
 )
 def test_refuses_what_would_change_in_conversion(element_type, given, message):
@@ -137,6 +141,31 @@ def test_carries_strings(dtype):
     (y,) = load("text").run({"wört😀": words if dtype is None else np.array(words, dtype)})
     assert y.dtype == object
     assert y.tolist() == words
+
+
+@pytest.mark.parametrize("form", [list, lambda items: np.array(items, object)])
+def test_what_is_no_string_counts_as_its_text(form):
+    items = ["a", None, np.nan, 7, 2.5, np.float32(0.5), True]
+    given = form(items)
+    (y,) = load("text").run({"wört😀": given})
+    assert y.tolist() == ["a", "None", "nan", "7", "2.5", "0.5", "True"]
+    assert given[1] is None
+
+
+LAZY_TORCH = """
+import sys, torch, onnxjit, onnxjit.ort
+z = torch.tensor([1 + 2j, 3 + 4j]).conj()
+for number, x in ((1, z.imag), (14, z)):
+    print(onnxjit.ExecutionSession(f"{sys.argv[1]}/identity_{number}.onnx").run(x)[0].tolist())
+print(onnxjit.ort.OrtValue.from_dlpack(z.imag).numpy().tolist())
+"""
+
+
+@pytest.mark.full
+@pytest.mark.xdist_group("neighbours")
+def test_pytorchs_lazy_negation_and_conjugation_count(small_models):
+    printed = output_of(LARGE.interpreter(), "-c", LAZY_TORCH, small_models)
+    assert printed == "[-2.0, -4.0]\n[(1-2j), (3-4j)]\n[-2.0, -4.0]\n"
 
 
 def test_bytes_that_are_no_text_survive():
@@ -197,6 +226,16 @@ def test_writes_into_the_callers_arrays():
     assert_array_equal([total, out], [X + X, X * X])
     assert session.run([X, X], ["sum"], out=out)[0] is out
     assert_array_equal(out, X + X)
+
+
+def test_writes_an_output_whose_type_only_a_run_settles():
+    model = text_model("g (float[2, 1] x, int64[1] axes) => (y) { y = Squeeze(x, axes) }")
+    session, feed = onnxjit.ExecutionSession(model), [[[1], [2]], [1]]
+    out = np.zeros(2, np.float32)
+    assert session.run(feed, out=out)[0] is out
+    assert out.tolist() == [1, 2]
+    with pytest.raises(onnxjit.InvalidInput, match=r"int32\[2\], but the output is float32"):
+        session.run(feed, out=np.zeros(2, np.int32))
 
 
 @pytest.mark.parametrize(

@@ -96,18 +96,34 @@ std::unique_ptr<TiedState> create_state(const Session& session, const py::dict& 
   return std::make_unique<TiedState>(session.open()->create_state(ties));
 }
 
+py::list tied_inputs(const TiedState& tied) {
+  py::list names;
+  for (const std::string& name : tied.state.tied_inputs()) names.append(decode(name));
+  return names;
+}
+
+Session share(const Session& session) {
+  session.open();
+  return session;
+}
+
 void define_session(py::module_& module) {
   py::class_<TiedState>(module, "State")
       .def("inputs", [](const TiedState& self) { return port_records(self.state.inputs()); })
       .def("outputs", [](const TiedState& self) { return port_records(self.state.outputs()); })
       .def("value", [](const TiedState& self,
                        py::handle input) { return to_python(self.state.value(encode(input))); })
+      .def("tied", tied_inputs)
+      .def("copy",
+           [](const TiedState& self) { return std::make_unique<TiedState>(self.state.copy()); })
       .def("reset", [](TiedState& self) { self.state.reset(); });
 
   py::class_<Session>(module, "Session")
       .def(py::init(&load))
       .def("runner", runner)
       .def("create_state", create_state)
+      .def("share", share)
+      .def("digest", [](const Session& self) { return self.open()->digest(); })
       .def("close", &Session::close)
       .def("inputs", [](const Session& self) { return port_records(self.open()->inputs()); })
       .def("outputs", [](const Session& self) { return port_records(self.open()->outputs()); })
@@ -121,7 +137,18 @@ void define_session(py::module_& module) {
       .def("stats", [](const Session& self) { return to_record(*self.open()->stats()); });
 }
 
+/// Handles, types and the log callback are the process's, so one interpreter alone can have them.
+bool refuse_subinterpreter() {
+  if (PyInterpreterState_Get() == PyInterpreterState_Main()) return false;
+  PyErr_SetString(PyExc_ImportError,
+                  "onnxjit cannot be imported in a subinterpreter; under mod_wsgi, set "
+                  "WSGIApplicationGroup %{GLOBAL}");
+  return true;
+}
+
 void define_module(py::module_& module) {
+  // From 3.13 on, Python calls PyInit__native in the main interpreter, whichever is importing.
+  if (refuse_subinterpreter()) throw py::error_already_set();
   py::register_local_exception_translator(translate);
 
   py::class_<Options>(module, "Options")
@@ -149,4 +176,10 @@ void define_module(py::module_& module) {
 }  // namespace
 }  // namespace onnxjit::python
 
-PYBIND11_MODULE(_native, module) { onnxjit::python::define_module(module); }
+PYBIND11_MODULE(bindings, module) { onnxjit::python::define_module(module); }
+
+// In a subinterpreter, pybind11's own entry point waits for a GIL that its thread already holds.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): Python names it.
+extern "C" PYBIND11_EXPORT PyObject* PyInit__native() {
+  return onnxjit::python::refuse_subinterpreter() ? nullptr : PyInit_bindings();
+}

@@ -51,6 +51,7 @@ void define_process(py::module_& module) {
   module.def("is_enabled", is_enabled);
   module.def("set_disabled_ops", [](py::handle types) { set_disabled_ops(encode(types)); });
   module.def("get_disabled_ops", [] { return decode(get_disabled_ops()); });
+  module.def("set_seed", set_seed);
   module.def("reset_settings", reset_settings);
   module.def("system_metadata", [] { return to_record(without_gil(system_metadata)); });
   module.def("set_log_level", [](oj_log_level level) { check(oj_set_log_level(level)); });

@@ -21,7 +21,15 @@ py::handle numpy_dtype(oj_dtype dtype) {
   return (*known)[index];
 }
 
+oj_dtype dtype_of(py::handle array) {
+  for (oj_dtype dtype = OJ_FLOAT32; oj_dtype_name(dtype) != nullptr; ++dtype) {
+    if (is_ready(array, dtype)) return dtype;
+  }
+  throw InvalidInput("ONNX has no element type " + std::string(py::str(array.attr("dtype"))));
+}
+
 Value to_tensor(py::handle object, oj_dtype dtype) {
+  if (dtype == OJ_UNDEFINED) dtype = dtype_of(object);
   const auto array = py::reinterpret_borrow<py::array>(object);
   if (dtype != OJ_STRING) {
     return Value::make(oj_tensor_borrow, dtype, array.shape(), array.ndim(), array.data(),

@@ -23,6 +23,7 @@ from ._backends import (
     reset_settings,
     set_backend,
     set_disabled_ops,
+    set_seed,
     system_metadata,
 )
 from ._errors import Cancelled, Error, InvalidInput, InvalidModel, RunError, Unsupported
@@ -75,6 +76,7 @@ __all__ = [
     "set_backend",
     "set_disabled_ops",
     "set_log_level",
+    "set_seed",
     "system_metadata",
 ]
 

@@ -1,5 +1,6 @@
 """The back ends and devices, and what the process sets for all its later sessions."""
 
+import operator
 from collections.abc import Iterable
 
 from . import _native
@@ -63,8 +64,16 @@ def get_disabled_ops() -> str:
     return _native.get_disabled_ops()
 
 
+def set_seed(seed: int) -> None:
+    """Seeds the random operators that have no `seed` attribute, in later sessions.
+
+    As in ONNX Runtime, it also restarts the one stream that all sessions' Dropout nodes share.
+    """
+    _native.set_seed(operator.index(seed) % 2**64)
+
+
 def reset_settings() -> None:
-    """Undoes `set_backend`, `disable` and `set_disabled_ops`: the environment decides again."""
+    """Undoes `set_backend`, `disable`, `set_disabled_ops` and `set_seed`."""
     _native.reset_settings()
 
 

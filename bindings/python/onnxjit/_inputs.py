@@ -1,7 +1,7 @@
 """Turns what a caller feeds into what a run can read. Arrays that are fit already skip this."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,11 +56,18 @@ def _tensor(value: object, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def _strings(value: object) -> NDArray[Any]:
+    """As in ONNX Runtime, the None, NaN and numbers of a pandas column count as their `str`."""
+    if isinstance(value, np.ndarray) and value.size > 0 and value.dtype.kind not in "OUST":
+        raise _Misfit(f"must hold strings, but holds {value.dtype}; convert it with x.astype(str)")
     array = np.asarray(value, dtype=object)
-    for element in array.flat:
-        if not isinstance(element, (str, bytes)):
-            raise _Misfit(f"must hold strings, but holds {type(element).__name__}")
-    return array
+    others = {kind for kind in set(map(type, array.flat)) if not issubclass(kind, (str, bytes))}
+    if not others:
+        return array
+    for kind in others:
+        if issubclass(kind, Collection) and not isinstance(value, np.ndarray):  # Ragged lists.
+            raise _Misfit(f"must hold strings, but holds {kind.__name__}")
+    texts = [str(element) if type(element) in others else element for element in array.flat]
+    return np.array(texts, object).reshape(array.shape)
 
 
 def _literal(value: object, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -94,11 +101,13 @@ def _typed(value: object, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def _as_array(value: Any) -> NDArray[Any]:
-    if _is_torch_tensor(value):
-        return _from_torch(value)
-    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
-        return np.from_dlpack(value)
-    return np.asarray(value)
+    has_only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
+    return from_dlpack(value) if has_only_dlpack or _is_torch_tensor(value) else np.asarray(value)
+
+
+def from_dlpack(value: Any) -> NDArray[Any]:
+    """An array over a DLPack tensor's memory, or over a copy where that lacks its values."""
+    return _from_torch(value) if _is_torch_tensor(value) else np.from_dlpack(value)
 
 
 def _is_torch_tensor(value: object) -> bool:
@@ -109,7 +118,8 @@ def _is_torch_tensor(value: object) -> bool:
 def _from_torch(tensor: Any) -> NDArray[Any]:
     """NumPy takes no narrow float through DLPack, so those cross as integers of their width."""
     torch = sys.modules["torch"]
-    tensor = tensor.detach()
+    # PyTorch negates and conjugates lazily, by flags that DLPack drops.
+    tensor = tensor.detach().resolve_conj().resolve_neg()
     name = str(tensor.dtype).removeprefix("torch.")
     if not name.startswith(("bfloat", "float8")):
         return np.from_dlpack(tensor)

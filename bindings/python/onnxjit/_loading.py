@@ -15,7 +15,7 @@ class Serializable(Protocol):
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Model: TypeAlias = PathLike | bytes | bytearray | memoryview | Serializable
-Shapes: TypeAlias = Mapping[str, int | Sequence[int | str | None]]
+Shapes: TypeAlias = Mapping[str, int | str | Sequence[int | str | None]]
 
 
 class Source(NamedTuple):
@@ -23,6 +23,8 @@ class Source(NamedTuple):
 
     content: bytes
     is_path: bool
+    digest: str = ""
+    """Of the model and its external data, once a session has loaded them."""
 
     @classmethod
     def of(cls, model: Model) -> "Source":
@@ -74,8 +76,15 @@ def _spell(value: object) -> str:
 
 def _shape_options(shapes: Shapes) -> Iterator[tuple[str, str]]:
     for name, shape in shapes.items():
-        if isinstance(shape, Iterable):
-            sizes = (-1 if size is None or isinstance(size, str) else size for size in shape)
-            yield "shape", f"{name}:{'x'.join(map(str, sizes))}"
+        if isinstance(shape, str):  # "2", or "2x3" as on the command line.
+            yield "shape" if "x" in shape else "dim", f"{name}:{shape.strip()}"
+        elif isinstance(shape, Iterable) and getattr(shape, "ndim", 1) > 0:
+            yield "shape", f"{name}:{'x'.join(map(_spell_size, shape))}"
         else:
             yield "dim", f"{name}:{shape}"
+
+
+def _spell_size(size: object) -> str:
+    """Text that looks like a number is a size, for the library to judge. Other text is a name."""
+    is_name = isinstance(size, str) and not set(size.strip() or "?") <= set("0123456789+-.")
+    return "-1" if size is None or is_name else f"{size}".strip()

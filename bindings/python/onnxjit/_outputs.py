@@ -37,9 +37,11 @@ def _by_name(out: Out, wanted: Sequence[str]) -> Mapping[str, NDArray[Any]]:
 
 
 def _check(array: object, port: Port) -> None:
-    if port.kind != "tensor" or port.dtype.kind == "O":
+    # An output's type may be undeclared, and depend on a variant: then the run checks it.
+    dtype = np.asarray(array).dtype if port.dtype is None else port.dtype
+    if port.kind != "tensor" or dtype.kind in "OUST":
         raise InvalidInput(f"output '{port.name}' is {port.type}, which out cannot take")
-    if not (isinstance(array, np.ndarray) and array.dtype == port.dtype and array.flags.carray):
+    if not (isinstance(array, np.ndarray) and array.dtype == dtype and array.flags.carray):
         raise InvalidInput(
-            f"out for '{port.name}' must be a writable, C-contiguous array of {port.dtype.name}"
+            f"out for '{port.name}' must be a writable, C-contiguous array of {dtype.name}"
         )

@@ -34,6 +34,6 @@ def _entry(port: Port) -> str:
     return f'   {{"seq" : {entry} }}\n' if port.kind == "sequence" else entry
 
 
-def _type_name(dtype: np.dtype[Any]) -> str:
-    name = dtype.name
+def _type_name(dtype: np.dtype[Any] | None) -> str:
+    name = "none" if dtype is None else dtype.name
     return _TYPE_NAMES.get(name) or name.replace("float", "f").replace("int", "i")

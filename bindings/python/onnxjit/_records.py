@@ -14,7 +14,8 @@ class Port(NamedTuple):
     type: str
     """For people: "float32[batch, 3]", "sequence<map<int64, float32>>"."""
     dtype: np.dtype[Any]
-    """`object` for strings; for a map, the type of its values."""
+    """`object` for strings; for a map, the type of its values. None for an output that declares
+    no type, if only a run can settle it."""
     shape: list[int | str | None] | None
     """For each axis a size, or a dynamic size's name, or None. None if the rank is not known."""
     kind: Literal["tensor", "sequence", "map"]

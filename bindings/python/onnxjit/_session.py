@@ -1,10 +1,11 @@
 """The session."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from . import _native, _outputs, _pyruntime
-from ._errors import InvalidInput
+from ._errors import InvalidInput, InvalidModel
 from ._loading import Model, PathLike, Settings, Shapes, Source
 from ._records import Metadata, PlacedNode, Port, Stats, Step
 from ._state import State
@@ -27,7 +28,8 @@ class ExecutionSession:
         backend: "cpu", the compiler and the default; "interpreter"; "opencl"; or "auto", which
             takes a GPU if there is one.
         threads: One run's share of the process's threads; by default all usable cores.
-        cache: Whether compiled code is kept on disk and looked for there; by default it is.
+        cache: Whether compiled code is kept on disk and looked for there; by default it is,
+            unless the model is given as bytes and no `cache_dir` is named.
         cache_dir: Where that is.
         shapes: Sizes to compile for: an input's, `{"pixels": [-1, 3, 224, 224]}`, where -1, None
             or a name leaves an axis as it is; or a named dim's, `{"batch": 1}`.
@@ -59,8 +61,14 @@ class ExecutionSession:
 
     def _load(self, source: Source, settings: Settings) -> None:
         self._native = _native.Session(source.content, source.is_path, settings.native())
+        digest = self._native.digest()
+        if source.digest not in ("", digest):
+            name = f"'{source.path}'" if source.is_path else "the model"
+            raise InvalidModel(
+                f"{name} or its external data has changed since the pickled session loaded it"
+            )
         self._run = self._native.runner()
-        self._recipe: tuple[Source, Settings] | None = source, settings
+        self._recipe: tuple[Source, Settings] | None = source._replace(digest=digest), settings
         self._path = source.path
         self._backend = self._native.backend()
         self._threads = self._native.threads()
@@ -197,8 +205,23 @@ class ExecutionSession:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __copy__(self: _Self) -> _Self:
+        """Shares the compiled model, whatever has become of its file, and closes on its own."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin._native = self._native.share()
+        twin._run = twin._native.runner()
+        return twin
+
+    def __deepcopy__(self: _Self, memo: dict[int, object]) -> _Self:
+        twin = memo[id(self)] = self.__copy__()
+        for name, value in vars(self).items():
+            if name not in ("_native", "_run"):
+                vars(twin)[name] = copy.deepcopy(value, memo)
+        return twin
+
     def __getstate__(self) -> tuple[Source, Settings]:
-        """The model's path or bytes and the options: the other side compiles for its own CPU."""
+        """The model's path or bytes, its digest and the options: the other side compiles anew."""
         if self._recipe is None:
             raise InvalidInput("the session is closed")
         return self._recipe

@@ -1,6 +1,7 @@
 """State between runs."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NoReturn
 
 from . import _native
 from ._records import Port
@@ -14,7 +15,7 @@ class State:
 
     A decoder's keys and values then grow in place. A tied input starts as zeros, unless a run
     feeds it by name. A run that fails leaves the state as it was. A session may have any number of
-    states; each serves one caller at a time, and refuses a second.
+    states; each serves one caller at a time, and refuses a second. `copy.copy` forks one.
     """
 
     __module__ = "onnxjit"
@@ -23,6 +24,7 @@ class State:
         self._native = native
         self._inputs = native.inputs()
         self._outputs = native.outputs()
+        self._tied = native.tied()
 
     @property
     def inputs(self) -> list[Port]:
@@ -37,6 +39,26 @@ class State:
     def __getitem__(self, name: str) -> Any:
         """A copy of what the state holds for a tied input; None before the first run."""
         return self._native.value(name)
+
+    def keys(self) -> list[str]:
+        """The names of the tied inputs, so that `dict(state)` is all that the state holds."""
+        return list(self._tied)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tied)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._tied
+
+    def __copy__(self) -> "State":
+        """An independent state of the same session, which holds the same values."""
+        return State(self._native.copy())
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "State":
+        return self.__copy__()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a state belongs to its session: pickle dict(state), and feed that later")
 
     def reset(self) -> None:
         """Forgets all that runs have left."""
