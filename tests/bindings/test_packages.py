@@ -88,7 +88,10 @@ def programs(wheel, tmp_path_factory) -> Path:
 
 def test_wheel(wheel, programs, expected, tmp_path):
     assert wheel.stat().st_size <= LARGEST_WHEEL
-    assert {"onnxjit/py.typed", "onnxjit/_native.pyi"} <= set(zipfile.ZipFile(wheel).namelist())
+    metadata = "onnxjit/ort/_switch/metadata/onnxruntime.dist-info/METADATA"
+    assert {"onnxjit/py.typed", "onnxjit/_native.pyi", metadata} <= set(
+        zipfile.ZipFile(wheel).namelist()
+    )
 
     assert run_python_sample(programs) == expected
     assert "float32[1, 10]" in output_of(programs / "onnxjit", "run", DIGITS, env=WITHOUT_BUILD)

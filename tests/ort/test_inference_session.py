@@ -14,7 +14,9 @@ from onnx import TensorProto
 from onnxjit.ort import errors
 from onnxruntime.capi import onnxruntime_pybind11_state
 
+from tests.bindings.programs import output_of
 from tests.bindings.small_models import ELEMENT_TYPES, identity, parse
+from tests.operators.support import text_model
 
 ROW = np.float32([[1, 2, 3]])
 
@@ -26,6 +28,7 @@ FEEDS = [
     ("lookup", {"index": [2, 0]}),
     ("spin", {"trips": np.array(1)}),
     ("text", {"wört😀": np.array(["a", "ß字"])}),
+    ("text", {"wört😀": np.array([None, np.nan, 3, "a"], object)}),
     ("sequence", {"x": [np.float32([1]), np.float32([2])]}),
     ("optional", {"x": np.float32([1, 2])}),
     ("optional", {"x": None}),
@@ -148,15 +151,51 @@ def test_bad_models(ort, tmp_path):
         ort.InferenceSession(tmp_path / "absent.onnx")
     with raises(ort, "InvalidProtobuf"):
         ort.InferenceSession(b"not a model")
+    with raises(ort, "InvalidProtobuf"):
+        ort.InferenceSession(tmp_path)
     with pytest.raises(TypeError):
         ort.InferenceSession(parse("negate"))
 
 
-def test_an_unknown_operator_and_a_failed_run(small_models):
+def test_a_library_is_never_run(ort, tmp_path):
+    source = tmp_path / "library.c"
+    source.write_text(
+        "#include <stdio.h>\n__attribute__((constructor)) static void run(void) "
+        f'{{ fclose(fopen("{tmp_path}/ran", "w")); }}'
+    )
+    output_of("cc", "-shared", "-fPIC", source, "-o", tmp_path / "library.so")
+    with raises(ort, "InvalidProtobuf"):
+        ort.InferenceSession(tmp_path / "library.so")
+    assert not (tmp_path / "ran").exists()
+    onnx.save(parse("negate"), tmp_path / "model.so")
+    assert_equal(ort.InferenceSession(tmp_path / "model.so").run(None, {"x": ROW}), [-ROW])
+
+
+def test_an_unknown_operator(small_models):
     with pytest.raises(errors.NotImplemented, match="Frobnicate"):
         onnxjit.ort.InferenceSession(small_models / "unknown.onnx")
-    with pytest.raises(errors.Fail):
-        onnxjit.ort.InferenceSession(small_models / "lookup.onnx").run(None, {"index": [3]})
+
+
+@pytest.mark.parametrize(
+    ("node", "x", "name"),
+    [
+        ("Gather(table, x)", [99999], "InvalidArgument"),
+        ("GatherND(table, x)", [2], "InvalidArgument"),
+        ("ScatterElements(table, x, three)", [-3], "InvalidArgument"),
+        ("ScatterND(table, x, zero)", [2], "InvalidArgument"),
+        ("GatherElements(table, x)", [2], "Fail"),
+        ("Div(x, x)", [0], "Fail"),
+        ("Reshape(x, three)", [1], "Fail"),
+        ("Add(x, table)", [1, 2, 3], "Fail"),
+        ("MatMul(x, table)", [1, 2, 3], "Fail"),
+    ],
+)
+def test_the_class_of_a_failed_run(ort, node, x, name):
+    constants = "int64[2] table = {1, 2}, int64[1] three = {3}, int64 zero = {0}"
+    model = text_model(f"g (int64[n] x) => (y) <{constants}> {{ y = {node} }}")
+    session = ort.InferenceSession(model.SerializeToString())
+    with raises(ort, name):
+        session.run(None, {"x": np.int64(x)})
 
 
 @pytest.mark.threaded

@@ -60,6 +60,62 @@ def test_addresses_are_read_anew_by_each_run(load, x, in_place):
         assert_equal(y, expected)
 
 
+def test_an_output_without_a_buffer_keeps_the_one_it_got(load, x):
+    session = load("negate")
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", x)
+    binding.bind_output("y")
+    session.run_with_iobinding(binding)
+    (kept,), (copied,) = binding.get_outputs(), binding.copy_outputs_to_cpu()
+    x *= 2
+    session.run_with_iobinding(binding)
+    assert_equal([kept.numpy(), copied], [-x, -x / 2])
+
+    binding.bind_output("y")
+    x *= 2
+    session.run_with_iobinding(binding)
+    assert_equal([binding.get_outputs()[0].numpy(), kept.numpy()], [-x, -x / 2])
+
+
+def test_an_output_without_a_buffer_may_change_its_shape(small_models, x):
+    session = onnxjit.ort.InferenceSession(small_models / "negate.onnx")
+    binding = session.io_binding()
+    binding.bind_output("y")
+    for given in (x, x.T, x[:1]):
+        binding.bind_cpu_input("x", given)
+        session.run_with_iobinding(binding)
+        assert_equal(binding.copy_outputs_to_cpu(), [-given])
+
+
+def test_outputs_before_a_run_are_the_bound_values(ort, load, x):
+    binding = load("arithmetic").io_binding()
+    binding.bind_ortvalue_output("sum", ort.OrtValue.ortvalue_from_numpy(x))
+    binding.bind_output("product")
+    total, product = binding.get_outputs()
+    assert (total.data_ptr(), product.has_value()) == (x.ctypes.data, False)
+
+
+def test_a_strided_array_is_copied_as_it_is_bound(load, x):
+    session, expected = load("negate"), -x[:, ::2]
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", x[:, ::2])
+    binding.bind_output("y")
+    x[:] = 0
+    session.run_with_iobinding(binding)
+    assert_equal(binding.copy_outputs_to_cpu(), [expected])
+
+
+def test_failures_are_runtime_errors(load, x):
+    session = load("negate")
+    binding = session.io_binding()
+    with pytest.raises(RuntimeError, match="absent"):
+        binding.bind_cpu_input("absent", x)
+    binding.bind_cpu_input("x", x.astype(np.float64))
+    binding.bind_output("y")
+    with pytest.raises(RuntimeError, match="expected"):
+        session.run_with_iobinding(binding)
+
+
 def test_a_run_needs_a_bound_output(load, x):
     session = load("negate")
     binding = session.io_binding()

@@ -45,10 +45,13 @@ def test_options_that_cannot_matter(ort, load):
     assert not load("negate", options).get_session_options().enable_cpu_mem_arena
 
 
-def test_threads():
+def test_threads(monkeypatch):
     options = SessionOptions()
-    options.intra_op_num_threads = 1
-    assert InferenceSession(MODEL, options).execution_session.threads == 1
+    monkeypatch.setenv("ONNXJIT_THREADS", "1")
+    for threads in (2, 1):
+        options.intra_op_num_threads = threads
+        usable = min(threads, onnxjit.system_metadata().num_cores)
+        assert InferenceSession(MODEL, options).execution_session.threads == usable
 
 
 def test_free_dimension_overrides(ort, load):
@@ -89,11 +92,9 @@ def test_profiling_warns():
         InferenceSession(MODEL, options)
 
 
-def test_custom_operators_and_initializers_are_refused_by_name():
+def test_custom_operators_are_refused_by_name():
     with pytest.raises(errors.NotImplemented, match=r"libextensions\.so"):
         SessionOptions().register_custom_ops_library("libextensions.so")
-    with pytest.raises(errors.NotImplemented, match="weight"):
-        SessionOptions().add_initializer("weight", None)
 
 
 def test_the_ort_format_is_refused_by_name(tmp_path):

@@ -7,8 +7,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
+from onnxjit.cli import compare
 from onnxjit.cli.compare import difference
+
+from tests.operators.support import text_model
 
 PROGRAM = """
 import importlib.metadata, importlib.util, sys
@@ -34,7 +39,31 @@ onnxjit.ort.install()
 import onnxruntime.quantization
 from onnxruntime.capi._pybind_state import quantize_matmul_4bits
 import onnxruntime.transformers.float16
-assert onnxruntime.quantization.calibrate.onnxruntime.OrtValue is onnxjit.ort.OrtValue
+import onnx, sys
+from onnxruntime.quantization import quant_pre_process
+
+folder = sys.argv[1]
+quant_pre_process(f"{folder}/model.onnx", f"{folder}/ready.onnx", skip_symbolic_shape=True)
+print([node.op_type for node in onnx.load(f"{folder}/ready.onnx").graph.node])
+print(type(onnxruntime.InferenceSession(f"{folder}/ready.onnx")).__module__)
+"""
+
+CHILDREN = """
+import importlib.metadata, multiprocessing, subprocess, sys
+
+def engine():
+    assert importlib.metadata.version("onnxruntime") == "1.32.0"
+    import onnxruntime.capi.onnxruntime_pybind11_state
+    print(onnxruntime.get_build_info().split()[0], flush=True)
+
+if __name__ == "__main__" and len(sys.argv) > 1:
+    engine()
+elif __name__ == "__main__":
+    for method in ("spawn", "forkserver"):
+        child = multiprocessing.get_context(method).Process(target=engine)
+        child.start()
+        child.join()
+    subprocess.run([sys.executable, *["-S"] * sys.flags.no_site, __file__, "child"])
 """
 
 
@@ -70,9 +99,23 @@ def test_a_module_runs_without_the_real_package(program, small_models, without_o
     assert (result.returncode, result.stdout, result.stderr) == (3, "[[-1.0, -2.0]]\n", "")
 
 
-def test_the_real_tools_still_import():
-    result = python("-c", TOOLS)
-    assert result.returncode == 0, result.stderr
+def test_the_real_tools_use_the_real_sessions(tmp_path):
+    model = text_model("""g (float[1, 1, 4] x) => (float[1, 1, 4] y)
+        <float[1, 1, 1] w = {2}, float[1] c = {3}> {
+            t = Conv(x, w)
+            y = BatchNormalization(t, c, c, c, c)
+        }""")
+    onnx.save(model, tmp_path / "model.onnx")
+    result = python("-c", TOOLS, tmp_path)
+    assert (result.stdout, result.stderr) == ("['Conv']\nonnxjit.ort._session\n", "")
+
+
+@pytest.mark.parametrize("has_real_package", [True, False])
+def test_children_switch_too(tmp_path, without_onnxruntime, has_real_package):
+    (tmp_path / "parent.py").write_text(CHILDREN)
+    flags, environment = ([], None) if has_real_package else (["-S"], without_onnxruntime)
+    result = python(*flags, "-m", "onnxjit.ort", tmp_path / "parent.py", env=environment)
+    assert (result.stdout, result.stderr) == ("onnxjit\n" * 3, "")
 
 
 def test_installing_too_late_is_an_error():
@@ -91,8 +134,20 @@ def test_compare(small_models):
     command = "-m", "onnxjit.ort", "compare", small_models / "arithmetic.onnx", "--seconds=0.01"
     comparison = json.loads(python(*command, "--json").stdout)
     assert comparison["differences"] == {"sum": 0, "product": 0}
-    assert comparison["speedup"] > 0
+    times = [comparison[engine]["median_seconds"] for engine in ("onnxjit", "onnxruntime")]
+    assert min(comparison["speedup"], *times) > 0
     assert "ONNX Runtime" in python(*command).stdout
+
+
+def test_compare_fails_where_one_side_is_nan(small_models, monkeypatch, capsys):
+    run = onnxruntime.InferenceSession.run
+    monkeypatch.setattr(
+        onnxruntime.InferenceSession, "run", lambda *given: [x * np.nan for x in run(*given)]
+    )
+    assert compare.main([str(small_models / "negate.onnx"), "--seconds=0.01"]) == 1
+    printed = capsys.readouterr()
+    assert "differ in 'y': only one has a NaN" in printed.err
+    assert "Speed-up" not in printed.out
 
 
 def test_compare_needs_the_real_package(small_models, without_onnxruntime):

@@ -14,7 +14,7 @@ import os
 import runpy
 import sys
 
-from . import install
+from ._install import install, install_in_children, path_without_switch
 
 USAGE_ERROR = 2
 
@@ -22,11 +22,13 @@ USAGE_ERROR = 2
 def main(argv: list[str]) -> int:
     match argv:
         case ["compare", *arguments]:
+            sys.path[:] = path_without_switch()
             status: int = importlib.import_module("onnxjit.cli.compare").main(arguments)
             return status
         case ["-h" | "--help"]:
             print(__doc__, end="")
         case ["-m", module, *arguments]:
+            install_in_children()
             install()
             sys.argv = [module, *arguments]
             runpy.run_module(module, run_name="__main__", alter_sys=True)
@@ -34,6 +36,7 @@ def main(argv: list[str]) -> int:
             sys.argv = argv
             if not getattr(sys.flags, "safe_path", False):
                 sys.path[0] = os.path.dirname(os.path.realpath(script))
+            install_in_children()
             install()
             runpy.run_path(script, run_name="__main__")
         case [script, *_] if not script.startswith("-"):

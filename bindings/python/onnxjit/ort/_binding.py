@@ -3,7 +3,7 @@
 import ctypes
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -11,20 +11,28 @@ from numpy.typing import DTypeLike, NDArray
 from . import _types
 from ._value import OrtValue, require_cpu
 
+if TYPE_CHECKING:
+    from ._session import InferenceSession
+
 
 class IOBinding:
     """Bound memory is read and written in place, so it must outlive the runs."""
 
-    def __init__(self, session: object) -> None:
+    def __init__(self, session: "InferenceSession") -> None:
+        self._session = session
         self._inputs: dict[str, object] = {}
-        self._outputs: dict[str, NDArray[Any] | None] = {}
-        self._results: list[OrtValue] = []
+        self._outputs: dict[str, OrtValue] = {}
+        self._buffers: dict[str, NDArray[Any]] = {}  # Of the outputs that came with one.
 
     def bind_cpu_input(self, name: str, arr_on_cpu: NDArray[Any]) -> None:
-        self._inputs[name] = arr_on_cpu
+        """Shares the memory of a dense array, and copies any other now."""
+        is_array = isinstance(arr_on_cpu, np.ndarray)
+        self._bind_input(
+            name, OrtValue.ortvalue_from_numpy(arr_on_cpu)._value if is_array else arr_on_cpu
+        )
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
-        self._inputs[name] = ortvalue._value
+        self._bind_input(name, ortvalue.numpy() if ortvalue.is_tensor() else ortvalue._value)
 
     def bind_input(
         self,
@@ -36,10 +44,10 @@ class IOBinding:
         buffer_ptr: int,
     ) -> None:
         require_cpu(device_type)
-        self._inputs[name] = _array_at(buffer_ptr, element_type, shape)
+        self._bind_input(name, _array_at(buffer_ptr, element_type, shape))
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
-        self._outputs[name] = ortvalue.numpy()
+        self._bind_buffer(name, ortvalue.numpy())
 
     def bind_output(
         self,
@@ -50,23 +58,24 @@ class IOBinding:
         shape: Sequence[int] | None = None,
         buffer_ptr: int | None = None,
     ) -> None:
-        """Without `buffer_ptr`, each run allocates the output."""
+        """Without `buffer_ptr`, the first run allocates one, which later runs reuse if it fits."""
         require_cpu(device_type)
         if buffer_ptr is None:
-            self._outputs[name] = None
+            self._outputs[name] = OrtValue(None)
+            self._buffers.pop(name, None)
         elif element_type is None or shape is None:
             raise ValueError(f"the buffer of output '{name}' needs an element_type and a shape")
         else:
-            self._outputs[name] = _array_at(buffer_ptr, element_type, shape)
+            self._bind_buffer(name, _array_at(buffer_ptr, element_type, shape))
 
     def get_outputs(self) -> list[OrtValue]:
-        """Those of the last run, in the order of binding."""
-        return list(self._results)
+        """In the order of binding. One without a buffer has no value until the next run."""
+        return list(self._outputs.values())
 
     def copy_outputs_to_cpu(self) -> list[Any]:
         return [
             result.numpy().copy() if result.is_tensor() else result._value
-            for result in self._results
+            for result in self._outputs.values()
         ]
 
     def clear_binding_inputs(self) -> None:
@@ -74,7 +83,7 @@ class IOBinding:
 
     def clear_binding_outputs(self) -> None:
         self._outputs.clear()
-        self._results.clear()
+        self._buffers.clear()
 
     def synchronize_inputs(self) -> None:
         """Does nothing: the CPU's memory is always up to date."""
@@ -82,21 +91,34 @@ class IOBinding:
     def synchronize_outputs(self) -> None:
         """Does nothing: the CPU's memory is always up to date."""
 
+    def _bind_input(self, name: str, value: object) -> None:
+        if name not in self._session._input_names:
+            raise RuntimeError(f"the model has no input '{name}'")
+        self._inputs[name] = value
+
+    def _bind_buffer(self, name: str, array: NDArray[Any]) -> None:
+        self._outputs[name] = OrtValue(array)
+        self._buffers[name] = array
+
     def _destinations(self) -> dict[str, NDArray[Any]]:
         """The bound arrays that a run can write straight into: those that overlap no input."""
         read = [value for value in self._inputs.values() if isinstance(value, np.ndarray)]
         return {
             name: array
-            for name, array in self._outputs.items()
-            if array is not None and not any(np.may_share_memory(array, each) for each in read)
+            for name, array in self._buffers.items()
+            if not any(np.may_share_memory(array, each) for each in read)
         }
 
     def _receive(self, results: list[OrtValue]) -> None:
-        for result, array in zip(results, self._outputs.values(), strict=True):
-            if array is not None and result.numpy() is not array:
-                OrtValue(array).update_inplace(result)
-                result._value = array
-        self._results = results
+        for (name, bound), result in zip(list(self._outputs.items()), results, strict=True):
+            if name not in self._buffers and not _fits(result, bound):
+                self._outputs[name] = result
+            elif result.numpy() is not bound.numpy():
+                bound.update_inplace(result)
+
+
+def _fits(result: OrtValue, earlier: OrtValue) -> bool:
+    return result.is_tensor() and earlier.is_tensor() and result.shape() == earlier.shape()
 
 
 def _array_at(address: int, element_type: DTypeLike | int, shape: Sequence[int]) -> NDArray[Any]:

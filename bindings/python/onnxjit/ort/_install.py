@@ -1,53 +1,63 @@
 """Puts `onnxjit.ort` in the place of the `onnxruntime` package."""
 
-import functools
 import importlib
-import importlib.util
 import os
 import sys
-from collections.abc import Callable
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from . import errors
+from ._real_package import CAPI_MODULES, PACKAGE, RealPackage
 
-_PACKAGE = "onnxruntime"
-_EXTENSION = "onnxruntime_pybind11_state"
 _ORIGIN = "onnxjit.ort"
-# Where programs import the classes and exceptions from, beside the package itself.
-_CAPI_MODULES = (_EXTENSION, "_pybind_state", "onnxruntime_inference_collection")
+# On `sys.path`, the first makes `import onnxruntime` switch. The second answers
+# `importlib.metadata.version("onnxruntime")`, by which libraries detect the package.
+_SWITCH_FOLDER = os.path.join(os.path.dirname(os.path.realpath(__file__)), "_switch")
+_METADATA_FOLDER = os.path.join(_SWITCH_FOLDER, "metadata")
 
 
 def install() -> None:
     """Makes `import onnxruntime` give this interface, in this process. A second call is harmless.
 
-    If the real package is installed, its tools such as `onnxruntime.quantization` still import.
+    If the real package is installed, its tools such as `onnxruntime.quantization` still import,
+    and go on using its own sessions.
 
     Raises:
         RuntimeError: The real package has been imported, so that some code would go on using it.
     """
-    if loaded := sys.modules.get(_PACKAGE):
+    if loaded := sys.modules.get(PACKAGE):
         if loaded.__spec__ and loaded.__spec__.origin == _ORIGIN:
             return
         raise RuntimeError("onnxjit.ort.install() must come before the first import of onnxruntime")
 
     interface = importlib.import_module(_ORIGIN)
-    real = importlib.util.find_spec(_PACKAGE)
-    folders = list(real.submodule_search_locations or []) if real else []
-    capi_folders = [os.path.join(folder, "capi") for folder in folders]
-
-    package = _add_module(_PACKAGE, _exports(interface), folders)
+    real = RealPackage.find(path_without_switch())
+    kind = real.module_class() if real else ModuleType
+    package = _add_module(kind(PACKAGE), _exports(interface), [real.folder] if real else [])
     vars(package)["__version__"] = interface.__version__
-    if real and real.origin:
-        package.__file__ = real.origin  # Its tools look for their data beside it.
-    _add_module(f"{_PACKAGE}.capi", {}, capi_folders)
-    names = _exports(interface) | _exports(errors) | {"__getattr__": _fallback(capi_folders)}
-    for name in _CAPI_MODULES:
-        _add_module(f"{_PACKAGE}.capi.{name}", names)
-    if not real:
-        from ._distribution import StandInFinder  # importlib.metadata is slow to import.
+    _add_module(ModuleType(f"{PACKAGE}.capi"), {}, [real.capi_folder] if real else [])
+    names = _exports(interface) | _exports(errors)
+    if real:
+        package.__file__ = real.init_file  # Its tools look for their data beside it.
+        names["__getattr__"] = real.extension_attribute
+    elif _METADATA_FOLDER not in sys.path:
+        sys.path.append(_METADATA_FOLDER)
+    for name in CAPI_MODULES:
+        _add_module(kind(f"{PACKAGE}.capi.{name}"), names)
 
-        sys.meta_path.append(StandInFinder())
+
+def install_in_children() -> None:
+    """Makes the Python processes that this one starts switch when they import `onnxruntime`."""
+    folders = [folder for folder in (_SWITCH_FOLDER, _METADATA_FOLDER) if folder not in sys.path]
+    if _METADATA_FOLDER in folders and RealPackage.find(path_without_switch()):
+        folders.remove(_METADATA_FOLDER)
+    sys.path[1:1] = folders  # `multiprocessing` hands this on, and `subprocess` the environment.
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (*folders, os.getenv("PYTHONPATH"))))
+
+
+def path_without_switch() -> list[str]:
+    """`sys.path` as it finds the real package."""
+    return [folder for folder in sys.path if folder != _SWITCH_FOLDER]
 
 
 def _exports(module: ModuleType) -> dict[str, object]:
@@ -55,33 +65,15 @@ def _exports(module: ModuleType) -> dict[str, object]:
 
 
 def _add_module(
-    name: str, contents: dict[str, object], folders: list[str] | None = None
+    module: ModuleType, contents: dict[str, object], folders: list[str] | None = None
 ) -> ModuleType:
-    spec = ModuleSpec(name, loader=None, origin=_ORIGIN)
+    spec = ModuleSpec(module.__name__, loader=None, origin=_ORIGIN)
     spec.submodule_search_locations = folders
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    vars(module).update(contents)
-    parent, _, child = name.rpartition(".")
+    vars(module).update(contents, __spec__=spec, __package__=spec.parent)
+    if folders is not None:
+        module.__path__ = folders
+    sys.modules[spec.name] = module
+    parent, _, child = spec.name.rpartition(".")
     if parent:
         setattr(sys.modules[parent], child, module)
     return module
-
-
-def _fallback(folders: list[str]) -> Callable[[str], object]:
-    """Finds a name in the real extension, which has the routines that the quantisers import."""
-
-    @functools.cache
-    def extension() -> ModuleType | None:
-        spec = PathFinder.find_spec(_EXTENSION, folders)
-        if not (spec and spec.loader):
-            return None
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return module
-
-    def find(name: str) -> object:
-        if name.startswith("_") or not hasattr(extension(), name):
-            raise AttributeError(f"onnxjit.ort has no {name!r}")
-        return getattr(extension(), name)
-
-    return find

@@ -1,11 +1,16 @@
 """Options of sessions and runs. Most tune parts that onnxjit lacks, and are only remembered."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import NoReturn
+from typing import Any, NoReturn
+
+import numpy as np
 
 from .._native import CancelToken
 from . import errors
+from ._value import OrtValue
 
 
 class GraphOptimizationLevel(IntEnum):
@@ -47,7 +52,7 @@ class SessionOptions(_Options):
     intra_op_num_threads: int = 0
     """The most threads that a run uses; 0 leaves it to ONNXJIT_THREADS, or else all cores."""
     optimized_model_filepath: str = ""
-    """Gets a copy of the model: onnxjit's optimised form is not ONNX."""
+    """Gets a copy of the model and its weights: onnxjit's optimised form is not ONNX."""
     inter_op_num_threads: int = 0
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
@@ -60,6 +65,9 @@ class SessionOptions(_Options):
     use_deterministic_compute: bool = False
     use_per_session_threads: bool = True
     _dims: dict[str, int] = field(default_factory=dict, init=False)
+    _initializers: dict[str, OrtValue] = field(default_factory=dict, init=False)
+    _external_initializers: dict[str, OrtValue] = field(default_factory=dict, init=False)
+    _files: dict[str, memoryview] = field(default_factory=dict, init=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value
@@ -78,13 +86,46 @@ class SessionOptions(_Options):
         """Refused: such a library is written against ONNX Runtime's C interface."""
         raise errors.NotImplemented(f"onnxjit cannot load the custom-operator library '{library}'")
 
-    def add_initializer(self, name: str, value: object) -> NoReturn:
-        """Refused, since to ignore it could change the answers."""
-        self.add_external_initializers([name], [value])
+    def add_initializer(self, name: str, value: OrtValue) -> None:
+        """Replaces an initialiser, in the models that have it. The value is read at each load."""
+        _add_values(self._initializers, [name], [value])
 
-    def add_external_initializers(self, names: list[str], values: object) -> NoReturn:
-        """Refused, since to ignore it could change the answers."""
-        raise errors.NotImplemented(f"onnxjit cannot replace the initializers {names} at load")
+    def add_external_initializers(self, names: Sequence[str], values: Sequence[OrtValue]) -> None:
+        """Replaces initialisers that the model must have. Their files need not exist."""
+        _add_values(self._external_initializers, names, values)
+
+    def add_external_initializers_from_files_in_memory(
+        self, names: Sequence[str], buffers: Sequence[Any], lengths: Sequence[int]
+    ) -> None:
+        """Gives the content of files of external data, by the names that the model has for them."""
+        if not len(names) == len(buffers) == len(lengths):
+            raise RuntimeError("expected as many buffers and lengths as names")
+        for name, buffer, length in zip(names, buffers, lengths, strict=True):
+            content = np.frombuffer(buffer, np.uint8).data
+            if not 0 <= length <= len(content):
+                raise RuntimeError(
+                    f"the buffer for '{name}' has {len(content)} bytes, not {length}"
+                )
+            _add_once(self._files, os.path.normpath(name), content[:length])
+
+
+def _add_values(
+    known: dict[str, OrtValue], names: Sequence[str], values: Sequence[OrtValue]
+) -> None:
+    if len(names) != len(values):
+        raise RuntimeError(
+            f"expected a value for each of {len(names)} names, but got {len(values)}"
+        )
+    for name, value in zip(names, values, strict=True):
+        if not hasattr(value, "is_tensor") or not value.is_tensor():
+            raise RuntimeError(f"the value for '{name}' must be an OrtValue that holds a tensor")
+        _add_once(known, name, value)
+
+
+def _add_once(known: dict[str, Any], name: str, value: object) -> None:
+    if name in known:
+        raise RuntimeError(f"'{name}' has already been added")
+    known[name] = value
 
 
 @dataclass(eq=False)

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from .. import _native
+from .. import _backends, _native
 from .._logging import LogLevel, set_log_level
 
 CPU_PROVIDER = "CPUExecutionProvider"
@@ -46,7 +46,8 @@ def set_default_logger_verbosity(verbosity: int) -> None:
 
 
 def set_seed(seed: int) -> None:
-    """Does nothing: a random operator is seeded by its `seed` attribute alone."""
+    """As `onnxjit.set_seed`."""
+    _backends.set_seed(seed)
 
 
 def disable_telemetry_events() -> None:

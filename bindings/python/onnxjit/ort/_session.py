@@ -1,5 +1,6 @@
 """`InferenceSession`."""
 
+import functools
 import os
 import threading
 import warnings
@@ -9,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 from .._errors import Error
 from .._loading import PathLike
 from .._outputs import Out
-from . import _loading
+from . import _loading, errors
 from ._binding import IOBinding
 from ._descriptions import ModelMetadata, NodeArg
 from ._options import RunOptions, SessionOptions
@@ -42,6 +43,8 @@ class InferenceSession:
         self._sess_options = sess_options or SessionOptions()
         self.execution_session = _loading.load(model, self._sess_options)
         self._output_types = {port.name: port_type(port) for port in self.execution_session.outputs}
+        ports = (*self.execution_session.inputs, *self.execution_session.overridable)
+        self._input_names = {port.name for port in ports}
         self._inputs_meta = [*map(NodeArg.of, self.execution_session.inputs)]
         self._outputs_meta = [*map(NodeArg.of, self.execution_session.outputs)]
 
@@ -92,7 +95,11 @@ class InferenceSession:
         names = list(iobinding._outputs)
         if not names:
             raise RuntimeError("At least one output should be requested.")
-        results = self._run(names, iobinding._inputs, run_options, iobinding._destinations())
+        try:
+            results = self._run(names, iobinding._inputs, run_options, iobinding._destinations())
+        except (errors.Fail, errors.InvalidArgument, ValueError) as error:
+            kind: type = type(error)
+            raise _also_runtime_error(kind)(*error.args) from error.__cause__
         iobinding._receive(self._as_ort_values(names, results))
 
     def get_inputs(self) -> list[NodeArg]:
@@ -157,6 +164,12 @@ class InferenceSession:
     def _as_ort_values(self, names: Sequence[str] | None, results: list[Any]) -> list[OrtValue]:
         types = (self._output_types[name] for name in names or self._output_types)
         return [*map(OrtValue, results, types)]
+
+
+@functools.cache
+def _also_runtime_error(kind: type) -> type[Exception]:
+    """ONNX Runtime reports every failure of a run with bindings as a RuntimeError."""
+    return type(kind.__name__, (kind, RuntimeError), {})
 
 
 def _warn_of_other_providers(providers: Providers | None) -> None:

@@ -1,5 +1,6 @@
 """Types as ONNX numbers them and as ONNX Runtime spells them."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -39,13 +40,20 @@ def type_number(dtype: np.dtype[Any]) -> int:
     return _ELEMENT_TYPES.index(dtype.name) + 1
 
 
+def bit_width(dtype: np.dtype[Any]) -> int:
+    """The bits of an element in a model's file, where the narrowest types are packed."""
+    narrow = re.match(r"(?:u?int|float)([246])(?:_|$)", dtype.name)
+    return int(narrow[1]) if narrow else 8 * dtype.itemsize
+
+
 def tensor_type(dtype: np.dtype[Any]) -> str:
     return f"tensor({_element_name(dtype)})"
 
 
 def port_type(port: Port) -> str:
     """Such as "seq(map(int64,tensor(float)))"."""
-    text = tensor_type(port.dtype)
+    # An output's type may be undeclared, and depend on a variant that has not been compiled.
+    text = "tensor(undefined)" if port.dtype is None else tensor_type(port.dtype)
     if port.key_dtype is not None:
         text = f"map({_element_name(port.key_dtype)},{text})"
     if port.kind == "sequence":

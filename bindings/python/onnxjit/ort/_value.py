@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from .._inputs import from_dlpack
 from . import _types, errors
 
 
@@ -51,7 +52,7 @@ class OrtValue:
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> "OrtValue":
-        return cls.ortvalue_from_numpy(np.from_dlpack(data))
+        return cls.ortvalue_from_numpy(from_dlpack(data))
 
     def numpy(self) -> NDArray[Any]:
         """The tensor, without a copy."""

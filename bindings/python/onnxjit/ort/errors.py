@@ -33,9 +33,13 @@ class Fail(_Status):
 
 
 class InvalidArgument(_Status):
-    """An input, a name or an option does not fit."""
+    """An input, an index in one, a name or an option does not fit."""
 
     _status = "2 : INVALID_ARGUMENT"
+
+
+class NodeFail(Fail, InvalidArgument):
+    """The sizes that reach a node do not fit. ONNX Runtime raises either, by the operator."""
 
 
 class NoSuchFile(_Status):
