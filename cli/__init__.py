@@ -20,7 +20,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def carry_out(arguments: argparse.Namespace) -> int:
-    """Calls `arguments.execute`, and turns its failure into a message and an exit status."""
+    """Calls `arguments.execute`, and turns its failure into a message and an exit status.
+
+    The command may leave `arguments.hint`, for a failure that its inputs can have caused.
+    """
     try:
         arguments.execute(arguments)
         sys.stdout.flush()
@@ -30,7 +33,9 @@ def carry_out(arguments: argparse.Namespace) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except (onnxjit.Error, OSError, MemoryError) as error:
-        print(f"onnxjit: error: {error}", file=sys.stderr)
+        is_about_inputs = isinstance(error, (onnxjit.InvalidInput, onnxjit.RunError))
+        hint = f" ({arguments.hint})" if is_about_inputs and "hint" in arguments else ""
+        print(f"onnxjit: error: {error}{hint}", file=sys.stderr)
         return 1
     return 0
 

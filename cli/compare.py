@@ -31,7 +31,8 @@ class _Comparison(NamedTuple):
     threads: int
     onnxjit: _Times
     onnxruntime: _Times
-    speedup: float
+    speedup: float | None
+    """None if the results are unlike, since then the engines did not do the same work."""
 
 
 def main(argv: list[str]) -> int:
@@ -67,7 +68,7 @@ def difference(actual: Any, expected: Any) -> float:
         return 0.0
     if actual is None or expected is None or actual.shape != expected.shape:
         return np.inf
-    if expected.dtype.kind == "O":
+    if expected.dtype.kind in "OU":
         return np.inf
     actual, expected = actual.astype(np.longdouble), expected.astype(np.longdouble)
     finite = np.isfinite(actual) & np.isfinite(expected)
@@ -80,6 +81,17 @@ def difference(actual: Any, expected: Any) -> float:
 def _execute(arguments: argparse.Namespace) -> None:
     comparison = _compare(arguments)
     print(report.as_json(comparison) if arguments.json else _as_text(comparison))
+    if unlike := _unlike(comparison.differences):
+        raise onnxjit.Error(
+            report.printable(
+                f"onnxjit and ONNX Runtime differ in {', '.join(map(repr, unlike))}: only one has "
+                "a NaN or an infinity there, or the shapes, keys or strings are not the same"
+            )
+        )
+
+
+def _unlike(differences: dict[str, float]) -> list[str]:
+    return [name for name, share in differences.items() if not np.isfinite(share)]
 
 
 def _compare(arguments: argparse.Namespace) -> _Comparison:
@@ -98,12 +110,14 @@ def _compare(arguments: argparse.Namespace) -> _Comparison:
     rounds = [[_median_seconds(run, seconds) for run in (ours, theirs)] for _ in range(ROUNDS)]
     our_median, their_median = map(statistics.median, zip(*rounds, strict=True))
     outputs = zip(session.outputs, answers, expected, strict=True)
+    differences = {port.name: difference(*pair) for port, *pair in outputs}
+    speedup = statistics.median(their / our for our, their in rounds)
     return _Comparison(
-        differences={port.name: difference(*pair) for port, *pair in outputs},
+        differences=differences,
         threads=session.threads,
         onnxjit=_Times(our_load, our_median),
         onnxruntime=_Times(their_load, their_median),
-        speedup=statistics.median(their / our for our, their in rounds),
+        speedup=None if _unlike(differences) else speedup,
     )
 
 
@@ -133,10 +147,8 @@ def _as_text(comparison: _Comparison) -> str:
     outputs = [(name, f"{error:.1e}") for name, error in comparison.differences.items()]
     engines = {"onnxjit": comparison.onnxjit, "ONNX Runtime": comparison.onnxruntime}
     times = [(name, *map(report.duration, pair)) for name, pair in engines.items()]
-    return "\n\n".join(
-        (
-            report.table([("Output", "Relative difference"), *outputs], "<>"),
-            report.table([("Engine", "Load", "Run"), *times], "<>>"),
-            f"Speed-up: {comparison.speedup:.2f}x, threads: {comparison.threads}",
-        )
-    )
+    parts = [report.table([("Output", "Relative difference"), *outputs], "<>")]
+    if comparison.speedup is not None:
+        parts.append(report.table([("Engine", "Load", "Run"), *times], "<>>"))
+        parts.append(f"Speed-up: {comparison.speedup:.2f}x, threads: {comparison.threads}")
+    return "\n\n".join(parts)

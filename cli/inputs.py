@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from collections.abc import Container, Iterator
 from typing import Any
 
@@ -9,9 +10,11 @@ import numpy as np
 import onnxjit
 from numpy.typing import NDArray
 
-from . import tensor_files
+from . import kv_cache, tensor_files
 
 Feed = dict[str, Any]
+
+_HINT = "the inputs were made up: give files, or set their sizes with --dim or --shape"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def load(arguments: argparse.Namespace, session: onnxjit.ExecutionSession) -> Feed:
     if not arguments.inputs:
         generator = np.random.default_rng(abs(arguments.seed))
-        return {port.name: _random(port, generator) for port in session.inputs}
+        sizes = kv_cache.fixed_sizes(session)
+        arguments.hint = _HINT
+        return {port.name: _random(port, sizes, generator) for port in session.inputs}
 
     dtypes = {port.name: port.dtype for port in (*session.inputs, *session.overridable)}
     given = [pair for argument in arguments.inputs for pair in _read(argument, dtypes)]
@@ -45,23 +50,30 @@ def load(arguments: argparse.Namespace, session: onnxjit.ExecutionSession) -> Fe
             f"wrong number of inputs: expected {len(session.inputs)}, but got {len(given)}"
         )
     feed.update(zip(free, nameless, strict=False))
-    return {name: tensor_files.typed(array, dtypes.get(name)) for name, array in feed.items()}
+    feed = {name: tensor_files.typed(array, dtypes.get(name)) for name, array in feed.items()}
+    return feed | kv_cache.empty_pasts(session, feed)
 
 
 def _read(argument: str, names: Container[str]) -> Iterator[tuple[str | None, NDArray[Any]]]:
     name, equals, path = argument.partition("=")
     if equals and not os.path.exists(argument):
         yield name, tensor_files.read_one(path)
-    elif argument.endswith(".npz"):
-        yield from tensor_files.read_archive(argument).items()
+    elif tensor_files.extension(argument) == ".npz":
+        for key, array in tensor_files.read_archive(argument).items():
+            # `np.savez(file, x, y)` calls its arrays "arr_0" and "arr_1", in that order.
+            yield None if key not in names and re.fullmatch(r"arr_\d+", key) else key, array
     else:
         array, own = tensor_files.read_one(argument), tensor_files.own_name(argument)
         yield own if own in names else None, array
 
 
-def _random(port: onnxjit.Port, generator: np.random.Generator) -> object:
-    shape = [size if isinstance(size, int) else 1 for size in port.shape or []]
+def _random(port: onnxjit.Port, sizes: dict[str, int], generator: np.random.Generator) -> object:
+    shape = [
+        size if isinstance(size, int) else sizes.get(size or "", 1) for size in port.shape or []
+    ]
     element: object = _random_array(port.dtype, shape, generator)
+    if port.name.endswith("attention_mask"):  # One that hides every token is no valid input.
+        element = np.ones(shape, port.dtype)
     if port.key_dtype is not None:
         key = _random_array(port.key_dtype, [], generator).item()
         element = {key: _random_array(port.dtype, [], generator).item()}

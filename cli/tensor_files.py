@@ -1,39 +1,44 @@
 """Tensors in files: NumPy's .npy and .npz, and ONNX's .pb."""
 
 import contextlib
-import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import onnxjit
 from numpy.typing import NDArray
+from onnxjit._protobuf import field, fields
 
-_TENSOR_NAME_KEY = 8 << 3 | 2
+_TENSOR_NAME = 8  # The field of TensorProto.
+
+
+def extension(path: str | Path) -> str:
+    """In lower case, since Windows and its users write ".NPY" too."""
+    return Path(path).suffix.lower()
 
 
 def read_one(path: str) -> NDArray[Any]:
-    if path.endswith(".npz"):
-        raise onnxjit.InvalidInput(f"'{path}' names its own arrays: give it without a name")
-    if not path.endswith((".npy", ".pb")):
+    kind = extension(path)
+    if kind == ".npz":
+        arrays = list(read_archive(path).values())
+        if len(arrays) != 1:
+            raise onnxjit.InvalidInput(f"'{path}' names its own arrays: give it without a name")
+        return arrays[0]
+    if kind not in (".npy", ".pb"):
         raise onnxjit.InvalidInput(f"'{path}' is not a .npy, .npz or .pb file")
     with _reading(path), open(path, "rb") as file:
-        return _from_proto(file.read()) if path.endswith(".pb") else np.lib.format.read_array(file)
+        return _from_proto(file.read()) if kind == ".pb" else np.lib.format.read_array(file)
 
 
 def own_name(path: str) -> str | None:
     """The name inside a .pb file that `read_one` has accepted."""
-    if not path.endswith(".pb"):
+    if extension(path) != ".pb":
         return None
-    with open(path, "rb") as file:
-        while key := _read_varint(file):
-            wire_type = key & 7
-            size = {1: 8, 5: 4}.get(wire_type) or _read_varint(file)
-            if key == _TENSOR_NAME_KEY:
-                return file.read(size).decode(errors="surrogateescape")
-            file.seek(size if wire_type else 0, os.SEEK_CUR)
+    for number, value, _ in fields(memoryview(Path(path).read_bytes())):
+        if number == _TENSOR_NAME and isinstance(value, memoryview):
+            return str(value, "utf-8", "surrogateescape")
     return None
 
 
@@ -82,28 +87,9 @@ def _reading(path: str) -> Iterator[None]:
 
 def _from_proto(tensor: bytes) -> NDArray[Any]:
     """The library reads every form of TensorProto, so it is given a model that outputs this one."""
-    attribute = _field(1, b"value") + _field(5, tensor) + _field(20, 4)  # name, t, type = TENSOR
-    node = _field(2, b"y") + _field(4, b"Constant") + _field(5, attribute)  # output, op_type
-    graph = _field(1, node) + _field(2, b"tensor") + _field(12, _field(1, b"y"))  # name, output
-    model = _field(1, 10) + _field(7, graph) + _field(8, _field(2, 29))  # ir_version, opset_import
+    attribute = field(1, b"value") + field(5, tensor) + field(20, 4)  # name, t, type = TENSOR
+    node = field(2, b"y") + field(4, b"Constant") + field(5, attribute)  # output, op_type
+    graph = field(1, node) + field(2, b"tensor") + field(12, field(1, b"y"))  # name, output
+    model = field(1, 10) + field(7, graph) + field(8, field(2, 29))  # ir_version, opset_import
     with onnxjit.ExecutionSession(model, backend="interpreter", cache=False) as session:
         return np.asarray(session.run()[0])
-
-
-def _field(number: int, value: int | bytes) -> bytes:
-    """One field of a protobuf message."""
-    if isinstance(value, int):
-        return _varint(number << 3) + _varint(value)
-    return _varint(number << 3 | 2) + _varint(len(value)) + value
-
-
-def _varint(number: int) -> bytes:
-    return (
-        bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
-    )
-
-
-def _read_varint(file: BinaryIO) -> int:
-    """Zero at the end of the file."""
-    byte = int.from_bytes(file.read(1), "little")
-    return byte if byte < 0x80 else byte & 0x7F | _read_varint(file) << 7

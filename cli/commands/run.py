@@ -46,13 +46,13 @@ def execute(arguments: argparse.Namespace) -> None:
 
 
 def _output_file(text: str) -> Path:
-    if Path(text).suffix not in (".npz", ".json"):
+    if tensor_files.extension(text) not in (".npz", ".json"):
         raise argparse.ArgumentTypeError(f"'{text}' must be a name that ends in .npz or .json")
     return Path(text)
 
 
 def _write(path: Path, outputs: dict[str, object]) -> None:
-    if path.suffix == ".npz":
+    if tensor_files.extension(path) == ".npz":
         tensor_files.write_archive(path, outputs)
     else:
         path.write_text(report.as_json(outputs, indent=None) + "\n")

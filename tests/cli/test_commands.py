@@ -1,11 +1,14 @@
 """The onnxjit command."""
 
 import json
+import re
+import shutil
 import subprocess
 import sys
 
 import ml_dtypes
 import numpy as np
+import onnx
 import onnxjit
 import pytest
 from numpy.testing import assert_array_equal
@@ -13,6 +16,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnxjit.cli import COMMANDS, main
 
 from tests.bindings.programs import DIGITS
+from tests.operators.support import text_model
 
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 B = A + 1
@@ -49,6 +53,24 @@ def test_run_reads_each_kind_of_file(command, inputs):
     assert command(f"run arithmetic.onnx {inputs} -o out.npz") == ""
     with np.load("out.npz") as outputs:
         assert_array_equal([outputs["sum"], outputs["product"]], [A + B, A * B])
+
+
+@pytest.mark.parametrize("inputs", ["nameless.npz", "A.NPY B.PB", "BOTH.NPZ", "b=one.npz a.npy"])
+def test_run_reads_files_as_people_save_them(command, inputs):
+    np.savez("nameless.npz", A, B)
+    np.savez("one.npz", B)
+    for name in ("a.npy", "b.pb", "both.npz"):
+        shutil.copy(name, name.upper())
+    onnx.save(text_model("g (float[2, 3] a, float[2, 3] b) => (y) { y = Sub(a, b) }"), "sub.onnx")
+    command(f"run sub.onnx {inputs} -o OUT.NPZ")
+    assert_array_equal(np.load("OUT.NPZ")["y"], A - B)
+
+
+def test_made_up_inputs_that_do_not_fit_get_a_hint(capsys):
+    model = text_model("g (float[n] x) => (y) <float[2] w = {1, 2}> { y = MatMul(x, w) }")
+    onnx.save(model, "product.onnx")
+    assert main(["run", "product.onnx"]) == 1
+    assert "set their sizes with --dim" in capsys.readouterr().err
 
 
 def test_a_tensor_file_goes_to_the_input_that_it_names(command, tmp_path):
@@ -91,11 +113,19 @@ def test_run_makes_inputs_from_a_seed(command):
 
 
 @pytest.mark.parametrize(
-    "model", ["text", "sequence", "map", "optional", "lookup", "identity_14", "identity_22"]
+    ("model", "printed"),
+    [
+        ("text", r'"string", "shape": \[1\], "data": \["[01]"\]'),
+        ("sequence", r'\[\{"dtype": "float32", "shape": \[1\], "data": \[0\.'),
+        ("map", r'"x": \{"[01]": 0\.'),
+        ("optional", r'"float32", "shape": \[2\], "data": \[0\.'),
+        ("lookup", r'"data": \[[12]0\.0\]'),
+        ("identity_14", r'"complex64", "shape": \[1\], "data": \[\[0\.'),
+        ("identity_22", r'"int4", "shape": \[1\], "data": \[[01]\]'),
+    ],
 )
-def test_run_makes_inputs_of_any_type(command, model):
-    (output,) = json.loads(command(f"run {model}.onnx --json")).values()
-    assert output
+def test_run_makes_inputs_of_any_type(command, model, printed):
+    assert re.search(printed, command(f"run {model}.onnx --json"))
 
 
 def test_inspect_describes_the_model(command):
@@ -116,6 +146,7 @@ def test_inspect_prints_a_stage(command, stage):
 def test_bench_reports_its_runs(command):
     result = json.loads(command(f"bench {DIGITS} --runs 5 --threads 1 --json"))
     assert (result["runs"], result["threads"]) == (5, 1)
+    assert list(result["seconds"]) == ["min", "median", "p90", "p99", "max"]
     assert list(result["seconds"].values()) == sorted(result["seconds"].values())
     assert "GFLOP/s" in command(f"bench {DIGITS} --seconds 0.01")
 
@@ -170,8 +201,10 @@ def test_help_has_an_example_and_every_option(capsys, name):
         main([name, "--help"])
     text = capsys.readouterr().out
     assert f"examples:\n  onnxjit {name} " in text
-    if "session options" in text:
-        assert all(f"--{option.name}" in text for option in onnxjit.option_table())
+    if name not in ("compile", "cache", "devices"):
+        assert [
+            option.name for option in onnxjit.option_table() if f"--{option.name}" not in text
+        ] == []
 
 
 @pytest.mark.parametrize(

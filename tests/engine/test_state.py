@@ -1,11 +1,16 @@
 """State between runs gives what feeding the outputs back by hand gives on ONNX Runtime."""
 
+import contextlib
+import copy
+import os
 import threading
 
 import numpy as np
+import onnx
 import onnxjit
 import pytest
 from onnx import numpy_helper
+from onnxjit.cli import main
 
 from tests.operators.support import BACKENDS, assert_same, onnx_runtime, random, text_model
 
@@ -118,6 +123,155 @@ def test_grouped_query_attention_keeps_its_cache(padding):
         assert_same([*session.run(feed, state=state), state["past.key"]], [y, present[0]], 0, 0)
     results = [step.result for step in session.profile(feed | past, state=state)]
     assert f"float32[2, {HEADS}, {total}, {SIZE}]" not in results
+
+
+def builder_model(present_size):
+    """As onnxruntime-genai's builder writes one: the mask's sum is the length of the cache."""
+    past = f"float[batch, {HEADS}, before, kv_cache_dim]"
+    present = f"float[batch, {HEADS}, total, {present_size}]"
+    model = text_model(
+        f"""g (int64[batch, length] input_ids, int64[batch, total] attention_mask,
+               {past} "past_key_values.0.key", {past} "past_key_values.0.value")
+            => (float[batch, length, {HEADS * SIZE}] y, {present} "present.0.key",
+                {present} "present.0.value") <int64[1] axes = {{1}}, int64 one = {{1}}> {{
+            x = Gather(table, input_ids)
+            v = Neg(x)
+            lengths = ReduceSum<keepdims = 0>(attention_mask, axes)
+            wide_lasts = Sub(lengths, one)
+            lasts = Cast<to = 6>(wide_lasts)
+            shape = Shape(attention_mask)
+            wide_total = Gather(shape, one)
+            total = Cast<to = 6>(wide_total)
+            y, "present.0.key", "present.0.value" = com.microsoft.GroupQueryAttention
+                <num_heads = {HEADS}, kv_num_heads = {HEADS}>
+                (x, x, v, "past_key_values.0.key", "past_key_values.0.value", lasts, total)
+        }}"""
+    )
+    table = numpy_helper.from_array(random(VOCABULARY, HEADS * SIZE), "table")
+    model.graph.initializer.append(table)
+    return model
+
+
+def step(ids, total):
+    return {"input_ids": np.int64([ids]), "attention_mask": np.ones((1, total), np.int64)}
+
+
+def without_a_cache(model, ids):
+    empty = np.zeros((1, HEADS, 0, SIZE), np.float32)
+    pasts = {f"past_key_values.0.{name}": empty for name in ("key", "value")}
+    return onnx_runtime(model, step(ids, len(ids)) | pasts)[0]
+
+
+@pytest.mark.parametrize("present_size", [SIZE, "kv_cache_dim"])
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_symbolic_head_size_is_found_and_a_shorter_mask_rewinds(backend, present_size):
+    model = builder_model(present_size)
+    session = onnxjit.ExecutionSession(model, backend=backend, cache=False)
+    state = session.create_state({"present.*": "past_key_values.*"})
+    text = []
+    for kept, ids in ((0, [1, 2, 3, 4]), (4, [5]), (2, [9]), (3, [8]), (4, [7]), (5, [6])):
+        text[kept:] = ids
+        expected = without_a_cache(model, text)[:, kept:]
+        assert_same(session.run(step(ids, len(text)), state=state), [expected], 1e-3, 1e-4)
+
+
+def test_the_command_runs_a_decoder_without_being_given_a_past(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    model = builder_model("kv_cache_dim")
+    onnx.save(model, "model.onnx")
+    for seed in range(4):
+        assert main(["run", "model.onnx", f"--seed={seed}"]) == 0
+        assert f"present.0.key: float32[1, {HEADS}, 1, {SIZE}]" in capsys.readouterr().out
+    np.savez("prompt.npz", **step([1, 2, 3], 3))
+    assert main(["run", "model.onnx", "prompt.npz", "-o", "out.npz"]) == 0
+    assert_same(np.load("out.npz")["y"], without_a_cache(model, [1, 2, 3]), 1e-3, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("body", "sums"),
+    [
+        ("both = Concat<axis = 0>(past, x)  present = Identity(x)", [[1, 2], [1, 2, 1, 2]]),
+        ("both = Add(x, past)  present = Mul(both, two)", [[1, 2], [3, 6]]),
+    ],
+    ids=["window", "width"],
+)
+def test_a_lone_dynamic_dim_whose_output_is_fixed(body, sums):
+    model = text_model(
+        f"g (float[2] x, float[n] past) => (both, present) <float[2] two = {{2, 2}}> {{ {body} }}"
+    )
+    session = onnxjit.ExecutionSession(model, cache=False)
+    state = session.create_state({"present": "past"})
+    assert [session.run(np.float32([1, 2]), state=state)[0].tolist() for _ in sums] == sums
+
+
+def test_sizes_that_nothing_settles_are_asked_for():
+    model = text_model("g (float[a, b] past) => (present) { present = Neg(past) }")
+    session = onnxjit.ExecutionSession(model, cache=False)
+    with pytest.raises(onnxjit.InvalidInput, match=r"float32\[a, b\].*shapes= or --dim"):
+        session.run({}, state=session.create_state({"present": "past"}))
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_goes_its_own_way(session, duplicate):
+    state, oracle = session.create_state(TIES), Oracle(decoder())
+    for length in (3, 1):
+        oracle.check(session, state, tokens(length))
+    fork, forked_oracle = duplicate(state), copy.copy(oracle)
+    for length in (1, 2):
+        oracle.check(session, state, tokens(length))
+        forked_oracle.check(session, fork, tokens(length + 1))
+
+
+def test_a_session_and_its_state_are_copied_together(session):
+    twin, state = copy.deepcopy((session, session.create_state(TIES)))
+    Oracle(decoder()).check(twin, state, tokens(2))
+
+
+def test_a_state_lists_its_tied_inputs(session):
+    state, oracle = session.create_state(TIES), Oracle(decoder())
+    assert [name in state for name in ("past.key", "present.key", "ids", 0)] == [1, 0, 0, 0]
+    assert list(state) == ["past.key", "past.value"]
+    oracle.check(session, state, tokens(2))
+    oracle.check(session, session.create_state(TIES), tokens(1) | dict(state))
+
+
+@pytest.mark.unsanitized
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_the_child_of_a_fork_has_the_state_as_before_the_run_under_way():
+    model = text_model(
+        """g (int64 trips, float[1] past) => (float[1] present) <float one = {1}> {
+            present = Loop(trips, "", past) <body = f (int64 i, bool go, x) => (on, z) {
+                on = Identity(go)
+                z = Add(x, one)
+            }>
+        }"""
+    )
+    session = onnxjit.ExecutionSession(model, cache=False)
+    state, token = session.create_state({"present": "past"}), onnxjit.CancelToken()
+    session.run(3, state=state)
+
+    def run_until_cancelled():
+        while not token.cancelled:
+            with contextlib.suppress(onnxjit.Error):
+                session.run(2**62, state=state, cancel=token)
+
+    thread = threading.Thread(target=run_until_cancelled)
+    thread.start()
+    with pytest.raises(onnxjit.InvalidInput, match="in use"):
+        while True:
+            state["past"]
+    if (child := os.fork()) == 0:
+        status = 1
+        try:
+            session.run(2, state=state)
+            held = state["past"].tolist()
+            state.reset()
+            status = 0 if (held, state["past"]) == ([5], None) else 2
+        finally:
+            os._exit(status)
+    token.cancel()
+    thread.join()
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_states_are_independent_and_can_be_reset(session):
