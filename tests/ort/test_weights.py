@@ -74,6 +74,22 @@ def test_given_weights_do_not_let_the_others_link_outside(path, tmp_path):
         InferenceSession(path, give(onnxjit.ort, "external", W)[0])
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "w = Constant<value = float[2] {1, 1}>()  y = Add(x, w)",
+        """y = If(c) <then_branch = a () => (float[2] p) <float[2] w = {1, 1}> { p = Add(x, w) },
+                      else_branch = b () => (float[2] q) { q = Neg(x) }>""",
+    ],
+    ids=["constant", "sub-graph"],
+)
+def test_an_initializer_may_be_anywhere(ort, body):
+    model = text_model(f"g (float[2] x, bool c) => (y) {{ {body} }}").SerializeToString()
+    options, _kept = give(ort, "shared", np.float32([5, 6]))
+    feed = {"x": np.float32([1, 1]), "c": np.array(True)}
+    assert_equal(ort.InferenceSession(model, options).run(None, feed), [[6, 7]])
+
+
 def test_a_model_and_its_files_all_in_memory(path):
     model = path.read_bytes()
     shutil.rmtree(path.parent)

@@ -9,14 +9,16 @@ from .._protobuf import Piece
 
 # For each message of onnx.proto, the fields that can lead to a tensor.
 _ROUTES = {
-    "model": {7: "main graph", 25: "function"},
-    "main graph": {1: "node", 5: "initializer", 15: "sparse"},
-    "graph": {1: "node", 5: "tensor", 15: "sparse"},
-    "function": {7: "node", 11: "attribute"},
+    "model": {7: "graph", 25: "function"},
+    "graph": {1: "node", 5: "initializer", 15: "sparse"},
+    "function": {7: "function's node", 11: "attribute"},
     "node": {5: "attribute"},
+    "function's node": {5: "attribute"},
     "attribute": {5: "tensor", 6: "graph", 10: "tensor", 11: "graph", 22: "sparse", 23: "sparse"},
     "sparse": {1: "tensor", 2: "tensor"},
 }
+# Fields of NodeProto.
+_OUTPUT, _OP_TYPE = 2, 4
 # Fields of TensorProto.
 _DIMS, _DATA_TYPE, _NAME, _RAW_DATA, _EXTERNAL_DATA, _DATA_LOCATION = 1, 2, 8, 9, 13, 14
 _TYPED_DATA = (4, 5, 6, 7, 10, 11)
@@ -28,8 +30,8 @@ _EXTERNAL = 1
 class Tensor:
     """A TensorProto. Each `with_` method gives its encoding with other data."""
 
-    is_initializer: bool
-    """Of the main graph."""
+    defines: str | None = None
+    """The name by which nodes read it, if it is an initialiser or the value of a Constant."""
     name: str = ""
     data_type: int = 0
     dims: list[int] = field(default_factory=list)
@@ -39,8 +41,8 @@ class Tensor:
     _without_data: list[Piece] = field(default_factory=list)
 
     @classmethod
-    def parse(cls, message: memoryview, is_initializer: bool) -> "Tensor":
-        tensor = cls(is_initializer)
+    def parse(cls, message: memoryview) -> "Tensor":
+        tensor = cls()
         for number, value, encoded in _protobuf.fields(message):
             if number == _DIMS and value is not None:
                 tensor.dims += [value] if isinstance(value, int) else _protobuf.packed(value)
@@ -91,14 +93,29 @@ def rewrite(model: Piece, edit: Edit) -> list[Piece]:
         raise ValueError("its graphs nest too deeply") from None
 
 
-def _rewrite(message: memoryview, kind: str, edit: Edit) -> list[Piece] | None:
+def _rewrite(
+    message: memoryview, kind: str, edit: Edit, constant: str | None = None
+) -> list[Piece] | None:
+    """`constant` is the output of the Constant node that `message` is in."""
     if kind not in _ROUTES:
-        return edit(Tensor.parse(message, is_initializer=kind == "initializer"))
+        tensor = Tensor.parse(message)
+        tensor.defines = tensor.name if kind == "initializer" else constant
+        return edit(tensor)
+    parts = list(_protobuf.fields(message))
+    if kind == "node":
+        texts = {x.number: _text(x.value) for x in parts if x.number in (_OUTPUT, _OP_TYPE)}
+        constant = texts.get(_OUTPUT) if texts.get(_OP_TYPE) == "Constant" else None
+    elif kind == "sparse":
+        constant = None
     pieces: list[Piece] = []
     has_changed = False
-    for number, value, encoded in _protobuf.fields(message):
+    for number, value, encoded in parts:
         inner = _ROUTES[kind].get(number)
-        if inner and isinstance(value, memoryview) and (edited := _rewrite(value, inner, edit)):
+        if (
+            inner
+            and isinstance(value, memoryview)
+            and (edited := _rewrite(value, inner, edit, constant))
+        ):
             pieces += _protobuf.delimited(number, edited)
             has_changed = True
         else:

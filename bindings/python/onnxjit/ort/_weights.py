@@ -50,9 +50,9 @@ def with_given_weights(model: bytes, folder: DataFolder, options: SessionOptions
     absent = set(options._external_initializers)
 
     def edit(tensor: Tensor) -> list[Piece] | None:
-        if tensor.is_initializer and tensor.name in values:
-            absent.discard(tensor.name)
-            return _replaced(tensor, values[tensor.name].numpy())
+        if tensor.defines is not None and tensor.defines in values:
+            absent.discard(tensor.defines)
+            return _replaced(tensor, values[tensor.defines].numpy())
         location = os.path.normpath(tensor.external_data.get("location", ""))
         if tensor.is_external and location in options._files:
             return tensor.with_raw_data(_part_of(options._files[location], tensor))
@@ -109,7 +109,7 @@ def _replaced(tensor: Tensor, array: NDArray[Any]) -> list[Piece]:
     dtype = _types.to_dtype(tensor.data_type)
     if (array.dtype, list(array.shape)) != (dtype, tensor.dims):
         raise errors.Fail(
-            f"the initializer '{tensor.name}' is {dtype}{tensor.dims}, "
+            f"the initializer '{tensor.defines}' is {dtype}{tensor.dims}, "
             f"but the value for it is {array.dtype}{list(array.shape)}"
         )
     if dtype.hasobject:
