@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/onnx/array_ops.h"
+#include "core/runtime/signature.h"
 
 namespace oj {
 
@@ -18,6 +19,9 @@ struct Subgraph {
 
   /// Lowers it into `builder`, with `arguments` for its inputs.
   std::function<std::vector<Array>(Builder& builder, const std::vector<Array>& arguments)> lower;
+
+  /// What it declares of its inputs, for an operator that goes by their names or sizes.
+  std::vector<Port> declared_inputs;
 };
 
 /// Numbers, strings and lists of them are tensors.

@@ -336,7 +336,8 @@ Subgraph Scope::read_subgraph(const AttributeProto& attribute, std::string path)
     builder.set_origin(caller);
     return results;
   };
-  return {map_to_vector(graph.output(), declared), lower};
+  const auto port = [](const auto& input) { return read_port(input.name(), input.type()); };
+  return {map_to_vector(graph.output(), declared), lower, map_to_vector(graph.input(), port)};
 }
 
 }  // namespace oj
