@@ -2,6 +2,7 @@
 #include <array>
 
 #include "core/onnx/attention_parts.h"
+#include "core/onnx/kv_buffer.h"
 #include "core/onnx/operands.h"
 #include "core/onnx/quantization.h"
 
@@ -132,14 +133,19 @@ Heads read_separate_heads(OnnxNode& node) {
 }
 
 Results multi_head_attention(OnnxNode& node) {
-  refuse_inputs(node, {8, 9});
   Heads x = read_separate_heads(node);
   const Dim new_length = x.key.dim(2);
-  x.key = append_to_past(node.optional_input(6), x.key);
-  x.value = append_to_past(node.optional_input(7), x.value);
+  const auto extend = [&](size_t past, Array& added) {
+    const ExtendedCache cache = extend_cache(node.optional_input(past), added,
+                                             node.optional_input(8), node.optional_input(9));
+    added = cache.visible;
+    return cache.present;
+  };
+  const Array present_key = extend(6, x.key);
+  const Array present_value = extend(7, x.value);
   const Array scores = masked_scores(node, x, x.key.dim(2) - new_length, node.optional_input(4),
                                      node.optional_input(5));
-  return {attend(scores, x), x.key, x.value, cast(scores, x.query.dtype())};
+  return {attend(scores, x), present_key, present_value, cast(scores, x.query.dtype())};
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
