@@ -6,6 +6,7 @@
 #include "core/ir/verify.h"
 #include "core/passes/find_appends.h"
 #include "core/passes/passes.h"
+#include "core/passes/row_independence.h"
 #include "core/session/placement_report.h"
 
 namespace oj {
@@ -111,11 +112,12 @@ CompiledModel Compiler::compile(std::unique_ptr<ModelFile> file, const Assumptio
 }
 
 std::string Compiler::dump(ModelSource& source, std::string_view stage) const {
-  constexpr std::array<std::string_view, 6> kStages{"graph", "placement", "program",
-                                                    "llvm",  "asm",       "opencl"};
+  constexpr std::array<std::string_view, 7> kStages{"graph", "placement", "program", "llvm",
+                                                    "asm",   "opencl",    "rows"};
   if (!contains(kStages, stage))
     invalid_input("there is no stage '{}'; the stages are {}", stage, join(kStages));
   PlacedModel model = place(source.parse(), assumptions_of(options_));
+  if (stage == "rows") return format("[{}]", join(independent_outputs(model.graph)));
   const Program outline{.nameless_nodes = model.nameless_nodes,
                         .has_demands = model.has_demands,
                         .placement = model.placement.operators};
