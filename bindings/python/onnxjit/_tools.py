@@ -7,7 +7,7 @@ from . import _native
 from ._loading import Model, Settings, Shapes, Source
 from ._records import OptionInfo
 
-Stage = Literal["graph", "placement", "program", "llvm", "asm", "opencl"]
+Stage = Literal["graph", "placement", "program", "llvm", "asm", "opencl", "rows"]
 
 
 def dump(
