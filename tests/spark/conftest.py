@@ -1,4 +1,4 @@
-"""These tests are all `full`. Only `./dev test-full` installs Spark, so it is imported late."""
+"""Tests that start Spark are `full`. Only `./dev test-full` installs it, so it is imported late."""
 
 import pytest
 

@@ -7,10 +7,11 @@
 try:
     from ._udf import ModelUdf, model_udf
 except ImportError as error:
-    if (error.name or "").partition(".")[0] not in ("pyspark", "pyarrow"):
+    if (error.name or "").partition(".")[0] not in ("pyspark", "pyarrow", "onnx"):
         raise
     raise ImportError(
-        f"onnxjit.spark needs PySpark 4.1 or later and PyArrow, the extra onnxjit[spark]: {error}"
+        f"onnxjit.spark needs PySpark 4.1 or later, PyArrow and onnx, "
+        f"the extra onnxjit[spark]: {error}"
     ) from error
 
 __all__ = ["ModelUdf", "model_udf"]

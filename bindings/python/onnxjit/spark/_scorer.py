@@ -15,7 +15,7 @@ from .._errors import Error, Unsupported
 from .._records import Port
 from .._session import ExecutionSession
 from . import _results, _shipping
-from ._columns import InputColumn, Rows
+from ._columns import InputColumn, MissingValues, Rows
 
 # Enough for the models of one query, while a notebook's earlier ones are let go.
 _SESSIONS_KEPT = 8
@@ -29,13 +29,17 @@ class Scorer:
     options: dict[str, Any]
     outputs: list[Port]
     batch_size: int
+    mixes_rows: bool
+    """Whether a row's results may depend on the others in its run."""
+    missing: dict[str, MissingValues | None]
+    """By input."""
 
     def score(self, names: Mapping[str, str], arrays: Sequence[pa.Array]) -> pa.Array:
         """`names` has the name of each array's column, by the input that it feeds."""
         session = _session(self.archive, pickle.dumps(self.options), TaskContext.get().cpus())
         ports = {port.name: port for port in session.inputs}
         columns = [
-            InputColumn(array, name, ports[input_name])
+            InputColumn(array, name, ports[input_name], self.missing[input_name])
             for (input_name, name), array in zip(names.items(), arrays, strict=True)
         ]
         groups = _rows_of_equal_shapes(columns)
@@ -50,23 +54,34 @@ class Scorer:
     def _run(
         self, session: ExecutionSession, columns: list[InputColumn], rows: Rows
     ) -> Iterator[list[Any]]:
-        tensors = {column.port.name: column.tensor(rows) for column in columns}
-        wanted = [port.name for port in self.outputs]
+        """Only a batch of rows is made into tensors at a time, since sparse ones grow vastly."""
         fixed = _fixed_batch_size(columns)
-        step = fixed or self.batch_size
-        for start in range(0, len(rows), step):
-            count = min(step, len(rows) - start)
-            size = fixed or count
-            feed = {name: _batch(tensor, start, size) for name, tensor in tensors.items()}
-            try:
-                results = session.run(feed, wanted)
-            except Error as error:
-                fed = ", ".join(f"column '{each.name}' as '{each.port.name}'" for each in columns)
-                raise type(error)(f"{error} (with {fed})") from None
-            for name, result in zip(wanted, results, strict=True):
-                if getattr(result, "ndim", 1) == 0 or len(result) != size:
-                    raise Unsupported(f"output '{name}' does not have a row for each of {size}")
-            yield [result[:count] for result in results]
+        step = 1 if self.mixes_rows else fixed or self.batch_size
+        batch_size = max(self.batch_size // step, 1) * step
+        for first in range(0, len(rows), batch_size):
+            batch = rows[first : first + batch_size]
+            tensors = {column.port.name: column.tensor(batch) for column in columns}
+            for start in range(0, len(batch), step):
+                count = min(step, len(batch) - start)
+                size = fixed or count
+                feed = {
+                    name: _padded(x[start : start + count], size) for name, x in tensors.items()
+                }
+                yield [result[:count] for result in self._results(session, columns, feed, size)]
+
+    def _results(
+        self, session: ExecutionSession, columns: list[InputColumn], feed: dict[str, Any], size: int
+    ) -> list[Any]:
+        wanted = [port.name for port in self.outputs]
+        try:
+            results = session.run(feed, wanted)
+        except Error as error:
+            fed = ", ".join(f"column '{each.name}' as '{each.port.name}'" for each in columns)
+            raise type(error)(f"{error} (with {fed})") from None
+        for name, result in zip(wanted, results, strict=True):
+            if getattr(result, "ndim", 1) == 0 or len(result) != size:
+                raise Unsupported(f"output '{name}' does not have a row for each of {size}")
+        return results
 
 
 @functools.lru_cache(_SESSIONS_KEPT)
@@ -78,7 +93,7 @@ def _session(archive: str, pickled_options: bytes, cores: int) -> ExecutionSessi
 
 
 def _rows_of_equal_shapes(columns: list[InputColumn]) -> list[Rows]:
-    """The rows without nulls, in groups that each stack into tensors."""
+    """The whole rows, in groups that each stack into tensors."""
     rows = np.flatnonzero(np.logical_and.reduce([column.is_whole for column in columns]))
     if len(rows) == 0:
         return []
@@ -94,8 +109,6 @@ def _fixed_batch_size(columns: list[InputColumn]) -> int | None:
     return next((size for size in sizes if isinstance(size, int)), None)
 
 
-def _batch(tensor: NDArray[Any], start: int, size: int) -> NDArray[Any]:
-    """`size` rows from `start`. Where they run out, the last is repeated."""
-    if start + size <= len(tensor):
-        return tensor[start : start + size]
-    return tensor.take(range(start, start + size), axis=0, mode="clip")
+def _padded(tensor: NDArray[Any], size: int) -> NDArray[Any]:
+    """`size` rows. Where they run out, the last is repeated."""
+    return tensor if len(tensor) == size else tensor.take(range(size), axis=0, mode="clip")

@@ -1,5 +1,6 @@
 """The driver's side: a model as a function from columns to a column."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,7 +13,9 @@ from .._errors import InvalidInput, Unsupported
 from .._loading import Model, Source
 from .._records import Port
 from .._session import ExecutionSession
+from .._tools import dump
 from . import _results, _shipping
+from ._graph import Graph
 from ._scorer import Scorer
 
 
@@ -39,26 +42,36 @@ def model_udf(
     if batch_size < 1:
         raise InvalidInput(f"batch_size must be at least 1, but is {batch_size}")
     # A description needs no machine code, and the driver's CPU may not be the executors'.
-    describing: dict[str, Any] = options | {"backend": "interpreter"}
+    describing: dict[str, Any] = options | {"backend": "interpreter", "cache": False}
     with ExecutionSession(model, **describing) as session:
         inputs, wanted = session.inputs, _chosen(session.outputs, outputs)
+        independent = [session.outputs[i] for i in json.loads(dump(model, "rows", **describing))]
     for port in inputs:
         if port.kind != "tensor" or port.shape == []:
             raise Unsupported(f"input '{port.name}' ({port.type}) is no tensor with a row axis")
     result_type = _results.column_type(wanted)
     spark = spark or SparkSession.active()
-    archive = _shipping.ship(spark, Source.of(model), options.pop("base_dir", None))
-    return ModelUdf(inputs, result_type, Scorer(archive, options, wanted, batch_size))
+    source = Source.of(model)
+    graph = Graph(source)
+    # Executors load a file from the archive, so they cache even a model that is given as bytes.
+    archive = _shipping.ship(spark, source, options.pop("base_dir", None))
+    mixes_rows = any(port not in independent for port in wanted)
+    missing = {port.name: graph.missing_values(port) for port in inputs}
+    scorer = Scorer(archive, options, wanted, batch_size, mixes_rows, missing)
+    return ModelUdf(inputs, result_type, scorer, graph.is_random())
 
 
 class ModelUdf:
     """What `model_udf` returns."""
 
-    def __init__(self, inputs: list[Port], result_type: pa.DataType, scorer: Scorer) -> None:
+    def __init__(
+        self, inputs: list[Port], result_type: pa.DataType, scorer: Scorer, is_random: bool
+    ) -> None:
         self._inputs = [port.name for port in inputs]
         self._required = [port.name for port in inputs if not port.optional]
         self._result_type = from_arrow_type(result_type)
         self._scorer = scorer
+        self._is_random = is_random
 
     def __call__(self, /, *columns: Column | str, **named: Column | str) -> Column:
         """Takes a column for each input, by position or by the input's name.
@@ -73,7 +86,9 @@ class ModelUdf:
         def onnxjit(*arrays: pa.Array) -> pa.Array:
             return scorer.score(names, arrays)
 
-        return arrow_udf(onnxjit, self._result_type)(*feed.values())
+        udf = arrow_udf(onnxjit, self._result_type)
+        # Spark evaluates a deterministic function again for each use of its column.
+        return (udf.asNondeterministic() if self._is_random else udf)(*feed.values())
 
     def _by_input(
         self, columns: Sequence[Column | str], named: Mapping[str, Column | str]
