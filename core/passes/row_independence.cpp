@@ -18,6 +18,8 @@ struct Dependence {
   /// Shared, which is to say the same for any batch: the axes along which it is known not to vary.
   std::bitset<64> uniform;
 
+  bool operator==(const Dependence&) const = default;
+
   bool is_uniform(size_t along) const {
     return kind == Kind::Shared && along < uniform.size() && uniform[along];
   }
@@ -88,11 +90,13 @@ class RowAnalysis {
   }
 
   void define(const Value& value, const Dependence& found) {
-    if (found.kind != Kind::ByRow || is_fixed_but_for(value.shape(), found.axis))
-      values_[value] = found;
+    const bool fits = found.kind != Kind::ByRow || is_fixed_but_for(value.shape(), found.axis);
+    values_[value] = fits ? found : Dependence{};
   }
 
   void visit_node(const Node& node) {
+    for (const Value& output : node.writes()) values_.erase(output);
+    if (node.as<Loop>() != nullptr) return visit_loop(node);
     const auto is_shared = [&](const Value& x) {
       return of(x).kind == Kind::Shared && (!x || is_fixed_but_for(x.shape(), SIZE_MAX));
     };
@@ -111,6 +115,36 @@ class RowAnalysis {
       for (const Value& output : node.writes()) define(output, {Kind::Shared});
     } else if (const auto* call = node.as<Call>()) {
       for (const Value& output : node.outputs) define(output, of_call(node, call->routine));
+    }
+  }
+
+  /// Follows a loop whose number of trips, and whose carried shapes, are the same for any batch.
+  void visit_loop(const Node& node) {
+    const Graph& body = node.bodies[0];
+    const auto is_shared = [&](const Value& x) { return of(x).kind == Kind::Shared; };
+    for (const Dim& symbol : node.symbols) varying_.insert(symbol.atom()->id);
+    if (body.stops || !body.symbols.empty() || !is_shared(node.inputs[0]) ||
+        !is_shared(node.inputs[1]))
+      return;
+    for (size_t i = 0; i < body.parameters.size(); ++i)
+      define(body.parameters[i], of(node.inputs[i]));
+    const size_t carried = body.parameters.size() - 2;
+    for (bool has_changed = true; std::exchange(has_changed, false);) {
+      for (const Node& inner : body.nodes) visit_node(inner);
+      for (size_t i = 0; i < carried; ++i) {
+        const Value& parameter = body.parameters[2 + i];
+        const Dependence before = of(parameter);
+        define(parameter, join({parameter, body.results[1 + i]}));
+        has_changed |= of(parameter) != before;
+      }
+    }
+    if (!is_shared(body.results[0])) return;
+    for (size_t i = 0; i < carried; ++i) define(node.outputs[i], of(body.parameters[2 + i]));
+    for (size_t i = carried; i < node.outputs.size(); ++i) {
+      const Dependence element = of(body.results[1 + i]);
+      if (const Atom* trips = node.outputs[i].shape()[0].atom()) varying_.erase(trips->id);
+      define(node.outputs[i],
+             {element.kind, element.axis + 1, element.inner, element.uniform << 1});
     }
   }
 
@@ -182,7 +216,14 @@ class RowAnalysis {
   Dependence join(const std::vector<Value>& values) const {
     const auto by_row =
         std::ranges::find(values, Kind::ByRow, [&](const Value& x) { return of(x).kind; });
-    if (by_row == values.end()) return {};
+    if (by_row == values.end()) {
+      Dependence shared{.kind = Kind::Shared, .uniform = std::bitset<64>().set()};
+      for (const Value& x : values) {
+        if (of(x).kind == Kind::Mixed) return {};
+        shared.uniform &= of(x).uniform;
+      }
+      return shared;
+    }
     const Dependence first = of(*by_row);
     const auto fits = [&](const Value& x) {
       const Dependence own = of(x);
@@ -194,19 +235,17 @@ class RowAnalysis {
   }
 
   Dependence of_concat(const Node& node, size_t axis) const {
-    Dependence shared{.kind = Kind::Shared, .uniform = std::bitset<64>().set().reset(axis)};
     for (const Value& part : node.inputs) {
       if (!is_fixed(part.shape()[axis])) return {};
-      shared.uniform &= of(part).uniform;
-      if (of(part).kind != Kind::Shared) shared.kind = Kind::Mixed;
     }
-    if (shared.kind == Kind::Shared) return shared;
-    const Dependence found = join(node.inputs);
-    return found.axis == axis ? Dependence{} : found;
+    Dependence found = join(node.inputs);
+    found.uniform.reset(axis);
+    return found.kind == Kind::ByRow && found.axis == axis ? Dependence{} : found;
   }
 
   Dependence of_call(const Node& node, std::string_view routine) const {
     const Dependence found = join(node.inputs);
+    if (found.kind != Kind::ByRow) return {};
     for (const auto& [name, axes] : kMappingRoutines) {
       const auto maps_over_rows = [&](const Value& x) {
         return of(x).kind != Kind::ByRow || found.axis + axes < x.rank();
@@ -282,7 +321,7 @@ class RowAnalysis {
   }
 
   Dim in_block_ = Dim::variable(kMaxExtent);
-  Dim rows_ = Dim::symbol("rows", {1, kMaxExtent});
+  Dim rows_ = Dim::symbol("rows", {1, INT32_MAX});
   DimMap<Dim> renamed_;                   ///< Each parameter's number of rows, as `rows_`.
   std::unordered_set<uint64_t> varying_;  ///< Symbols that depend on the batch.
   ValueMap<Dependence> values_;

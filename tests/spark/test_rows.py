@@ -10,6 +10,7 @@ from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -99,6 +100,26 @@ def test_rows_may_be_merged_with_another_axis(order):
     assert independent(model_of("float[n, length, 4] x", body)) == [0]
 
 
+@pytest.mark.parametrize(
+    ("step", "outputs"),
+    [
+        ("next = Add(state, x) on = Identity(go)", [0, 1]),
+        ("m = ReduceMax(state) s = Add(x, m) next = Identity(s) on = Identity(go)", []),
+        ("next = Add(state, x) m = ReduceMax<keepdims=0>(x) on = Cast<to=9>(m)", []),
+    ],
+    ids=["apart", "mixed from the second trip", "ended by any row"],
+)
+def test_a_loop(step, outputs):
+    graph = f"""g (float[n, 4] x) => (y, stacked) {{
+        shape = Shape(x) start = ConstantOfShape(shape) three = Constant<value_int=3>()
+        y, all = Loop(three, "", start) <body = b (int64 i, bool go, state) => (on, next, kept) {{
+            {step} kept = Neg(state)
+        }}>
+        stacked = Transpose<perm=[1, 0, 2]>(all)
+    }}"""
+    assert independent(with_weights(graph)) == outputs
+
+
 def test_each_output_has_its_own_answer():
     graph = "g (float[n] x) => (a, b) { a = Softmax(x) b = Neg(x) }"
     assert independent(with_weights(graph)) == [1]
@@ -109,7 +130,9 @@ def test_the_digits_sample_is_batched():
 
 
 @pytest.mark.filterwarnings("ignore:Attribute `prob:FutureWarning")
-@pytest.mark.parametrize("classifier", [LogisticRegression(), RandomForestClassifier(3), SVC()])
+@pytest.mark.parametrize(
+    "classifier", [LogisticRegression(), RandomForestClassifier(3), SVC(), KNeighborsClassifier(2)]
+)
 def test_scikit_learn_pipelines_are_batched(classifier):
     features = random(30, 4)
     pipeline = make_pipeline(SimpleImputer(), StandardScaler(), classifier)
