@@ -6,11 +6,13 @@
 #include <utility>
 
 #include "bindings/c/description.h"
+#include "bindings/c/stop.h"
 #include "core/base/datum.h"
 #include "core/session/state.h"
 
 struct oj_options {
   oj::Options options;
+  oj::c::StopRequest stop;
 };
 
 struct oj_session {

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <chrono>
-#include <cmath>
 #include <cstring>
 
 #include "bindings/c/boundary.h"
@@ -134,21 +132,6 @@ void check_disjoint(const PortList& ports, std::span<const Tensor> destinations,
   }
 }
 
-RunOptions::Clock::time_point deadline_after(double seconds) {
-  constexpr double kForever = 1e9;  // Thirty years: well short of the clock's overflow.
-  if (std::isnan(seconds)) invalid_input("the timeout is not a number");
-  if (seconds == 0 || seconds > kForever) return RunOptions::Clock::time_point::max();
-  const std::chrono::duration<double> wait(std::max(seconds, -1.0));
-  return RunOptions::Clock::now() + std::chrono::duration_cast<RunOptions::Clock::duration>(wait);
-}
-
-RunOptions cancellable_by(const oj_run_options& options) {
-  RunOptions run{.deadline = deadline_after(options.timeout_seconds)};
-  if (options.cancel_token) run.cancelled = &options.cancel_token->cancelled;
-  if (options.interrupted) run.interrupted = [&] { return options.interrupted(options.context); };
-  return run;
-}
-
 void report(const StepRecord& record, const oj_run_options& options) {
   const auto nodes = map_to_vector(record.nodes, [](const auto& node) { return node.c_str(); });
   const oj_step step{.name = record.name.c_str(),
@@ -174,7 +157,8 @@ void run(const oj_session& session, Inputs inputs, std::span<oj_value*> outputs,
       options.input_names ? gathered : inputs_by_position(model, inputs, gathered);
   const OutputChoice choice(model.outputs, options.output_names, outputs.size());
 
-  RunOptions run_options = cancellable_by(options);
+  const StopRequest stop{options.cancel_token, options.timeout_seconds, options.interrupted, options.context};
+  RunOptions run_options{.stop = stop.conditions()};
   std::vector<Tensor> destinations;
   if (options.destinations) {
     destinations =
@@ -209,17 +193,3 @@ oj_status* oj_session_run(const oj_session* session, const oj_value* const* inpu
   }
   return status;
 }
-
-oj_status* oj_cancel_token_create(oj_cancel_token** token) {
-  return create(token, [] { return new oj_cancel_token; });
-}
-
-void oj_cancel_token_cancel(const oj_cancel_token* token) {
-  if (token) token->cancelled = true;
-}
-
-bool oj_cancel_token_is_cancelled(const oj_cancel_token* token) {
-  return token != nullptr && token->cancelled;
-}
-
-void oj_cancel_token_free(oj_cancel_token* token) { delete token; }

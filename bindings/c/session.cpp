@@ -23,22 +23,28 @@ ModelLocation in_memory(const void* bytes, size_t size) {
   return {.bytes = {text.data(), text.size()}};
 }
 
-/// The options of a load, whose back end is then ready to be found.
-Options prepare_load(const oj_options* options) {
+/// Calls `work` with the options of a load, once their back end is ready to be found.
+template <class Work>
+auto loading(const oj_options* options, const Work& work) {
+  const StopConditions stop = options ? options->stop.conditions() : StopConditions();
+  Cancellation cancellation("the load", stop);
+  cancellation.check();
   register_backends();
-  return options ? options->options : Options::defaults();
+  return work(options ? options->options : Options::defaults());
 }
 
 oj_session* load(const ModelLocation& model, const oj_options* options) {
-  Options chosen = prepare_load(options);
-  log(LogLevel::Debug, "loading {} for the back end {}",
-      model.path.empty() ? format("{} bytes", model.bytes.size()) : model.path, chosen.backend);
-  return new oj_session(model, std::move(chosen));
+  return loading(options, [&](Options chosen) {
+    log(LogLevel::Debug, "loading {} for the back end {}",
+        model.path.empty() ? format("{} bytes", model.bytes.size()) : model.path, chosen.backend);
+    return new oj_session(model, std::move(chosen));
+  });
 }
 
 oj_value* dump(const ModelLocation& model, const oj_options* options, const char* stage) {
-  return new_value(
-      Tensor::scalar(dump_model(model, prepare_load(options), required(stage, "stage"))));
+  return loading(options, [&](const Options& chosen) {
+    return new_value(Tensor::scalar(dump_model(model, chosen, required(stage, "stage"))));
+  });
 }
 
 ExportSettings settings_of(const oj_export_settings& given) {
@@ -125,7 +131,7 @@ void oj_stats_free(oj_stats* stats) { delete static_cast<StatsSnapshot*>(stats);
 
 oj_status* oj_cache_warm(const char* path, const oj_options* options, oj_stats** stats) {
   return create(
-      stats, [&] { return new StatsSnapshot(warm_cache(in_file(path), prepare_load(options))); });
+      stats, [&] { return loading(options, [&](const Options& chosen) { return new StatsSnapshot(warm_cache(in_file(path), chosen)); }); });
 }
 
 oj_status* oj_dump(const char* path, const oj_options* options, const char* stage,
@@ -141,7 +147,8 @@ oj_status* oj_dump_bytes(const void* bytes, size_t size, const oj_options* optio
 oj_status* oj_export(const char* path, const oj_options* options,
                      const oj_export_settings* settings) {
   return guarded([&] {
-    export_model(in_file(path), prepare_load(options),
-                 settings_of(*required(settings, "settings")));
+    loading(options, [&](const Options& chosen) {
+      export_model(in_file(path), chosen, settings_of(*required(settings, "settings")));
+    });
   });
 }

@@ -17,4 +17,14 @@ bool fits(const Dim& dim, int& room) {
 
 bool is_intricate(const Dim& dim, int most_atoms) { return !fits(dim, most_atoms); }
 
+bool may_overflow(const Dim& dim) {
+  constexpr int64_t kLargeSize = 1 << 24;
+  constexpr int64_t kLimit = int64_t{1} << 62;
+  return std::ranges::any_of(dim.terms(), [&](const Term& term) {
+    const int64_t value = evaluate(
+        Dim::sum({term}), [&](const Atom& leaf) { return std::min(kLargeSize, leaf.range.high); });
+    return value > kLimit || value < -kLimit;
+  });
+}
+
 }  // namespace oj

@@ -11,4 +11,7 @@ inline constexpr int kMostAtoms = 256;
 /// Whatever builds one Dim from another, node after node, asks this and starts afresh.
 bool is_intricate(const Dim& dim, int most_atoms = kMostAtoms);
 
+/// Whether `dim` comes near the limits of int64 for sizes in the millions.
+bool may_overflow(const Dim& dim);
+
 }  // namespace oj

@@ -1,8 +1,16 @@
 #include "core/base/string_table.h"
 
+#include <algorithm>
+
 #include "core/base/budget.h"
 
 namespace oj {
+namespace {
+
+// A string's entries in the list and in the hash table.
+constexpr int64_t kEntryBytes = 96;
+
+}  // namespace
 
 StringTable::StringTable(std::shared_ptr<const StringTable> base)
     : base_(std::move(base)), first_handle_(base_ ? base_->size() : 0) {
@@ -17,9 +25,18 @@ int64_t StringTable::find(std::string_view text) const {
 int64_t StringTable::intern(std::string_view text) {
   if (const int64_t known = find(text); known >= 0) return known;
   MemoryBudget::charge(std::ssize(text));
+  bytes_ += std::ssize(text) + kEntryBytes;
   const int64_t handle = size();
   handles_.emplace(texts_.emplace_back(text), handle);
   return handle;
+}
+
+void StringTable::truncate(int64_t handle) {
+  for (; size() > std::max(handle, first_handle_); texts_.pop_back()) {
+    handles_.erase(texts_.back());
+    MemoryBudget::refund(std::ssize(texts_.back()));
+    bytes_ -= std::ssize(texts_.back()) + kEntryBytes;
+  }
 }
 
 const std::string& StringTable::at(int64_t handle) const {

@@ -4,10 +4,12 @@
 
 #include <csignal>
 #include <exception>
+#include <future>
 #include <memory>
 #include <tuple>
 
 #include "core/base/budget.h"
+#include "core/base/cancellation.h"
 #include "core/base/error.h"
 
 namespace oj {
@@ -80,17 +82,18 @@ void with_deep_stack(FunctionRef<void()> work) {
   if (!has_room(kRoomToLoad))
     run_failure("out of memory: loading needs {} bytes of address space", kRoomToLoad);
   if (stack_left() >= kDeepEnough) return work();
-  std::exception_ptr error;
-  const std::optional<pthread_t> thread = start_thread("onnxjit-loader", [&] {
-    try {
-      work();
-    } catch (...) {
-      error = std::current_exception();
-    }
+  std::packaged_task<void()> task([&, cancellation = Cancellation::current()] {
+    const Cancellation::Shared shared(cancellation);
+    work();
   });
+  std::future<void> outcome = task.get_future();
+  const std::optional<pthread_t> thread = start_thread("onnxjit-loader", std::ref(task));
   if (!thread) run_failure("out of memory or threads: cannot start a thread to load the model on");
+  // Only this thread can find out about an interrupt.
+  while (!Cancellation::is_due() && outcome.wait_for(kPollInterval) != std::future_status::ready) {
+  }
   pthread_join(*thread, nullptr);
-  if (error) std::rethrow_exception(error);
+  outcome.get();
 }
 
 }  // namespace oj

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/base/error.h"
+#include "core/base/cancellation.h"
 #include "core/base/log.h"
 #include "core/cache/build_id.h"
 #include "core/cache/layout.h"
@@ -112,8 +113,7 @@ std::string Cache::explain_miss(const CacheKey& key) const {
 std::unique_ptr<MakerLock> Cache::lock(const std::string& name) const try {
   return std::make_unique<MakerLock>(folder_.prepare(name, kLockFile));
 } catch (const std::exception& error) {
-  const auto* ours = dynamic_cast<const Error*>(&error);
-  if (ours != nullptr && ours->kind() == ErrorKind::Cancelled) throw;
+  Cancellation::poll();
   log(LogLevel::Debug, "cache: going on without a lock: {}", error.what());
   return nullptr;
 }
@@ -159,6 +159,7 @@ void Cache::discard_source(const Digest& digest) const {
 }
 
 void Cache::report_unwritable(const std::exception& error) const {
+  Cancellation::poll();  // That is no fault of the cache.
   const std::string message =
       format("cannot write to the cache in '{}': {}", folder_.path().string(), error.what());
   if (is_baking_) run_failure("{}", message);

@@ -8,6 +8,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "core/base/cancellation.h"
+
 namespace oj {
 
 int64_t checked(int64_t result) {
@@ -38,8 +40,12 @@ void Descriptor::write(std::string_view bytes, int64_t offset) const {
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + bytes.size() > limit.rlim_cur)
     throw std::system_error(EFBIG, std::generic_category());
   while (!bytes.empty()) {
-    const int64_t count =
-        checked(TEMP_FAILURE_RETRY(pwrite(descriptor_, bytes.data(), bytes.size(), offset)));
+    constexpr size_t kBytesBetweenPolls = 8 << 20;
+    Cancellation::poll();
+    const size_t size = std::min(bytes.size(), kBytesBetweenPolls);
+    const int64_t count = checked(TEMP_FAILURE_RETRY(pwrite(descriptor_, bytes.data(), size, offset)));
+    // Starts the write-back, so that little is left for `sync`, which cannot be interrupted.
+    if (size < bytes.size()) sync_file_range(descriptor_, offset, count, SYNC_FILE_RANGE_WRITE);
     bytes.remove_prefix(count);
     offset += count;
   }

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <utility>
 
+#include "core/base/cancellation.h"
 #include "core/base/log.h"
 
 namespace oj {
@@ -16,7 +17,6 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr auto kPollInterval = 5ms;
 constexpr auto kBeatInterval = 250ms;
 constexpr auto kLongestSilence = 3s;
 constexpr auto kLongestWait = 60s;
@@ -59,6 +59,7 @@ bool MakerLock::wait() const {
       log(LogLevel::Info, "cache: no longer waiting for the process that holds {}", path_.string());
       return false;
     }
+    Cancellation::poll();
     std::this_thread::sleep_for(kPollInterval);
   }
   return true;

@@ -59,7 +59,7 @@ void evaluate_into(const Value& constant, std::byte* destination) {
       product(constant.shape()).value() < kLeastParallelElements ? 1 : usable_cores();
   parallel_for(kernel.launch().tasks.value(), threads, [&](int64_t begin, int64_t end, int) {
     const int64_t fault = kernel.run({buffers.data(), parameters.data(), nullptr}, begin, end);
-    if (fault != 0) throw Error(ErrorKind::Run, call.faults.at(static_cast<size_t>(fault - 1)));
+    if (fault != 0) throw Error(ErrorKind::Run, call.faults.at(fault_number(fault) - 1).message);
   });
 }
 

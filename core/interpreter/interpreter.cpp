@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/base/cancellation.h"
 #include "core/interpreter/lanes.h"
 
 namespace oj {
@@ -9,6 +10,9 @@ namespace {
 
 // Enough elements at a time to hide the cost of interpreting, and few enough to stay in cache.
 constexpr int64_t kLanes = 128;
+
+// What an instruction costs, apart from about a nanosecond for each lane.
+constexpr int64_t kInstructionNanoseconds = 20;
 
 /// The values of symbols and loop variables.
 class Bindings {
@@ -82,6 +86,7 @@ class Machine {
   }
 
   void execute(const std::vector<size_t>& numbers) {
+    pacer_.spend((std::ssize(numbers) + 1) * (lanes_ + kInstructionNanoseconds));
     for (const size_t number : numbers) {
       const Instruction& instruction = script_.instructions[number];
       execute(instruction, register_of(number), instruction.varies ? lanes_ : 1);
@@ -105,7 +110,11 @@ class Machine {
       case Op::Follow: result->integer = follow(instruction, operands[1][0].integer); return;
       case Op::Require:
         for (int64_t i = 0; i < count; ++i) {
-          if (operands[0][i].integer == 0) fault_ = expr->integer;
+          if (operands[0][i].integer == 0) {
+            const int64_t index = expr->operands.size() > 2 ? operands[2][i].integer : 0;
+            fault_ = std::clamp(index, -kLargestShownIndex, kLargestShownIndex) << kFaultBits |
+                     expr->integer;
+          }
           result[i] = operands[1][i];
         }
         return;
@@ -176,6 +185,7 @@ class Machine {
   int64_t first_lane_ = 0;
   int64_t lanes_ = 1;
   int64_t fault_ = 0;
+  Pacer pacer_;
 };
 
 Dim row_count(const Script& script) { return product(extents_of(script.outer_axes)); }
@@ -233,7 +243,8 @@ int64_t InterpretedKernel::run(const KernelArguments& arguments, int64_t begin, 
         machines[i].run_rows(0, bindings(row_count(scripts_[i])));
     }
   }
-  return std::ranges::max_element(machines, {}, &Machine::fault)->fault();
+  const auto faulty = std::ranges::find_if(machines, &Machine::fault);
+  return faulty == machines.end() ? 0 : faulty->fault();
 }
 
 std::unique_ptr<Device> interpret(std::vector<Kernel> kernels) {

@@ -165,6 +165,10 @@ void apply_operation(const Expr& expr, const Lanes* operands, Lane* result, int6
     each([&](int64_t i) { return convert(a[i], from, expr.dtype()); });
   } else if (op == Op::Bitcast) {
     each([&](int64_t i) { return reinterpret(a[i], from, expr.dtype()); });
+  } else if (op == Op::MulAdd) {
+    each([&](int64_t i) {
+      return Lane{.real = a[i].real * operands[1][i].real + operands[2][i].real};
+    });
   } else if (is_binary(op)) {
     apply_binary(op, from, a, operands[1], result, count);
   } else if (is_float(from)) {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/base/cancellation.h"
 #include "core/interpreter/constants.h"
 #include "core/ir/product.h"
 #include "core/runtime/thread_pool.h"
@@ -13,10 +14,14 @@ namespace {
 constexpr int64_t kRows = 4;
 constexpr int64_t kColumns = 12;
 
-using Block = std::array<std::array<float, kColumns>, kRows>;
+// A longer sum is made of sums of this many terms, which are added in double precision.
+constexpr int64_t kLongestRun = 256;
 
-Block multiply(const float* left, const float* right, int64_t depth) {
-  Block sums{};
+template <class Real>
+using Block = std::array<std::array<Real, kColumns>, kRows>;
+
+Block<float> multiply_run(const float* left, const float* right, int64_t depth) {
+  Block<float> sums{};
   for (int64_t k = 0; k < depth; ++k) {
 #pragma GCC unroll 4
     for (int64_t row = 0; row < kRows; ++row) {
@@ -25,6 +30,17 @@ Block multiply(const float* left, const float* right, int64_t depth) {
     }
   }
   return sums;
+}
+
+Block<double> multiply(const float* left, const float* right, int64_t depth) {
+  Block<double> totals{};
+  for (int64_t k = 0; k < depth; k += kLongestRun) {
+    const Block<float> sums =
+        multiply_run(left + k * kRows, right + k * kColumns, std::min(kLongestRun, depth - k));
+    for (int64_t row = 0; row < kRows; ++row)
+      std::ranges::transform(totals[row], sums[row], totals[row].begin(), std::plus());
+  }
+  return totals;
 }
 
 /// An operand as [block, depth, width], where the blocks divide the positions of `axes`.
@@ -56,11 +72,13 @@ Compute with_product_done(const Compute& recipe) {
   const int64_t panels = right.shape()[0];
   const Tensor sums = Tensor::uninitialized(DType::F32, {blocks * kRows, panels * kColumns});
   parallel_for(panels * blocks, usable_cores(), [&](int64_t begin, int64_t end, int) {
+    Pacer pacer;
     for (int64_t task = begin; task < end; ++task) {
       const int64_t panel = task / blocks;
       int64_t row = task % blocks * kRows;
-      const Block block = multiply(left.data<float>() + row * depth,
-                                   right.data<float>() + panel * depth * kColumns, depth);
+      pacer.spend(depth * kColumns);
+      const Block<double> block = multiply(left.data<float>() + row * depth,
+                                           right.data<float>() + panel * depth * kColumns, depth);
       for (const auto& part : block)
         std::ranges::copy(part, sums.data<float>() + (row++ * panels + panel) * kColumns);
     }

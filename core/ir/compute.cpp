@@ -1,5 +1,6 @@
 #include "core/ir/compute.h"
 
+#include "core/base/cancellation.h"
 #include "core/base/intricacy.h"
 
 namespace oj {
@@ -42,8 +43,10 @@ class Inliner : public Rewriter {
     if (expr.op() == Op::Load) {
       return load(result->source, coordinates_of(result), mask_of(result) & mask_);
     }
-    if (expr.op() == Op::Require) return require(result[0] | ~mask_, result[1], result->message);
-    return result;
+    if (expr.op() != Op::Require) return result;
+    ExprNode masked = *result;
+    masked.operands[0] = result[0] | ~mask_;
+    return masked.operands[0].is(1) ? result[1] : Expr(std::move(masked));
   }
 
  private:
@@ -139,6 +142,7 @@ int64_t Compute::cost() const {
 }
 
 Compute Compute::rewritten(Rewriter& rewriter) const {
+  Cancellation::poll();  // Every pass comes through here, node after node.
   const auto rewrite_dim = [&](const Dim& dim) { return rewriter.rewrite_dim(dim); };
   return {axes, map_to_vector(stores, [&](const Store& store) {
             return Store{store.target, map_to_vector(store.coordinates, rewrite_dim),

@@ -11,13 +11,13 @@ namespace oj {
 namespace {
 
 constexpr std::array kOpNames{
-    "constant", "index",     "load",       "reduce",     "follow", "require", "select", "cast",
-    "bitcast",  "round_f16", "round_bf16", "dot_codes",  "add",    "sub",     "mul",    "div",
-    "rem",      "min",       "max",        "pow",        "and",    "or",      "xor",    "shl",
-    "shr",      "equal",     "less",       "less_equal", "neg",    "abs",     "not",    "floor",
-    "ceil",     "round",     "sqrt",       "exp",        "log",    "tanh",    "erf",    "expm1",
-    "log1p",    "sin",       "cos",        "tan",        "asin",   "acos",    "atan",   "sinh",
-    "cosh",     "asinh",     "acosh",      "atanh"};
+    "constant", "index",     "load",       "reduce",    "follow",     "require", "select", "cast",
+    "bitcast",  "round_f16", "round_bf16", "dot_codes", "mul_add",    "add",     "sub",    "mul",
+    "div",      "rem",       "min",        "max",       "pow",        "and",     "or",     "xor",
+    "shl",      "shr",       "equal",      "less",      "less_equal", "neg",     "abs",    "not",
+    "floor",    "ceil",      "round",      "sqrt",      "exp",        "log",     "tanh",   "erf",
+    "expm1",    "log1p",     "sin",        "cos",       "tan",        "asin",    "acos",   "atan",
+    "sinh",     "cosh",      "asinh",      "acosh",     "atanh"};
 static_assert(kOpNames.size() == static_cast<size_t>(Op::Atanh) + 1);
 
 ExprNode with_derived_fields(ExprNode node) {
@@ -152,7 +152,7 @@ Expr reduce(Reduction reduction, std::vector<Range> ranges, const Expr& body) {
   if (ranges.empty()) return body;
   const auto is_empty = [](const Range& range) { return range.begin == range.end; };
   if (std::ranges::any_of(ranges, is_empty)) return identity(reduction, body.dtype());
-  if (reduction == Reduction::Dot && body.op() != Op::Mul) reduction = Reduction::Sum;
+  if (reduction >= Reduction::FusedSum && body.op() != Op::Mul) reduction = Reduction::Sum;
   return Expr({.op = Op::Reduce,
                .dtype = body.dtype(),
                .operands = {body},
@@ -174,6 +174,15 @@ Expr require(const Expr& condition, const Expr& value, std::string message) {
   return Expr({.op = Op::Require,
                .dtype = value.dtype(),
                .operands = {condition, value},
+               .message = std::move(message)});
+}
+
+Expr require_index(const Expr& condition, const Expr& value, std::string message, const Expr& index,
+                   const Dim& lowest, const Dim& highest) {
+  if (condition.is(1)) return value;
+  return Expr({.op = Op::Require,
+               .dtype = value.dtype(),
+               .operands = {condition, value, cast(index, DType::I64), lowest, highest},
                .message = std::move(message)});
 }
 

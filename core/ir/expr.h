@@ -13,11 +13,12 @@ namespace oj {
 /// Every operation is total, so that an expression can be evaluated eagerly and in any order.
 /// Integers wrap. An integer Div or Rem truncates, and gives zero for a zero divisor. Shifts by the
 /// width or more shift everything out. Min and Max pass NaN on. A Cast from a float to an integer
-/// saturates at 32 bits (or 64 for wider types) and then wraps; NaN becomes zero.
+/// saturates at 32 bits (or 64 for wider types) and then wraps; NaN becomes zero. Each operation on
+/// floats rounds its result: a back end never fuses a Mul with an Add or a Sub.
 // clang-format off
 enum class Op : uint8_t {
   Constant, Index, Load, Reduce, Follow, Require, Select, Cast, Bitcast, RoundToF16, RoundToBF16,
-  DotCodes,
+  DotCodes, MulAdd,
   // Two operands of one type.
   Add, Sub, Mul, Div, Rem, Min, Max, Pow, And, Or, Xor, ShiftLeft, ShiftRight,
   Equal, Less, LessEqual,
@@ -30,8 +31,9 @@ enum class Op : uint8_t {
 /// In lower case; for the functions from Exp on, it is their name in C's math library.
 std::string to_string(Op op);
 
-/// Dot is a sum whose body is a product of two operands, and worth a register-tiled kernel.
-enum class Reduction : uint8_t { Sum, Product, Min, Max, Dot };
+/// The body of a FusedSum is a product of two operands, which need not be rounded before it is
+/// added. A Dot is the same, and also worth a register-tiled kernel.
+enum class Reduction : uint8_t { Sum, Product, Min, Max, FusedSum, Dot };
 
 /// A loop variable, and the part of its extent that a reduction covers.
 struct Range {
@@ -109,8 +111,8 @@ struct ExprNode {
   Op op;
   DType dtype;
 
-  /// A Load has its coordinates and then its mask; a Require has its condition and its value; a
-  /// Follow has its step and its start.
+  /// A Load has its coordinates and then its mask; a Follow has its step and its start. A Require
+  /// has its condition and its value, and then perhaps an index and, outside a kernel, its bounds.
   std::vector<Expr> operands;
 
   /// An integer or bool Constant, the number of a kernel's Require, or a Follow's most steps.
@@ -135,6 +137,9 @@ inline bool Expr::same_as(const Expr& other) const { return node_->hash == other
 
 Expr binary(Op op, const Expr& a, const Expr& b);
 Expr unary(Op op, const Expr& a);
+
+/// `a * b + c`, fused where the target can. It is for use within one ONNX operator.
+Expr multiply_add(const Expr& a, const Expr& b, const Expr& c);
 Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false);
 
 /// `value` as an arithmetic type, or rounded to f16 or bf16 and still held as f32.
@@ -163,6 +168,10 @@ Expr identity(Reduction reduction, DType dtype);
 
 /// `value`; but the run fails with `message` wherever `condition` is false.
 Expr require(const Expr& condition, const Expr& value, std::string message);
+
+/// The same for a condition on `index`. The message goes on to show that, and its valid range.
+Expr require_index(const Expr& condition, const Expr& value, std::string message, const Expr& index,
+                   const Dim& lowest, const Dim& highest);
 
 inline Expr equal(const Expr& a, const Expr& b) { return binary(Op::Equal, a, b); }
 inline Expr min(const Expr& a, const Expr& b) { return binary(Op::Min, a, b); }

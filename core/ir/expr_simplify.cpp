@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/base/intricacy.h"
 #include "core/ir/expr.h"
 #include "core/ir/scalar.h"
 
@@ -48,7 +49,10 @@ std::optional<Expr> fold_indices(Op op, const Dim& a, const Dim& b) {
     case Op::Add: return a + b;
     case Op::Sub: return a - b;
     case Op::Mul:
-      if (saturating_mul(size_a, size_b) <= kMaxExtent) return a * b;
+      if (saturating_mul(size_a, size_b) > kMaxExtent) return std::nullopt;
+      // An index into a tensor cannot overflow, but a model's own arithmetic on sizes has to wrap.
+      if (Dim product = a * b; !product.variables().empty() || !may_overflow(product))
+        return product;
       return std::nullopt;
     case Op::Min: return min(a, b);
     case Op::Max: return max(a, b);
@@ -159,6 +163,15 @@ Expr binary(Op op, const Expr& a, const Expr& b) {
     if (!folded) folded = fold_integer_identity(op, a, b);
   }
   return folded ? *folded : Expr({.op = op, .dtype = result, .operands = {a, b}});
+}
+
+Expr multiply_add(const Expr& a, const Expr& b, const Expr& c) {
+  const Expr product = a * b;
+  if (!is_float(product.dtype()) || product.op() != Op::Mul || a.is(1) || b.is(1))
+    return product + c;
+  return Expr({.op = Op::MulAdd,
+               .dtype = product.dtype(),
+               .operands = {product[0], product[1], cast(c, product.dtype())}});
 }
 
 Expr unary(Op op, const Expr& a) {

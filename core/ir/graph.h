@@ -29,6 +29,7 @@ struct Check {
   Dim condition;
   std::string message;
   std::vector<Dim> shown;
+  bool is_assumption = false;  ///< Then the run does not fail, but asks for a variant.
 };
 
 /// Stops the run and asks for a variant, unless the input is the tensor that this one assumed.
@@ -40,9 +41,9 @@ struct Demand {
 /// Runs the first body if the input is true, and otherwise the second.
 struct If {};
 
-/// ONNX's Loop. Inputs: trip count, condition (either may be absent), carried values. The body
-/// takes the iteration, the condition and the carried values; it gives the condition, the carried
-/// values, and tensors to stack. Outputs: the carried values and the stacks.
+/// ONNX's Loop. Inputs: trip count, first condition (either may be absent), carried values. The
+/// body takes the iteration, the condition and the carried values; it gives the condition, the
+/// carried values, and tensors to stack. Outputs: the carried values and the stacks.
 struct Loop {};
 
 using Operation = std::variant<Compute, Strip, Concat, Call, Read, Check, Demand, If, Loop>;

@@ -50,8 +50,12 @@ class Flattener : public Rewriter {
     Expr result = Rewriter::rewrite(expr);
     if (expr.op() != Op::Require || result.op() != Op::Require || result->integer != 0)
       return result;
-    call_.faults.push_back(expr->message);
+    constexpr size_t kFirstBound = 3;
+    const auto bound = [](const Expr& operand) { return operand.index().value(); };
+    call_.faults.push_back(
+        {expr->message, map_to_vector(subrange(expr->operands, kFirstBound), bound)});
     ExprNode numbered = *result;
+    numbered.operands = subrange(result->operands, 0, kFirstBound);
     numbered.message.clear();
     numbered.integer = std::ssize(call_.faults);
     return Expr(std::move(numbered));

@@ -20,12 +20,18 @@ struct Kernel {
   Dim local_offset(size_t local) const;
 };
 
+/// A Require of a kernel.
+struct Requirement {
+  std::string message;
+  std::vector<Dim> bounds;  ///< Of its index, if it has one.
+};
+
 /// A kernel, and what one node passes to it.
 struct KernelCall {
   Kernel kernel;
   std::vector<Value> buffers;
   std::vector<Dim> parameters;
-  std::vector<std::string> faults;  ///< What it means when the kernel returns 1, 2 and so on.
+  std::vector<Requirement> faults;  ///< What the fault numbers 1, 2 and so on mean.
 };
 
 KernelCall extract_kernel(const Strip& strip);

@@ -7,7 +7,7 @@
 namespace oj {
 namespace {
 
-constexpr std::array kReductionNames{"sum", "product", "min", "max", "dot"};
+constexpr std::array kReductionNames{"sum", "product", "min", "max", "fused_sum", "dot"};
 
 class Printer {
  public:
@@ -174,7 +174,10 @@ class Printer {
             },
             [&](const Call& call) { return format("call {}({})", call.routine, inputs); },
             [&](const Read&) { return format("read {} from {}", text(node.symbols), inputs); },
-            [&](const Check& check) { return format("check {}", text(check.condition)); },
+            [&](const Check& check) {
+              return format("{} {}", check.is_assumption ? "assume" : "check",
+                            text(check.condition));
+            },
             [&](const Demand&) { return format("demand {}", inputs); },
             [&](const If&) { return format("if {}", inputs); },
             [&](const Loop&) { return format("loop({})", inputs); },

@@ -33,6 +33,7 @@ Expr rebuild(const Expr& expr, std::vector<Expr> operands) {
     case Op::Bitcast: return bitcast(operands[0], expr.dtype());
     case Op::RoundToF16: return cast(operands[0], DType::F16);
     case Op::RoundToBF16: return cast(operands[0], DType::BF16);
+    case Op::MulAdd: return multiply_add(operands[0], operands[1], operands[2]);
     case Op::DotCodes: return dot_codes(std::move(operands));
     default:
       if (is_binary(expr.op())) return binary(expr.op(), operands[0], operands[1]);

@@ -40,6 +40,9 @@ struct Type {
   std::optional<Extents> element_shape;
   bool is_empty = false;  ///< Known to hold no tensor, so `element_shape` says nothing.
 
+  /// In place of `element_shape`, if the rank is one of a few: such a shape for each, by rank.
+  std::vector<Extents> alternatives;
+
   static Type tensor(DType dtype, Shape shape) {
     return {.dtype = dtype, .shape = std::move(shape)};
   }

@@ -21,8 +21,8 @@ Expr normal_tail(const Expr& t) {
   const Expr fitted = min(t, kEndOfFit);
   Expr sum = kCoefficients.front();
   for (const double coefficient : std::span(kCoefficients).subspan(1))
-    sum = sum * fitted + coefficient;
-  return exp(sum * fitted - t * t * 0.5) * 0.5;
+    sum = multiply_add(sum, fitted, coefficient);
+  return exp(multiply_add(sum, fitted, t * t * -0.5)) * 0.5;
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ Expr thresholded_relu(const Expr& x, double threshold) { return select(x > thres
 Expr elu(const Expr& x, double alpha) { return select(x < 0, unary(Op::Expm1, x) * alpha, x); }
 Expr sigmoid(const Expr& x) { return 1 / (1 + exp(-x)); }
 Expr hard_sigmoid(const Expr& x, double alpha, double beta) {
-  return clamp(x * alpha + beta, 0, 1);
+  return clamp(multiply_add(x, alpha, beta), 0, 1);
 }
 Expr swish(const Expr& x, double alpha) { return x * sigmoid(x * alpha); }
 Expr hard_swish(const Expr& x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }
@@ -56,7 +56,7 @@ Expr mish(const Expr& x) {
 
 // (1 + tanh(y)) / 2 is the sigmoid of 2y, which takes one exponential and does not cancel.
 Expr tanh_gelu(const Expr& x) {
-  return x * sigmoid(x * (1 + x * x * 0.044715) * (2 * sqrt2 * inv_sqrtpi));
+  return x * sigmoid(x * multiply_add(x * x, 0.044715, 1) * (2 * sqrt2 * inv_sqrtpi));
 }
 
 }  // namespace oj

@@ -2,6 +2,12 @@
 
 namespace oj {
 
+Array::Array(Builder& builder, Value value) : builder_(&builder), value_(std::move(value)) {
+  const ValueMap<Type>& unrounded = builder.context().unrounded;
+  if (const auto found = unrounded.find(value_); found != unrounded.end())
+    declared_ = &found->second;
+}
+
 size_t Array::axis(int64_t axis) const {
   const auto count = static_cast<int64_t>(rank());
   if (axis < -count || axis >= count) invalid_model("{} has no axis {}", type(), axis);
@@ -44,8 +50,10 @@ Expr Array::gather(const std::vector<Expr>& coordinates, const Expr& mask) const
   for (size_t axis = 0; axis < rank(); ++axis) {
     inside = inside & in_range(cast(coordinates[axis], DType::I64), shape()[axis]);
   }
-  return builder_->require(inside | ~mask, load(value_, coordinates, inside & mask),
-                           "an index is out of range");
+  Expr element = load(value_, coordinates, inside & mask);
+  for (size_t axis = 0; axis < rank(); ++axis)
+    element = builder_->require_index(coordinates[axis], shape()[axis], element, mask);
+  return element;
 }
 
 Expr Array::item() const {

@@ -58,14 +58,18 @@ Array apply(Op op, const Array& x) {
   return map([&](const Expr& element) { return unary(op, element); }, x);
 }
 
+Array multiply_add(const Array& a, const Array& b, const Array& c) {
+  return map([](const Expr& x, const Expr& y, const Expr& z) { return multiply_add(x, y, z); }, a,
+             b, c);
+}
+
 Array cast(const Array& x, DType dtype) {
   if (x.dtype() == dtype) return x;
   for (const DType type : {x.dtype(), dtype}) {
     if (!has_arithmetic(type))
       unsupported("converting {} to {} is not supported here", x.dtype(), dtype);
   }
-  return x.builder().compute(dtype, x.shape(),
-                             [&](const Coordinates& i) { return cast(x.at(i), dtype); });
+  return x.builder().compute(dtype, x.shape(), [&](const Coordinates& i) { return x.at(i); });
 }
 
 Array reshape(const Array& x, const Shape& shape) {
@@ -164,11 +168,17 @@ Array concat(const std::vector<Array>& parts, size_t axis) {
       return joined_element(filled, starts, axis, i, true);
     });
   }
-  return builder
-      .add(Node{.operation = Concat{axis},
-                .inputs = map_to_vector(filled, [](const Array& part) { return part.value(); }),
-                .outputs = {Value(first.dtype(), shape)}})
-      .front();
+  // What is given out is joined in its own type, so that a KV cache can grow in place.
+  const bool is_unrounded =
+      !builder.origin().is_given_out && std::ranges::any_of(filled, &Array::is_unrounded);
+  const auto stored = [&](const Array& part) {
+    if (!is_unrounded) return builder.rounded(part).value();
+    return (part.is_unrounded() ? part : widen(part)).value();
+  };
+  const Value joined(is_unrounded ? DType::F32 : first.dtype(), shape);
+  builder.add(Node{
+      .operation = Concat{axis}, .inputs = map_to_vector(filled, stored), .outputs = {joined}});
+  return is_unrounded ? builder.unrounded(joined, first.dtype()) : Array(builder, joined);
 }
 
 Array along_axis(const Array& x, size_t axis, size_t rank) {

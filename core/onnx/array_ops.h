@@ -46,10 +46,14 @@ inline Array exp(const Array& x) { return apply(Op::Exp, x); }
 inline Array log(const Array& x) { return apply(Op::Log, x); }
 inline Array sqrt(const Array& x) { return apply(Op::Sqrt, x); }
 
+/// `a * b + c`, fused where the target can.
+Array multiply_add(const Array& a, const Array& b, const Array& c);
+
 /// Converts between the types that have arithmetic: bool, and integers and floats of 8 to 64 bits.
+/// An f16 or bf16 result is unrounded.
 Array cast(const Array& x, DType dtype);
 
-/// `x` in the type that it computes in, for formulas whose intermediate values should not round.
+/// `x` in the type that it computes in.
 inline Array widen(const Array& x) { return cast(x, arithmetic_type(x.dtype())); }
 
 /// The same elements in row-major order under a shape of the same size.

@@ -8,20 +8,31 @@ Bounds::Bounds(const onnx::ModelProto& model, const Functions& functions, const 
   count(model.graph().node(), 0, functions, known);
 }
 
-int64_t Bounds::count(const NodeList& nodes, int depth, const Functions& functions,
-                      Counts& known) const {
+void Bounds::Count::add(const Count& other, int64_t times) {
+  nodes = saturating_add(nodes, saturating_mul(other.nodes, times));
+  for (const auto& [name, count] : other.copies)
+    copies[name] = saturating_add(copies[name], saturating_mul(count, times));
+}
+
+Bounds::Count Bounds::count(const NodeList& nodes, int depth, const Functions& functions,
+                            Counts& known) const {
   check_nesting(depth);
-  int64_t total = 0;
+  Count total;
   for (const onnx::NodeProto& node : nodes) {
-    if (const onnx::FunctionProto* function = functions.find(node)) {
-      if (!known.contains(function))
-        known.emplace(function, count(function->node(), depth + 1, functions, known));
-      total += known.at(function);
-    }
+    const onnx::FunctionProto* function = functions.find(node);
+    if (function != nullptr && !known.contains(function))
+      known.emplace(function, count(function->node(), depth + 1, functions, known));
+    Count body = function != nullptr ? known.at(function) : Count();
+    total.add({body.nodes + 1}, 1);
     for (const onnx::AttributeProto& attribute : node.attribute()) {
-      if (attribute.has_g()) total += count(attribute.g().node(), depth + 1, functions, known);
+      const int64_t times = function != nullptr ? body.copies[attribute.name()] : 1;
+      if (attribute.has_g()) {
+        total.add(count(attribute.g().node(), depth + 1, functions, known), times);
+      } else if (attribute.has_ref_attr_name()) {
+        total.add({.copies = {{attribute.ref_attr_name(), 1}}}, times);
+      }
     }
-    check_nodes(++total);
+    check_nodes(total.nodes);
   }
   return total;
 }

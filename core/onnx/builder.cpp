@@ -1,38 +1,21 @@
 // Adding nodes, and keeping track of what has been checked about sizes.
 #include "core/onnx/builder.h"
 
-#include "core/runtime/program.h"
+#include "core/onnx/half_floats.h"
+#include "core/onnx/indices.h"
+#include "core/runtime/executor.h"
 
 namespace oj {
 namespace {
+
+// Each demand can double the number of variants, and takes a compile of its own in the first run.
+constexpr int kFewDemands = 4;
 
 /// Whether `part` is `min(whole, limit)`, so that if either is 1, both are.
 bool is_capped(const Dim& part, const Dim& whole) {
   const Atom* atom = part.atom();
   return atom != nullptr && atom->kind == Atom::Kind::Min && atom->a == whole &&
          atom->b.range().low > 1;
-}
-
-/// Whether `value` only passes on numbers that the 16-bit float type `dtype` holds exactly.
-bool is_exact_in(const Expr& value, DType dtype) {
-  const auto is_exact = [&](size_t operand) { return is_exact_in(value[operand], dtype); };
-  switch (value.op()) {
-    case Op::Constant: return value.is(0);
-    case Op::Load: return value->source.dtype() == dtype;
-    case Op::RoundToF16: return dtype == DType::F16;
-    case Op::RoundToBF16: return dtype == DType::BF16;
-    case Op::Require: return is_exact(1);
-    case Op::Select: return is_exact(1) && is_exact(2);
-    case Op::Min:
-    case Op::Max: return is_exact(0) && is_exact(1);
-    default: return false;
-  }
-}
-
-/// Spells out the rounding that storing does, so that fusing the store away changes no result.
-Expr rounded_for(const Expr& value, DType dtype) {
-  const bool rounds = dtype == DType::F16 || dtype == DType::BF16;
-  return rounds && !is_exact_in(value, dtype) ? cast(value, dtype) : value;
 }
 
 Dim count_flops(const Compute& compute) {
@@ -78,13 +61,20 @@ Array Builder::compute(DType dtype, const Shape& shape,
 }
 
 Array Builder::add(Compute compute) {
-  for (Store& store : compute.stores) store.value = rounded_for(store.value, store.target.dtype());
+  if (const DType dtype = compute.output().dtype(); would_round(compute)) {
+    const Value wide(DType::F32, compute.output().shape());
+    for (Store& store : compute.stores) store.target = wide;
+    return unrounded(add(std::move(compute)).value(), dtype);
+  }
   if (auto folded = fold_formulas(compute)) return *folded;
   if (auto folded = fold_constant(compute)) return *folded;
   return add(Node{.operation = std::move(compute)}).front();
 }
 
 std::vector<Array> Builder::add(Node node) {
+  for (Value& input : node.inputs) {
+    if (node.as<Concat>() == nullptr) input = rounded({*this, input}).value();
+  }
   const auto* strip = node.as<Strip>();
   const Dim repeats = strip == nullptr ? 1 : product(extents_of(strip->loops()));
   for (const Compute& stage : node.stages()) node.flops += repeats * count_flops(stage);
@@ -115,19 +105,42 @@ std::vector<Array> Builder::call(std::string routine, Attributes attributes,
 Dim Builder::unknown_size() { return unknown_sizes_.emplace_back(Dim::symbol("")); }
 
 Tensor Builder::demand(const Array& array) {
-  if (std::optional<Tensor> known = constant_value(array)) return *known;
+  if (std::optional<Tensor> steady = demand_if_steady(array)) return *steady;
+  unsupported("a value that fixes a rank or an axis changes during the run");
+}
+
+std::optional<Tensor> Builder::demand_if_steady(const Array& array) {
+  if (std::optional<Tensor> known = constant_value(array)) return known;
   return demand_at_run_time(array);
 }
 
-Tensor Builder::demand_at_run_time(const Array& array) {
+std::optional<Tensor> Builder::demand_at_run_time(const Array& array) {
   if (array.dtype() == DType::String) unsupported("a string that has to be constant is not");
-  context_.has_demands = true;
-  const std::string site = format("{}#{}", origin_.site, origin_.demands++);
+  ++context_.demands;
+  const std::string site = next_site();
   const auto fact = context_.facts.find(site);
-  const Tensor assumed = fact == context_.facts.end() ? Tensor() : fact->second;
-  add(Node{.operation = Demand{site, assumed}, .inputs = {array.value()}});
-  if (!assumed) throw LoweringStops{};
-  return assumed;
+  const bool is_known = fact != context_.facts.end();
+  if (is_known && !fact->second) return std::nullopt;
+  add(Node{.operation = Demand{site, is_known ? fact->second : Tensor()},
+           .inputs = {array.value()}});
+  if (!is_known) throw LoweringStops{};
+  return fact->second;
+}
+
+bool Builder::prefers_variants(const Shape& sizes) const {
+  const auto is_from_data = [&](const Dim& size) {
+    return any_leaf(size, [&](const Atom& leaf) { return leaf.id > context_.last_input_symbol; });
+  };
+  return context_.demands < kFewDemands && std::ranges::none_of(sizes, is_from_data);
+}
+
+bool Builder::assume(const Dim& condition, std::string fault) {
+  const Dim simplified = simplify(condition);
+  if (simplified.range().low > 0 || has_checked(simplified)) return true;
+  if (simplified == 0 || context_.facts.contains(kUnusualSizes)) return false;
+  checked_.insert(simplified.hash());
+  add(Node{.operation = Check{simplified, std::move(fault), {}, /*is_assumption=*/true}});
+  return true;
 }
 
 void Builder::check(const Dim& condition, std::string message, std::vector<Dim> shown) {
@@ -202,6 +215,15 @@ Expr Builder::require(const Expr& condition, const Expr& value, std::string_view
   return oj::require(condition, value, format("{}: {}", origin_.node, fault));
 }
 
+Expr Builder::require_index(const Expr& index, const Dim& extent, const Expr& value,
+                            const Expr& mask) const {
+  const Expr wide = cast(index, DType::I64);
+  const bool counts_back = wide.op() == Op::Select && wide.same_as(from_start(wide[2], extent));
+  return oj::require_index(in_range(wide, extent) | ~mask, value,
+                           format("{}: an index is out of range", origin_.node),
+                           counts_back ? wide[2] : wide, counts_back ? -extent : 0, extent - 1);
+}
+
 Expr Builder::string(std::string_view text) { return context_.strings->intern(text); }
 
 Array Builder::refine(const Value& value) {
@@ -212,7 +234,7 @@ Array Builder::refine(const Value& value) {
   Value& refined = refined_[value];
   if (!refined || refined.shape() != shape) {
     refined =
-        compute(value.dtype(), shape, [&](const Coordinates& i) { return array.at(i); }).value();
+        compute(array.dtype(), shape, [&](const Coordinates& i) { return array.at(i); }).value();
   }
   return {*this, refined};
 }

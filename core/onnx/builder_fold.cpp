@@ -4,6 +4,7 @@
 #include "core/interpreter/products.h"
 #include "core/onnx/builder.h"
 #include "core/onnx/expr_to_dim.h"
+#include "core/runtime/program.h"
 
 namespace oj {
 namespace {
@@ -114,6 +115,8 @@ int64_t recipe_weight(const Compute& recipe) {
   return weight;
 }
 
+Dim clamped(int64_t size) { return std::clamp(size, -kMaxExtent, kMaxExtent); }
+
 }  // namespace
 
 Array Builder::from_elements(DType dtype, const Extents& shape, std::vector<Expr> elements) {
@@ -147,10 +150,17 @@ std::optional<Array> Builder::fold_formulas(const Compute& compute) {
 
   // What sizes alone decide is checked before the run, which leaves a formula that can fold.
   Replacement hoist_checks(Op::Require, [&](const Expr& requirement) {
-    const std::optional<Dim> condition = expr_to_dim(requirement[0]);
+    const std::optional<Dim> condition = as_size(requirement[0]);
     if (!condition || *condition == 0) return requirement;
-    check(*condition, requirement->message.substr(
-                          std::min(origin_.node.size() + 2, requirement->message.size())));
+    const std::string& message = requirement->message;
+    std::vector<Dim> shown;
+    for (const Expr& number : subrange(requirement->operands, 2)) {
+      if (const std::optional<Dim> size = as_size(number)) shown.push_back(*size);
+    }
+    check(*condition,
+          message.substr(std::min(origin_.node.size() + 2, message.size())) +
+              (shown.size() == 3 ? kIndexBounds : ""),
+          shown);
     return requirement[1];
   });
   std::vector<Expr> elements;
@@ -159,7 +169,7 @@ std::optional<Array> Builder::fold_formulas(const Compute& compute) {
         FormulaEvaluator(context_.formulas, split_position(position, compute.axes))(compute.body());
     if (!is_formula(element)) return std::nullopt;
     element = hoist_checks(element);
-    const std::optional<Dim> dim = is_float(element.dtype()) ? std::nullopt : expr_to_dim(element);
+    const std::optional<Dim> dim = expr_to_dim(element);
     elements.push_back(dim ? simplify(*dim) : element);
   }
   return from_elements(target.dtype(), *shape, std::move(elements));
@@ -209,10 +219,31 @@ std::optional<Tensor> Builder::constant_value(const Array& array) const {
   return aligned ? tensor : tensor.clone();
 }
 
-std::vector<Dim> Builder::read(const Array& array, size_t most) {
-  const auto clamped = [](int64_t number) {
-    return Dim(std::clamp(number, -kMaxExtent, kMaxExtent));
+std::optional<Dim> Builder::as_size(const Expr& formula) {
+  if (formula.op() == Op::Constant) return clamped(formula->integer);
+  std::vector<Dim> conditions;
+  const std::optional<Dim> size = expr_to_dim(formula, &conditions);
+  const auto is_assumed = [&](const Dim& condition) {
+    return assume(condition, "a size is too large for the type that the model computes it in");
   };
+  if (!size || !std::ranges::all_of(conditions, is_assumed)) return std::nullopt;
+  return simplify(*size);
+}
+
+std::optional<std::vector<Dim>> Builder::known_sizes(const Array& array) {
+  if (const auto known = constant_value(array)) return map_to_vector(known->integers(), clamped);
+  const auto formulas = context_.formulas.find(array.value());
+  if (formulas == context_.formulas.end()) return std::nullopt;
+  std::vector<Dim> sizes;
+  for (const Expr& formula : formulas->second) {
+    const std::optional<Dim> size = as_size(formula);
+    if (!size) return std::nullopt;
+    sizes.push_back(*size);
+  }
+  return sizes;
+}
+
+std::vector<Dim> Builder::read(const Array& array, size_t most) {
   if (is_float(array.dtype()) || array.dtype() == DType::String) {
     invalid_model("expected integers, but got {}", array.type());
   }
@@ -225,18 +256,12 @@ std::vector<Dim> Builder::read(const Array& array, size_t most) {
     unsupported("a list has {} sizes, where it can have {}; the limit of a tensor's axes is {}",
                 count, most, kHighestRank);
   }
-  if (const auto known = constant_value(array)) return map_to_vector(known->integers(), clamped);
+  if (std::optional<std::vector<Dim>> known = known_sizes(array)) return *known;
+  return read_back(array);
+}
 
-  std::vector<Dim> dims;
-  if (const auto known = context_.formulas.find(array.value()); known != context_.formulas.end()) {
-    for (const Expr& element : known->second) {
-      const auto dim =
-          element.op() == Op::Constant ? clamped(element->integer) : expr_to_dim(element);
-      if (dim) dims.push_back(simplify(*dim));
-    }
-    if (dims.size() == known->second.size()) return dims;
-  }
-  dims.resize(count);
+std::vector<Dim> Builder::read_back(const Array& array) {
+  std::vector<Dim> dims(simplify(array.size()).value());
   for (Dim& dim : dims) dim = Dim::symbol("", {-kMaxExtent, kMaxExtent});
   if (!dims.empty()) add(Node{.operation = Read{}, .inputs = {array.value()}, .symbols = dims});
   return dims;

@@ -1,10 +1,16 @@
 #include "core/onnx/control_flow.h"
 
+#include "core/onnx/bounds.h"
+#include "core/onnx/ranks.h"
+
 namespace oj {
 namespace {
 
 /// Stands for a size that differs from one branch or iteration to another.
 const Dim kVaries = -1;
+
+// A tensor that can have more ranks than this counts as having any.
+constexpr size_t kMostAlternatives = 5;
 
 /// `type` as a value that is not a plain tensor would describe it.
 Type loosened(Type type) {
@@ -16,18 +22,32 @@ Type loosened(Type type) {
   return type;
 }
 
+/// A shape for each rank that the tensors of `type` can have, by rank. Empty if they are not known.
+std::vector<Extents> shapes_of(const Type& type) {
+  return type.element_shape ? std::vector<Extents>{*type.element_shape} : type.alternatives;
+}
+
+void set_shapes(Type& type, std::vector<Extents> shapes) {
+  type.element_shape = shapes.size() == 1 ? std::optional(shapes.front()) : std::nullopt;
+  const bool are_few = shapes.size() > 1 && shapes.size() <= kMostAlternatives;
+  type.alternatives = are_few ? std::move(shapes) : std::vector<Extents>();
+}
+
 void merge_elements(Type& type, const Type& other) {
   if (other.is_empty) return;
-  if (std::exchange(type.is_empty, false)) type.element_shape = other.element_shape;
-  if (!type.element_shape || !other.element_shape ||
-      type.element_shape->size() != other.element_shape->size()) {
-    type.element_shape.reset();
-    return;
+  const std::vector<Extents> added = shapes_of(other);
+  std::vector<Extents> shapes = std::exchange(type.is_empty, false) ? added : shapes_of(type);
+  if (shapes.empty() || added.empty()) return set_shapes(type, {});
+  for (const Extents& shape : added) {
+    const auto peer = std::ranges::lower_bound(shapes, shape.size(), {}, &Extents::size);
+    if (peer == shapes.end() || peer->size() != shape.size()) {
+      shapes.insert(peer, shape);
+      continue;
+    }
+    std::ranges::transform(*peer, shape, peer->begin(),
+                           [](int64_t a, int64_t b) { return a == b ? a : -1; });
   }
-  for (size_t axis = 0; axis < type.element_shape->size(); ++axis) {
-    if ((*type.element_shape)[axis] != (*other.element_shape)[axis])
-      (*type.element_shape)[axis] = -1;
-  }
+  set_shapes(type, std::move(shapes));
 }
 
 /// The most exact type that covers both.
@@ -74,7 +94,7 @@ Body lower_body(Builder& outer, const Subgraph& source, const std::vector<Type>&
   Body body;
   try {
     for (const Array& result : source.lower(builder, arguments)) {
-      graph.results.push_back(result.value());
+      graph.results.push_back(builder.rounded(result).value());
       for (Dim& dim : body.results.emplace_back(result.type()).shape) {
         if (any_leaf(dim, [&](const Atom& leaf) { return leaf.id > first_own; })) dim = kVaries;
       }
@@ -107,13 +127,22 @@ std::vector<Array> add_control(Builder& builder, Node node, const std::vector<Ty
 
 Value scalar(const Array& array, DType dtype) {
   if (!array) return {};
-  const Array ranked = with_rank(array);
+  const Type flat{.dtype = array.dtype(), .element_shape = Extents{-1}};
+  const Array ranked = array.type().is_tensor() ? array : extract_tensor("flatten", {array}, flat);
   return array.builder()
       .compute(dtype, {}, [&](const Coordinates&) { return ranked.item(); })
       .value();
 }
 
 Type stacked(const Type& element) {
+  if (!element.alternatives.empty()) {
+    // After no trips it is an empty vector.
+    Type stack{.kind = Type::Kind::Unranked, .dtype = element.dtype, .element_shape = Extents{-1}};
+    Type filled = element;
+    for (Extents& sizes : filled.alternatives) sizes.insert(sizes.begin(), -1);
+    merge_elements(stack, filled);
+    return stack;
+  }
   Shape shape{kVaries};
   append(shape, element.is_tensor()
                     ? element.shape
@@ -151,11 +180,46 @@ Subgraph reading_from_outside(const Subgraph& body, const std::vector<Array>& fi
 }
 
 /// For each carried value, its initial value if `body` only hands it on, or else nothing.
-std::vector<Array> handed_on(const Graph& body, std::vector<Array> initial) {
+std::vector<Array> handed_on(const Subgraph& body, std::vector<Array> initial) {
   for (size_t i = 0; i < initial.size(); ++i) {
-    if (body.stops || body.results[i + 1] != body.parameters[i + 2]) initial[i] = {};
+    const auto source = body.passed_on.find(i + 1);
+    if (source == body.passed_on.end() || source->second != i + 2) initial[i] = {};
   }
   return initial;
+}
+
+/// `type`, made as general as `settled` has been found to need. Its own sizes may be newer.
+Type generalized(Type type, const Type& settled) {
+  if (!settled.is_tensor()) return merge(type, settled);
+  for (size_t axis = 0; axis < std::min(type.shape.size(), settled.shape.size()); ++axis) {
+    if (settled.shape[axis] == kVaries) type.shape[axis] = kVaries;
+  }
+  return type;
+}
+
+/// Lowers a loop's body until the `carried` types, which it widens, cover those that it gives.
+///
+/// An inner loop starts from the types that it came to the last time, or else nested loops would
+/// take exponential time. The limit on nodes counts the rounds that this spares all the same, so
+/// that it does not depend on the order in which types settle.
+Body settle(Builder& builder, const Subgraph& source, std::vector<Type>& carried) {
+  ModelContext::SettledLoop& settled = builder.context().settled_loops[builder.next_site()];
+  for (size_t i = 0; i < carried.size() && settled.carried.size() == carried.size(); ++i)
+    carried[i] = generalized(carried[i], settled.carried[i]);
+  Bounds& bounds = *builder.context().bounds;
+  for (int round = 1;; ++round) {
+    const std::vector<Type> assumed = carried;
+    const int64_t nodes_before = bounds.nodes();
+    Body body = lower_body(
+        builder, source,
+        concatenated({Type::tensor(DType::I64, {}), Type::tensor(DType::Bool, {})}, carried));
+    for (size_t i = 0; i < carried.size() && !body.graph.stops; ++i)
+      carried[i] = merge(carried[i], body.results[i + 1]);
+    if (carried != assumed) continue;
+    settled = {carried, std::max(round, settled.rounds)};
+    bounds.count_nodes((settled.rounds - round) * (bounds.nodes() - nodes_before));
+    return body;
+  }
 }
 
 }  // namespace
@@ -174,8 +238,9 @@ std::vector<Array> build_if(const Array& condition, const Subgraph& then_body,
                             const Subgraph& else_body) {
   Builder& builder = condition.builder();
   const Value test = scalar(condition, DType::Bool);
-  if (const Tensor* known = test.tensor())
-    return (known->integer_at(0) != 0 ? then_body : else_body).lower(builder, {});
+  const std::optional<Shape> of_sizes = builder.known_sizes({builder, test});
+  if (of_sizes && of_sizes->front().is_constant())
+    return (of_sizes->front() != 0 ? then_body : else_body).lower(builder, {});
 
   std::optional<Error> failure;
   Body first = lower_branch(builder, then_body, failure);
@@ -185,7 +250,12 @@ std::vector<Array> build_if(const Array& condition, const Subgraph& then_body,
   if (!first.graph.stops && !second.graph.stops) {
     if (second.results.size() != types.size())
       invalid_model("the branches have different numbers of outputs");
-    for (size_t i = 0; i < types.size(); ++i) types[i] = merge(types[i], second.results[i]);
+    const bool takes_variants = of_sizes && builder.prefers_variants(*of_sizes);
+    for (size_t i = 0; i < types.size(); ++i) {
+      const bool are_ranked = types[i].is_tensor() && second.results[i].is_tensor();
+      types[i] = merge(types[i], second.results[i]);
+      if (takes_variants && are_ranked) types[i].alternatives.clear();
+    }
   }
   Node node{.operation = If{},
             .inputs = {test},
@@ -197,6 +267,12 @@ std::vector<Array> build_if(const Array& condition, const Subgraph& then_body,
 
 std::vector<Array> build_loop(Builder& builder, const Array& trips, const Array& condition,
                               const std::vector<Array>& initial, const Subgraph& source) {
+  // TensorFlow carries a recurrent layer's weights. Only as constants are they packed just once.
+  const std::vector<Array> fixed = handed_on(source, initial);
+  if (const auto changing = without_fixed(initial, 0, fixed); changing.size() < initial.size()) {
+    const Subgraph shorter = reading_from_outside(source, fixed);
+    return with_fixed(builder, build_loop(builder, trips, condition, changing, shorter), 0, fixed);
+  }
   Node node{.operation = Loop{},
             .inputs = {scalar(trips, DType::I64), scalar(condition, DType::Bool)}};
   std::vector<Type> carried;
@@ -211,25 +287,13 @@ std::vector<Array> build_loop(Builder& builder, const Array& trips, const Array&
     if (results.size() <= carried.size())
       invalid_model("the body must give a condition and {} carried values", carried.size());
     results.front() = {inner, scalar(results.front(), DType::Bool)};
-    for (size_t i = 1 + carried.size(); i < results.size(); ++i) results[i] = with_rank(results[i]);
+    for (Array& scanned : std::span(results).subspan(1 + carried.size())) {
+      if (!has_several_ranks(scanned)) scanned = with_rank(scanned);
+    }
     return results;
   };
 
-  Body body;
-  for (std::vector<Type> assumed; body.graph.parameters.empty() || assumed != carried;) {
-    assumed = carried;
-    body = lower_body(
-        builder, checked,
-        concatenated({Type::tensor(DType::I64, {}), Type::tensor(DType::Bool, {})}, carried));
-    for (size_t i = 0; i < carried.size() && !body.graph.stops; ++i)
-      carried[i] = merge(carried[i], body.results[i + 1]);
-  }
-  // TensorFlow carries a recurrent layer's weights. Only as constants are they packed just once.
-  const std::vector<Array> fixed = handed_on(body.graph, initial);
-  if (const auto changing = without_fixed(initial, 0, fixed); changing.size() < initial.size()) {
-    const Subgraph shorter = reading_from_outside(source, fixed);
-    return with_fixed(builder, build_loop(builder, trips, condition, changing, shorter), 0, fixed);
-  }
+  Body body = settle(builder, checked, carried);
   const bool body_stops = body.graph.stops;
   std::vector<Type> types = carried;
   for (const Type& element :

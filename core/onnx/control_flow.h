@@ -14,8 +14,8 @@ Type with_element(Type container, const Type& element);
 std::vector<Array> build_if(const Array& condition, const Subgraph& then_body,
                             const Subgraph& else_body);
 
-/// ONNX's Loop. `trips` and `condition` may be absent. The body may be lowered more than once,
-/// until the types of the carried values settle.
+/// ONNX's Loop. `trips` and `condition` may be absent, and the body's condition ends it either way.
+/// The body may be lowered more than once, until the types of the carried values settle.
 std::vector<Array> build_loop(Builder& builder, const Array& trips, const Array& condition,
                               const std::vector<Array>& initial, const Subgraph& body);
 

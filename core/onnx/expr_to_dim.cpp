@@ -2,11 +2,16 @@
 
 #include <cmath>
 
+#include "core/base/intricacy.h"
+
 namespace oj {
 namespace {
 
 // Constants are taken as multiples of one over this, and no larger than it.
 constexpr int64_t kFinestStep = 1 << 12;
+
+// f32 holds every whole number up to this.
+constexpr int64_t kLargestExactF32 = 1 << 24;
 
 struct Fraction {
   Dim numerator;
@@ -30,69 +35,13 @@ std::optional<Fraction> constant_fraction(double number) {
   return std::nullopt;
 }
 
-// Sizes are far below 2^24, so f32 holds such sums and products exactly, and a quotient by a whole
-// number rounds to an integer only if it is one.
-std::optional<Fraction> to_fraction(const Expr& expr, bool is_rounded = false) {
-  if (!is_float(expr.dtype())) {
-    const std::optional<Dim> whole = expr_to_dim(expr);
-    return whole ? std::optional(Fraction{*whole}) : std::nullopt;
-  }
-  if (expr.op() == Op::Constant) return constant_fraction(expr->real);
-  if (expr->operands.empty()) return std::nullopt;
-  const bool rounds = expr.op() == Op::Floor || expr.op() == Op::Ceil;
-  std::optional<Fraction> a = to_fraction(expr[0], rounds);
-  const std::optional<Fraction> b = expr->operands.size() == 2 ? to_fraction(expr[1]) : Fraction{};
-  if (!a || !b || a->denominator * b->denominator > kFinestStep) return std::nullopt;
-  const int64_t common = a->denominator * b->denominator;
-  switch (expr.op()) {
-    case Op::Cast: return a;
-    case Op::Floor: return Fraction{floor_div(a->numerator, a->denominator)};
-    case Op::Ceil: return Fraction{ceil_div(a->numerator, a->denominator)};
-    case Op::Add:
-      return Fraction{a->numerator * b->denominator + b->numerator * a->denominator, common};
-    case Op::Sub:
-      return Fraction{a->numerator * b->denominator - b->numerator * a->denominator, common};
-    case Op::Mul: return Fraction{a->numerator * b->numerator, common};
-    case Op::Div:
-      if (!is_rounded || b->numerator.constant().value_or(0) <= 0) return std::nullopt;
-      return Fraction{a->numerator * b->denominator, a->denominator * b->numerator.value()};
-    default: return std::nullopt;
-  }
-}
-
-std::optional<Dim> cast_to_dim(const Expr& expr) {
-  const std::optional<Fraction> value = to_fraction(expr[0], /*is_rounded=*/true);
-  if (!value) return std::nullopt;
-  const Dim whole = truncating_div(value->numerator, value->denominator);
-  // Exporters hold sizes in int32 too, and no model works whose sizes wrap there.
-  const bool fits = expr.dtype() == DType::I64 || expr.dtype() == DType::I32 ||
-                    (whole.range().low >= 0 && whole.range().high <= INT8_MAX);
-  return fits ? std::optional(whole) : std::nullopt;
-}
-
 bool is_modest(const Dim& dim, int64_t limit) {
   return std::ranges::all_of(dim.all_terms(),
                              [&](const Term& term) { return std::abs(term.coefficient) <= limit; });
 }
 
-}  // namespace
-
-std::optional<Dim> expr_to_dim(const Expr& expr) {
-  if (is_float(expr.dtype())) return std::nullopt;
-  if (expr.op() == Op::Constant) return cast(expr, DType::I64).index();
-  if (expr.op() == Op::Index) return expr->index;
-  if (expr.op() == Op::Cast) return cast_to_dim(expr);
-  const bool is_logic = expr.dtype() == DType::Bool;
-  if (!is_logic && expr.dtype() != DType::I64 && expr.dtype() != DType::I32) return std::nullopt;
-
-  std::vector<Dim> x;
-  for (const Expr& operand : expr->operands) {
-    const std::optional<Dim> dim = expr_to_dim(operand);
-    if (!dim || !is_modest(*dim, expr.op() == Op::Mul ? INT32_MAX : kMaxExtent))
-      return std::nullopt;
-    x.push_back(*dim);
-  }
-  switch (expr.op()) {
+std::optional<Dim> apply(Op op, const std::vector<Dim>& x, bool is_logic) {
+  switch (op) {
     case Op::Add: return x[0] + x[1];
     case Op::Sub: return x[0] - x[1];
     case Op::Mul: return x[0] * x[1];
@@ -112,6 +61,97 @@ std::optional<Dim> expr_to_dim(const Expr& expr) {
     case Op::Xor: return is_logic ? std::optional(1 - is_equal(x[0], x[1])) : std::nullopt;
     default: return std::nullopt;
   }
+}
+
+/// A quotient by a whole number rounds to an integer only if it is one, so it may be truncated.
+std::optional<Fraction> apply(Op op, const Fraction& a, const Fraction& b, bool is_truncated) {
+  const int64_t common = a.denominator * b.denominator;
+  if (common > kFinestStep) return std::nullopt;
+  switch (op) {
+    case Op::Cast: return a;
+    case Op::Floor: return Fraction{floor_div(a.numerator, a.denominator)};
+    case Op::Ceil: return Fraction{ceil_div(a.numerator, a.denominator)};
+    case Op::Add:
+      return Fraction{a.numerator * b.denominator + b.numerator * a.denominator, common};
+    case Op::Sub:
+      return Fraction{a.numerator * b.denominator - b.numerator * a.denominator, common};
+    case Op::Mul: return Fraction{a.numerator * b.numerator, common};
+    case Op::Div:
+      if (!is_truncated || b.numerator.constant().value_or(0) <= 0) return std::nullopt;
+      return Fraction{a.numerator * b.denominator, a.denominator * b.numerator.value()};
+    default: return std::nullopt;
+  }
+}
+
+class Converter {
+ public:
+  explicit Converter(std::vector<Dim>* conditions) : conditions_(conditions) {}
+
+  std::optional<Dim> to_dim(const Expr& expr) {
+    if (is_float(expr.dtype())) return std::nullopt;
+    if (expr.op() == Op::Constant) return cast(expr, DType::I64).index();
+    if (expr.op() == Op::Index) return expr->index;
+    const std::optional<Dim> result =
+        expr.op() == Op::Cast ? truncated(expr[0]) : result_of_operation(expr);
+    return result && fits(*result, expr.dtype()) ? result : std::nullopt;
+  }
+
+ private:
+  std::optional<Dim> truncated(const Expr& number) {
+    const std::optional<Fraction> value = to_fraction(number, /*is_truncated=*/true);
+    if (!value) return std::nullopt;
+    return truncating_div(value->numerator, value->denominator);
+  }
+
+  std::optional<Dim> result_of_operation(const Expr& expr) {
+    const bool is_logic = expr.dtype() == DType::Bool;
+    if (!is_logic && expr.dtype() != DType::I64 && expr.dtype() != DType::I32) return std::nullopt;
+    std::vector<Dim> operands;
+    for (const Expr& operand : expr->operands) {
+      const std::optional<Dim> dim = to_dim(operand);
+      if (!dim || !is_modest(*dim, expr.op() == Op::Mul ? INT32_MAX : kMaxExtent))
+        return std::nullopt;
+      operands.push_back(*dim);
+    }
+    return apply(expr.op(), operands, is_logic);
+  }
+
+  std::optional<Fraction> to_fraction(const Expr& expr, bool is_truncated = false) {
+    if (!is_float(expr.dtype())) {
+      const std::optional<Dim> whole = to_dim(expr);
+      return whole ? std::optional(Fraction{*whole}) : std::nullopt;
+    }
+    if (expr.op() == Op::Constant) return constant_fraction(expr->real);
+    if (expr->operands.empty()) return std::nullopt;
+    const auto a = to_fraction(expr[0], expr.op() == Op::Floor || expr.op() == Op::Ceil);
+    const auto b = expr->operands.size() == 2 ? to_fraction(expr[1]) : Fraction{};
+    const auto result = a && b ? apply(expr.op(), *a, *b, is_truncated) : std::nullopt;
+    return result && fits(result->numerator, expr.dtype()) ? result : std::nullopt;
+  }
+
+  /// Whether `dtype` holds `number` exactly, if need be under a new condition.
+  bool fits(const Dim& number, DType dtype) {
+    const Interval range = number.range();
+    if (dtype == DType::I64 || dtype == DType::F64) {
+      // The size of a tensor that exists cannot overflow, but other products can.
+      return is_modest(number, kMaxExtent) && (conditions_ != nullptr || !may_overflow(number));
+    }
+    if (dtype != DType::I32 && dtype != DType::F32) return range.low >= 0 && range.high <= INT8_MAX;
+    const int64_t limit = dtype == DType::I32 ? INT32_MAX : kLargestExactF32;
+    if (range.low >= -limit && range.high <= limit) return true;
+    if (conditions_ == nullptr || std::abs(estimate(number)) > limit) return false;
+    conditions_->push_back(is_less_equal(number, limit));
+    conditions_->push_back(is_less_equal(-limit, number));
+    return true;
+  }
+
+  std::vector<Dim>* conditions_;
+};
+
+}  // namespace
+
+std::optional<Dim> expr_to_dim(const Expr& expr, std::vector<Dim>* conditions) {
+  return Converter(conditions).to_dim(expr);
 }
 
 }  // namespace oj

@@ -140,7 +140,7 @@ ImportedModel import_model(ModelFile& file, const Assumptions& assumptions, cons
   Scope::check_operators(model, functions);
   ImportedModel imported{.signature = read_signature(model, assumptions)};
   Signature& signature = imported.signature;
-  ModelContext context{.facts = assumptions.facts};
+  ModelContext context{.facts = assumptions.facts, .bounds = &bounds};
   Builder builder(context);
   Graph& graph = builder.graph();
   Scope scope(file, functions, bounds, builder);
@@ -151,17 +151,18 @@ ImportedModel import_model(ModelFile& file, const Assumptions& assumptions, cons
       scope.define(port.name, parameters.add(port));
   }
 
+  context.last_input_symbol = Dim::symbol("").atom()->id;
   const Names input_dims = dim_names(signature.inputs);
   try {
     for (const Array& result : scope.lower(model.graph())) {
       describe_output(signature.outputs[graph.results.size()], result.type(), input_dims);
-      graph.results.push_back(result.value());
+      graph.results.push_back(builder.rounded(result).value());
     }
   } catch (const LoweringStops&) {
     graph.stops = true;
   }
   imported.graph = std::move(graph);
-  imported.has_demands = context.has_demands;
+  imported.has_demands = context.demands > 0;
   imported.nameless_nodes = find_nameless_nodes(model);
   for (int64_t handle = 0; handle < context.strings->size(); ++handle)
     imported.strings.push_back(context.strings->at(handle));

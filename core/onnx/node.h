@@ -22,6 +22,9 @@ struct Subgraph {
 
   /// What it declares of its inputs, for an operator that goes by their names or sizes.
   std::vector<Port> declared_inputs;
+
+  /// For each output that is just one of its inputs, which one.
+  std::map<size_t, size_t> passed_on;
 };
 
 /// Numbers, strings and lists of them are tensors.

@@ -4,7 +4,9 @@
 
 #include <set>
 
+#include "core/base/cancellation.h"
 #include "core/onnx/complex.h"
+#include "core/onnx/ranks.h"
 
 namespace oj {
 namespace {
@@ -15,6 +17,35 @@ using onnx::OpSchema;
 
 // Messages list this many nodes of a kind.
 constexpr size_t kNodesShown = 3;
+
+// The operators that only hand their inputs on.
+constexpr auto kTakeAnyRank = std::to_array<std::string_view>(
+    {"Identity", "Loop", "Optional", "OptionalGetElement", "OptionalHasElement", "SequenceInsert"});
+
+/// For each output of `graph`, the name of what it is a copy of by Identity nodes, or else its own.
+std::vector<std::string_view> output_sources(const onnx::GraphProto& graph) {
+  std::unordered_map<std::string_view, std::string_view> sources;
+  const auto source_of = [&](std::string_view name) {
+    return sources.contains(name) ? sources.at(name) : name;
+  };
+  for (const NodeProto& node : graph.node()) {
+    if (operator_name(node) == "Identity" && node.input_size() == 1 && node.output_size() == 1)
+      sources.emplace(node.output(0), source_of(node.input(0)));
+  }
+  return map_to_vector(graph.output(),
+                       [&](const auto& output) { return source_of(output.name()); });
+}
+
+std::map<size_t, size_t> find_passed_on(const onnx::GraphProto& graph) {
+  std::unordered_map<std::string_view, size_t> inputs;
+  for (int i = 0; i < graph.input_size(); ++i) inputs.emplace(graph.input(i).name(), i);
+  std::map<size_t, size_t> passed_on;
+  const std::vector<std::string_view> sources = output_sources(graph);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (inputs.contains(sources[i])) passed_on.emplace(i, inputs.at(sources[i]));
+  }
+  return passed_on;
+}
 
 int opset_of(const Opsets& opsets, const NodeProto& node) {
   const std::string domain = domain_of(node.domain());
@@ -161,6 +192,7 @@ std::vector<Array> Scope::lower(const onnx::GraphProto& graph) {
     define_constant(initializer.name(), [&] { return file_.tensor(initializer); });
   for (const auto& sparse : graph.sparse_initializer())
     define_constant(sparse.values().name(), [&] { return read_tensor(sparse); });
+  for (const std::string_view name : output_sources(graph)) given_out_.insert(name);
   lower_nodes(graph.node());
   return map_to_vector(graph.output(), [&](const onnx::ValueInfoProto& output) {
     Array result = lookup(output.name());
@@ -175,13 +207,17 @@ void Scope::lower_nodes(const NodeList& nodes) {
                                                   ? std::optional(resolve_references(nodes[index]))
                                                   : std::nullopt;
     const NodeProto& node = resolved ? *resolved : nodes[index];
-    bounds_.count_node();
+    bounds_.count_nodes(1);
+    Cancellation::poll();
     const std::string site = format("{}/{}", path_, index);
-    builder_.set_origin({origin_.empty() ? describe(node) : origin_, site});
+    const auto is_given_out = [&](const std::string& name) { return given_out_.contains(name); };
+    builder_.set_origin({.node = origin_.empty() ? describe(node) : origin_,
+                         .site = site,
+                         .is_given_out = std::ranges::any_of(node.output(), is_given_out)});
     std::vector<Array> inputs;
     try {
       for (const std::string& name : node.input()) inputs.push_back(lookup(name));
-      const std::vector<Array> outputs = lower_node(node, inputs, site);
+      const std::vector<Array> outputs = lower_at_any_rank(node, inputs);
       for (int i = 0; i < node.output_size(); ++i) {
         if (i < std::ssize(outputs) && outputs[i]) {
           define(node.output(i), plain_sizes_(outputs[i]).value());
@@ -197,6 +233,30 @@ void Scope::lower_nodes(const NodeList& nodes) {
                                opset == opsets_.end() ? 1 : opset->second, types));
     }
   }
+}
+
+std::vector<Array> Scope::lower_at_any_rank(const NodeProto& node,
+                                            const std::vector<Array>& inputs) {
+  const auto lacks_rank = [](const Array& x) { return x && x.type().kind == Type::Kind::Unranked; };
+  if (std::ranges::none_of(inputs, lacks_rank) || functions_.find(node) != nullptr ||
+      contains(kTakeAnyRank, node.op_type())) {
+    return lower_node(node, inputs, std::string(builder_.origin().site));
+  }
+  std::vector<Array> outputs(node.output_size());
+  std::vector<size_t> wanted = axis_range(0, outputs.size());
+  std::erase_if(wanted, [&](size_t i) { return node.output(static_cast<int>(i)).empty(); });
+  const auto lower = [&](Builder& builder, const std::vector<Array>& ranked) {
+    const Builder::Origin origin = builder.origin();
+    const std::vector<Array> all =
+        Scope(*this, builder, origin.site, depth_).lower_node(node, ranked, origin.site);
+    return map_to_vector(wanted, [&](size_t i) {
+      if (i >= all.size() || !all[i]) unsupported("it cannot give an output {}", i);
+      return all[i];
+    });
+  };
+  const std::vector<Array> results = for_each_rank(builder_, inputs, lower);
+  for (size_t i = 0; i < wanted.size(); ++i) outputs[wanted[i]] = results[i];
+  return outputs;
 }
 
 std::vector<Array> Scope::lower_node(const NodeProto& node, const std::vector<Array>& inputs,
@@ -337,7 +397,7 @@ Subgraph Scope::read_subgraph(const AttributeProto& attribute, std::string path)
     return results;
   };
   const auto port = [](const auto& input) { return read_port(input.name(), input.type()); };
-  return {map_to_vector(graph.output(), declared), lower, map_to_vector(graph.input(), port)};
+  return {map_to_vector(graph.output(), declared), lower, map_to_vector(graph.input(), port), find_passed_on(graph)};
 }
 
 }  // namespace oj

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -42,6 +43,8 @@ class Scope {
 
   Array lookup(const std::string& name) const;
   void lower_nodes(const NodeList& nodes);
+  std::vector<Array> lower_at_any_rank(const onnx::NodeProto& node,
+                                       const std::vector<Array>& inputs);
   std::vector<Array> lower_node(const onnx::NodeProto& node, const std::vector<Array>& inputs,
                                 const std::string& site);
   std::vector<Array> expand(const onnx::FunctionProto& function, const onnx::NodeProto& node,
@@ -67,6 +70,8 @@ class Scope {
   Opsets opsets_;
   std::map<std::string, Argument> function_attributes_;
   std::unordered_map<std::string, Value> values_;
+  std::set<std::string_view>
+      given_out_;  ///< The names of its graph's outputs, and of their sources.
   PlainSizes plain_sizes_;
 };
 

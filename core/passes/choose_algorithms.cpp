@@ -1,4 +1,5 @@
 #include "core/interpreter/constants.h"
+#include "core/passes/accuracy.h"
 #include "core/passes/coded_products.h"
 #include "core/passes/panels.h"
 #include "core/passes/pass_list.h"
@@ -26,7 +27,7 @@ Compute as_plain_sum(const Compute& stage, const Expr& dot) {
         load.depends_on(stage.axes.back()) || used_by(load, stage.axes).empty();
     return is_worth_turning ? turned_to(load, variables) : load;
   });
-  return replace_dot(stage, reduce(Reduction::Sum, dot->ranges, turn(dot[0])));
+  return replace_dot(stage, reduce(Reduction::FusedSum, dot->ranges, turn(dot[0])));
 }
 
 /// The outer loop that a copy of `operand` with the shape `copied` needs, if any. An operand's
@@ -51,7 +52,8 @@ bool is_in_place(const Product& product) {
 
 class Chooser {
  public:
-  explicit Chooser(const PassOptions& options) : options_(options) {}
+  Chooser(const Graph& graph, const PassOptions& options)
+      : options_(options), compared_(find_compared(graph)) {}
 
   std::vector<Node> take() { return std::move(nodes_); }
 
@@ -61,14 +63,15 @@ class Chooser {
     // Whatever the layout of its result, attention then goes head by head, and so can be a strip.
     if (product && product->taps.empty() && !is_constant(product->right))
       compute->axes = concatenated(concatenated(product->batch, product->rows), {product->column});
-    if (product && options_.winograd) {
+    if (product && options_.winograd && !is_compared(*compute)) {
       if (auto operations = winograd(*compute, *product, options_.target)) {
+        Dim flops = node.flops;
         for (Operation& operation : *operations) {
           Node& part =
               nodes_.emplace_back(Node{.operation = std::move(operation), .origins = node.origins});
           if (std::ranges::any_of(part.stages(),
                                   [](const Compute& stage) { return stage.dot().has_value(); }))
-            part.flops = node.flops;
+            part.flops = std::exchange(flops, 0);
         }
         return;
       }
@@ -89,6 +92,13 @@ class Chooser {
   }
 
  private:
+  bool is_compared(const Compute& compute) const {
+    return compares_exactly(compute) ||
+           std::ranges::any_of(compute.stores, [&](const Store& store) {
+             return compared_.contains(store.target);
+           });
+  }
+
   static bool suits_tiles(const Product& product, const Node& node) {
     const DType dtype = product.sum.dtype();
     const Dim results = oj::product(
@@ -176,8 +186,9 @@ class Chooser {
       return {product.sum.dtype()};
     const bool is_f16 =
         product.right.op() == Op::Load && product.right->source.dtype() == DType::F16;
-    return {(is_f16 || options_.f16_weights) && options_.target.converts_f16() ? DType::F16
-                                                                               : DType::F32};
+    const bool narrows =
+        options_.target.converts_f16() && (is_f16 || (options_.f16_weights && fits_f16(product)));
+    return {narrows ? DType::F16 : DType::F32};
   }
 
   /// A left operand that only needs converting is converted once, rather than for every tap.
@@ -191,13 +202,14 @@ class Chooser {
   }
 
   const PassOptions& options_;
+  ValueSet compared_;
   std::vector<Node> nodes_;
 };
 
 }  // namespace
 
 void choose_algorithms(Graph& graph, const PassOptions& options) {
-  Chooser chooser(options);
+  Chooser chooser(graph, options);
   for (Node& node : graph.nodes) chooser.add(std::move(node));
   graph.nodes = chooser.take();
 }

@@ -183,9 +183,9 @@ class PanelStages {
         pairs.push_back(codes_.plane(place(i / codes_.planes()), i % codes_.planes()));
         pairs.push_back(rows.word(row, block, i));
       }
-      const Expr centred =
-          cast(dot_codes(pairs), DType::F32) - codes_.zero(place(0)) * rows.sum(row, block);
-      return reduce(Reduction::Sum, {Range::whole(block)},
+      const Expr centred = multiply_add(-codes_.zero(place(0)), rows.sum(row, block),
+                                        cast(dot_codes(pairs), DType::F32));
+      return reduce(Reduction::FusedSum, {Range::whole(block)},
                     centred * (codes_.scale(place(0)) * rows.scale(row, block)));
     };
     return {.tasks = variables_in({panel_}), .stages = {epilogue(sum)}};
@@ -222,12 +222,13 @@ class PanelStages {
     std::optional<Expr> word;
     for (int field = 0; field < codes_.fields(); ++field) {
       point[product_.depth] = codes_.depth(i[1], i[2], field);
-      const Expr term = substitute(product_.left, point) * codes_.centred(in_panel(i), field);
-      word = word ? *word + term : term;
+      const Expr left = substitute(product_.left, point);
+      const Expr right = codes_.centred(in_panel(i), field);
+      word = word ? multiply_add(left, right, *word) : left * right;
     }
     const Expr block = reduce(Reduction::Sum, {Range::whole(i[2])}, word.value());
     const Expr sum =
-        reduce(Reduction::Sum, {Range::whole(i[1])}, block * codes_.scale(in_panel(i)));
+        reduce(Reduction::FusedSum, {Range::whole(i[1])}, block * codes_.scale(in_panel(i)));
     const Value sums = strip.locals.emplace_back(DType::F32, Shape{kFewRows, width_});
     const Compute multiply{{row, i[0], i[3]}, {{sums, {row, i[0] * lanes_ + i[3]}, sum}}};
     const auto stored = [&](const Dim& r, const Dim& column) { return load_at(sums, {r, column}); };

@@ -51,7 +51,8 @@ void skip_packing(Graph& graph, const PassOptions&) {
       const std::optional<Expr> right = inline_load(*packing->second, panel);
       if (!right) continue;
       const Expr term = product->left * cast(*right, product->left.dtype());
-      const Compute direct = replace_dot(stage, reduce(Reduction::Sum, product->sum->ranges, term));
+      const Compute direct =
+          replace_dot(stage, reduce(Reduction::FusedSum, product->sum->ranges, term));
       *packing->second = only_if(are_many(rows), *packing->second);
       strip->stages[i] = only_if(are_many(rows), stage);
       strip->stages.insert(strip->stages.begin() + static_cast<ptrdiff_t>(++i),

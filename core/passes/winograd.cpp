@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "core/interpreter/constants.h"
+#include "core/passes/accuracy.h"
 #include "core/passes/panels.h"
 
 namespace oj {
@@ -23,18 +24,25 @@ constexpr int64_t kTypicalImageSide = 256;
 // power-of-two strides do not collide in the cache.
 constexpr int64_t kRowSkew = 16;
 
+// A tile is summed directly if its sampled energy is more than this many times that of its weakest
+// window. Even inputs give about 600, so this allows for one that is 30 times as large as the rest.
+constexpr double kMostEnergyRatio = 1 << 19;
+
+// Or if that is not finite, or is so large that the transforms might overflow.
+constexpr double kMostEnergy = 1e37;
+
 Row transform_input(const Row& d) {
   if (d.size() == 4) return {d[0] - d[2], d[2] + d[1], d[2] - d[1], d[3] - d[1]};
-  const Expr even_a = d[4] - kB2 * d[2];
-  const Expr odd_a = d[3] - kB2 * d[1];
-  const Expr even_b = d[4] - kA2 * d[2];
-  const Expr odd_b = d[3] - kA2 * d[1];
-  return {d[0] + d[4] - (kA2 + kB2) * d[2],
-          even_a + kA * odd_a,
-          even_a - kA * odd_a,
-          even_b + kB * odd_b,
-          even_b - kB * odd_b,
-          d[1] + d[5] - (kA2 + kB2) * d[3]};
+  const Expr even_a = multiply_add(-kB2, d[2], d[4]);
+  const Expr odd_a = multiply_add(-kB2, d[1], d[3]);
+  const Expr even_b = multiply_add(-kA2, d[2], d[4]);
+  const Expr odd_b = multiply_add(-kA2, d[1], d[3]);
+  return {multiply_add(-(kA2 + kB2), d[2], d[0] + d[4]),
+          multiply_add(kA, odd_a, even_a),
+          multiply_add(-kA, odd_a, even_a),
+          multiply_add(kB, odd_b, even_b),
+          multiply_add(-kB, odd_b, even_b),
+          multiply_add(-(kA2 + kB2), d[3], d[1] + d[5])};
 }
 
 Row transform_filter(const Row& g, int64_t tile) {
@@ -60,8 +68,9 @@ Row transform_output(const Row& m) {
   const Expr odd_a = m[1] - m[2];
   const Expr even_b = m[3] + m[4];
   const Expr odd_b = m[3] - m[4];
-  return {m[0] + even_a + even_b, kA * odd_a + kB * odd_b, kA2 * even_a + kB2 * even_b,
-          kA2 * kA * odd_a + (kB2 * kB * odd_b + m[5])};
+  return {m[0] + even_a + even_b, multiply_add(kA, odd_a, kB * odd_b),
+          multiply_add(kA2, even_a, kB2 * even_b),
+          multiply_add(kA2 * kA, odd_a, multiply_add(kB2 * kB, odd_b, m[5]))};
 }
 
 /// Applies `transform` along both axes of a square of elements. The result is in row-major order.
@@ -138,11 +147,21 @@ bool is_candidate(const Product& product) {
   return true;
 }
 
+/// The tiles that a stage covers.
+struct Tiles {
+  Dim first;
+  Dim count;
+  Dim first_slot;  ///< Where the transformed tensors hold the first.
+};
+
 class Lowering {
  public:
-  /// The stages cover `count` tiles from `first` on, and hold at most `capacity` at a time.
-  Lowering(const Product& product, int64_t tile, const Dim& capacity)
-      : product_(product),
+  /// The transformed tensors hold `capacity` tiles at a time.
+  Lowering(const Compute& compute, const Product& product, int64_t tile, const Dim& capacity,
+           const Target& target)
+      : compute_(compute),
+        product_(product),
+        target_(target),
         tile_(tile),
         points_((tile + 2) * (tile + 2)),
         inputs_(DType::F32, {capacity, points_, product.depth.extent() + kRowSkew}),
@@ -155,89 +174,143 @@ class Lowering {
     return shape;
   }
 
-  Strip stages(const Compute& compute, const Dim& first, const Dim& count,
-               const Target& target) const {
-    return {.stages = {input_stage(first, count), product_stage(count, target),
-                       output_stage(compute, first, count)},
-            .locals = {inputs_, sums_}};
-  }
+  std::vector<Value> transformed() const { return {inputs_, sums_}; }
 
- private:
-  /// The rows' values at (`y`, `x`) of a tile, and whether that is less than `margin` past their
-  /// ends.
-  std::pair<DimMap<Dim>, Expr> locate(const Dim& tile, int64_t y, int64_t x, int64_t margin) const {
-    Coordinates position = unflatten(tile, grid(product_, tile_));
-    DimMap<Dim> point;
-    Expr exists = true;
-    for (size_t i = 0; i < position.size(); ++i) {
-      if (i + 2 >= position.size()) {
-        const int64_t offset = i + 1 == position.size() ? x : y;
-        const Dim& extent = product_.rows[i].extent();
-        position[i] = position[i] * tile_ + offset;
-        if (offset > margin && !exact_div(extent, tile_))
-          exists = exists & (Expr(position[i]) < extent + margin);
-      }
-      point.emplace(product_.rows[i], position[i]);
-    }
-    return {point, exists};
-  }
-
-  Compute input_stage(const Dim& first, const Dim& count) const {
-    const Dim tile = Dim::variable(count);
-    const auto input = [&](int64_t y, int64_t x) {
-      auto [point, exists] = locate(first + tile, y, x, 2);
-      for (const Dim& tap : product_.taps) point.emplace(tap, 0);
-      return substitute_where(product_.left, point, exists);
-    };
+  Compute input_stage(const Tiles& tiles) const {
+    const Dim tile = Dim::variable(tiles.count);
+    const auto element = [&](int64_t y, int64_t x) { return input(tiles.first + tile, y, x); };
     Compute stage{{tile, product_.depth}};
-    for (const Expr& value : transform_square(tile_ + 2, input, transform_input)) {
-      stage.stores.push_back({inputs_, {tile, stage.stores.size(), product_.depth}, value});
+    for (const Expr& value : transform_square(tile_ + 2, element, transform_input)) {
+      stage.stores.push_back(
+          {inputs_, {tiles.first_slot + tile, stage.stores.size(), product_.depth}, value});
     }
     return stage;
   }
 
-  Compute product_stage(const Dim& count, const Target& target) const {
+  Compute product_stage(const Tiles& tiles) const {
     const auto weight = [&](int64_t y, int64_t x) {
       return substitute(product_.right, {{product_.taps[0], y}, {product_.taps[1], x}});
     };
     const Row filters =
         transform_square(3, weight, [&](const Row& g) { return transform_filter(g, tile_); });
-    const Panels panels(filters, {}, {product_.depth}, product_.column, {DType::F32}, target);
+    const Panels panels(filters, {}, {product_.depth}, product_.column, {DType::F32}, target_);
     const Dim point = Dim::variable(points_);
-    const Dim tile = Dim::variable(count);
-    const Expr term = load_at(inputs_, {tile, point, product_.depth}) * panels.element(point);
+    const Dim tile = Dim::variable(tiles.count);
+    const Dim slot = tiles.first_slot + tile;
+    const Expr term = load_at(inputs_, {slot, point, product_.depth}) * panels.element(point);
     return {{point, tile, product_.column},
             {{sums_,
-              {tile, point, product_.column},
+              {slot, point, product_.column},
               reduce(Reduction::Dot, {Range::whole(product_.depth)}, term)}}};
   }
 
-  Compute output_stage(const Compute& compute, const Dim& first, const Dim& count) const {
-    const Dim tile = Dim::variable(count);
+  Compute output_stage(const Tiles& tiles) const {
+    const Dim tile = Dim::variable(tiles.count);
     const auto sum = [&](int64_t y, int64_t x) {
-      return load_at(sums_, {tile, y * (tile_ + 2) + x, product_.column});
+      return load_at(sums_, {tiles.first_slot + tile, y * (tile_ + 2) + x, product_.column});
     };
     const Row outputs = transform_square(tile_ + 2, sum, transform_output);
     Compute stage{{tile, product_.column}};
-    for (int64_t i = 0; i < tile_ * tile_; ++i) {
-      const auto [point, exists] = locate(first + tile, i / tile_, i % tile_, 0);
-      Compute epilogue = compute;
-      for (Store& store : epilogue.stores) {
-        for (Dim& coordinate : store.coordinates) coordinate = substitute(coordinate, point);
-        store.value = substitute_where(store.value, point, exists);
-        store.mask = substitute(store.mask, point) & exists;
-      }
-      append(stage.stores, replace_dot(epilogue, outputs[i]).stores);
-    }
+    for (int64_t i = 0; i < tile_ * tile_; ++i)
+      append(stage.stores, epilogue(locate(tiles.first + tile, i / tile_, i % tile_), outputs[i]));
     return stage;
   }
 
+  /// The guard: stores the outputs of the unsafe tiles again, as direct sums.
+  Compute direct_stage(const Tiles& tiles) const {
+    const Dim tile = Dim::variable(tiles.count);
+    const Dim y = Dim::variable(tile_);
+    const Dim x = Dim::variable(tile_);
+    const Place place = locate(tiles.first + tile, y, x);
+    const Panels panels({product_.right}, {}, concatenated(product_.taps, {product_.depth}),
+                        product_.column, {DType::F32}, target_);
+    const Expr term =
+        substitute_where(product_.left, place.point, place.exists) * panels.element(0);
+    Compute stage{{tile, y, x, product_.column},
+                  epilogue(place, reduce(Reduction::Dot, product_.sum->ranges, term))};
+    const Expr is_unsafe = ~is_safe(tiles.first + tile, tiles.first_slot + tile);
+    for (Store& store : stage.stores) store.mask = store.mask & is_unsafe;
+    return stage;
+  }
+
+ private:
+  struct Place {
+    DimMap<Dim> point;  ///< The rows' values.
+    Expr exists = true;
+  };
+
+  /// The place at (`y`, `x`) of a tile. It exists if it is less than `margin` past the rows' ends.
+  Place locate(const Dim& tile, const Dim& y, const Dim& x, int64_t margin = 0) const {
+    Coordinates position = unflatten(tile, grid(product_, tile_));
+    Place place;
+    for (size_t i = 0; i < position.size(); ++i) {
+      if (i + 2 >= position.size()) {
+        const Dim& offset = i + 1 == position.size() ? x : y;
+        const Dim& extent = product_.rows[i].extent();
+        position[i] = position[i] * tile_ + offset;
+        if (offset.range().high > margin && !exact_div(extent, tile_))
+          place.exists = place.exists & (Expr(position[i]) < extent + margin);
+      }
+      place.point.emplace(product_.rows[i], position[i]);
+    }
+    return place;
+  }
+
+  Expr input(const Dim& tile, int64_t y, int64_t x) const {
+    Place place = locate(tile, y, x, 2);
+    for (const Dim& tap : product_.taps) place.point.emplace(tap, 0);
+    return substitute_where(product_.left, place.point, place.exists);
+  }
+
+  std::vector<Store> epilogue(const Place& place, const Expr& sum) const {
+    Compute moved = compute_;
+    for (Store& store : moved.stores) {
+      for (Dim& coordinate : store.coordinates) coordinate = substitute(coordinate, place.point);
+      store.value = substitute_where(store.value, place.point, place.exists);
+      store.mask = substitute(store.mask, place.point) & place.exists;
+    }
+    return replace_dot(moved, sum).stores;
+  }
+
+  /// The transforms mix a tile's inputs, so each output's error is in proportion to the largest of
+  /// them. That is harmless unless the output's own window is far smaller, or one is not finite.
+  Expr is_safe(const Dim& tile, const Dim& slot) const {
+    const auto energy = [&](const Row& elements) {
+      Expr sum = elements.front() * elements.front();
+      for (const Expr& element : subrange(elements, 1)) sum = multiply_add(element, element, sum);
+      return reduce(Reduction::Sum, {Range::whole(product_.depth)}, sum);
+    };
+    // Every input of the tile has a share in one of these nine points.
+    Row points;
+    for (const int64_t y : {int64_t{0}, int64_t{1}, tile_ + 1}) {
+      for (const int64_t x : {int64_t{0}, int64_t{1}, tile_ + 1})
+        points.push_back(load_at(inputs_, {slot, y * (tile_ + 2) + x, product_.depth}));
+    }
+    // The windows of each 2×2 outputs all hold the centre of the first.
+    Expr limit = cast(kMostEnergy, DType::F32);
+    for (int64_t y = 0; y < tile_; y += 2) {
+      for (int64_t x = 0; x < tile_; x += 2) {
+        const Expr allowed = energy({input(tile, y + 1, x + 1)}) * kMostEnergyRatio;
+        limit = select(locate(tile, y, x).exists, min(limit, allowed), limit);
+      }
+    }
+    return energy(points) <= limit;
+  }
+
+  const Compute& compute_;
   const Product& product_;
+  const Target& target_;
   int64_t tile_;
   int64_t points_;
   Value inputs_;
   Value sums_;
 };
+
+/// A task for each `size` of `count` tiles, and the tiles that it takes.
+std::pair<Dim, Tiles> divide(const Dim& count, int64_t size) {
+  const Dim task = Dim::variable(ceil_div(count, size));
+  return {task, {task * size, min(count - task * size, size), 0}};
+}
 
 }  // namespace
 
@@ -246,21 +319,27 @@ std::optional<std::vector<Operation>> winograd(const Compute& compute, const Pro
   if (!is_candidate(product)) return std::nullopt;
   const int64_t tile =
       std::ranges::min({1, 2, 4}, {}, [&](int size) { return cost(product, size, target); });
-  if (tile == 1) return std::nullopt;
-  const Dim tiles = oj::product(Lowering::grid(product, tile));
+  if (tile == 1 || has_built_filters(product)) return std::nullopt;
+  const Dim count = oj::product(Lowering::grid(product, tile));
 
   const int64_t block = block_size(product, tile, target);
   constexpr int64_t kLeastBlocks = 4;
   if (tiles_in_image(product, tile) < kLeastBlocks * block) {
-    const std::vector<Compute> stages =
-        Lowering(product, tile, tiles).stages(compute, 0, tiles, target).stages;
-    return std::vector<Operation>(stages.begin(), stages.end());
+    const Lowering lowering(compute, product, tile, count, target);
+    const Tiles all{0, count, 0};
+    auto [task, few] = divide(count, 2);
+    few.first_slot = few.first;
+    return std::vector<Operation>{
+        lowering.input_stage(all), lowering.product_stage(all),
+        Strip{.tasks = {task}, .stages = {lowering.output_stage(few), lowering.direct_stage(few)}}};
   }
-  const Dim task = Dim::variable(ceil_div(tiles, block));
-  Strip strip = Lowering(product, tile, block)
-                    .stages(compute, task * block, min(tiles - task * block, block), target);
-  strip.tasks = {task};
-  return std::vector<Operation>{std::move(strip)};
+  const Lowering lowering(compute, product, tile, block, target);
+  const auto [task, tiles] = divide(count, block);
+  return std::vector<Operation>{
+      Strip{.tasks = {task},
+            .stages = {lowering.input_stage(tiles), lowering.product_stage(tiles),
+                       lowering.output_stage(tiles), lowering.direct_stage(tiles)},
+            .locals = lowering.transformed()}};
 }
 
 }  // namespace oj

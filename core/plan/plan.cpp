@@ -140,7 +140,9 @@ class Planner {
   void add_node(const Node& node, OpenBlock& open) {
     if (const auto* check = node.as<Check>()) {
       open.block.segments.back().checks.push_back({formulas_.add(check->condition), check->message,
-                                                   formulas_.add(check->shown), node.origins});
+                                                   formulas_.add(check->shown), node.origins,
+                                                   check->is_assumption});
+      program_.has_assumptions |= check->is_assumption;
       return;
     }
     const auto* compute = node.as<Compute>();
@@ -179,12 +181,15 @@ class Planner {
     step.inputs = fetch(call.buffers, place == Place::Accelerator, node.origins, open);
     step.outputs = slots_of(node.writes());
     const auto here = [&](const Dim& size) { return formulas_.add(substitute(size, arguments)); };
+    const auto to_fault = [&](const Requirement& requirement) {
+      return Fault{requirement.message, formulas_.add(requirement.bounds)};
+    };
     step.action = KernelStep{.kernel = number,
                              .parameters = formulas_.add(call.parameters),
                              .tasks = here(launch.tasks),
                              .scratch_bytes = here(launch.scratch_bytes),
                              .flops = formulas_.add(node.flops),
-                             .faults = std::move(call.faults),
+                             .faults = map_to_vector(call.faults, to_fault),
                              .place = place,
                              .steps = here(launch.steps),
                              .parts = map_to_vector(launch.parts, here),
@@ -224,6 +229,7 @@ class Planner {
         append(registers,
                concatenated(call->parameters, {call->tasks, call->scratch_bytes, call->flops}));
         append(registers, concatenated(call->parts, {call->steps, call->shared_bytes}));
+        for (const Fault& fault : call->faults) append(registers, fault.bounds);
       }
     }
     return registers;

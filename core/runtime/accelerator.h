@@ -32,14 +32,14 @@ class Queue {
   virtual void upload(const void* source, void* handle, int64_t bytes) = 0;
   virtual void download(void* handle, void* destination, int64_t bytes) = 0;
 
-  /// Starts a kernel.
+  /// Starts tasks `begin` to `end` - 1 of a kernel.
   virtual void launch(size_t kernel, std::span<void* const> handles,
-                      std::span<const int64_t> parameters, int64_t tasks) = 0;
+                      std::span<const int64_t> parameters, int64_t begin, int64_t end) = 0;
 
   /// Waits for all that was started.
   virtual void finish() = 0;
 
-  /// The same; returns 0, or the number of a fault that a kernel has met.
+  /// The same; returns 0, or the status of a fault that a kernel has met.
   virtual int64_t await_fault() = 0;
 };
 

@@ -19,8 +19,11 @@ namespace oj {
 struct VariantNeeded {
   std::string site;
   Tensor value;
-  std::string origin;  ///< The node that asks.
+  std::string origin;  ///< The node that asks, and for unusual sizes what is unusual.
 };
+
+/// The site of the fact that a run's sizes break one of the program's assumptions about them.
+inline constexpr const char* kUnusualSizes = "unusual sizes";
 
 /// What runs the kernels of each place. One that has none may be null.
 struct Devices {

@@ -110,6 +110,7 @@ Datum Frame::value(SlotId id, bool take) {
 
 Tensor Frame::empty_stack(SlotId id) const {
   const Slot& slot = program_.slots[id];
+  if (!slot.is_tensor) return Tensor::zeros(slot.dtype, {0});
   Extents extents = shape(id);
   for (const uint32_t axis : slot.symbol_axes) extents[axis] = 0;
   extents.front() = 0;

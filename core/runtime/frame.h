@@ -56,6 +56,10 @@ class Frame {
 
   int64_t workspace_bytes() const;
 
+  /// This run's strings, which extend the program's. The first call makes the table.
+  const std::shared_ptr<StringTable>& strings();
+  bool has_strings() const { return strings_ != nullptr; }
+
   /// Forgets this run's strings.
   void finish() { strings_.reset(); }
 
@@ -72,8 +76,6 @@ class Frame {
     std::vector<int64_t> symbols;
     int64_t arena_size = -1;  ///< An arena only grows, and moves when it does.
   };
-
-  const std::shared_ptr<StringTable>& strings();
 
   const Executor& executor_;
   const Program& program_;

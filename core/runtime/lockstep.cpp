@@ -1,11 +1,16 @@
 #include "core/runtime/lockstep.h"
 
+#include "core/base/cancellation.h"
+
 namespace oj {
 
 void run_in_lockstep(int64_t tasks, int64_t steps, std::span<const int64_t> parts, int threads,
                      TaskRange run) {
   const auto for_each_turn = [&](FunctionRef<void(int64_t origin, int64_t count)> function) {
+    constexpr int64_t kTurnNanoseconds = 2000;
+    Pacer pacer;
     for (int64_t turn = 0; turn < steps * std::ssize(parts); ++turn) {
+      pacer.spend(kTurnNanoseconds);
       if (const int64_t count = parts[turn % parts.size()]) function(turn << kTurnShift, count);
     }
   };

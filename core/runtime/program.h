@@ -53,13 +53,19 @@ struct Slot {
   bool on_accelerator = false;  ///< Then it is Weights, Heap or an Alias, and only kernels read it.
 };
 
+/// What a kernel means by one fault's number.
+struct Fault {
+  std::string message;
+  std::vector<Register> bounds;  ///< Of a fault that shows an index: the lowest and highest valid.
+};
+
 struct KernelStep {
   uint32_t kernel = 0;  ///< Among those of its place.
   std::vector<Register> parameters;
   Register tasks = 0;
   Register scratch_bytes = 0;
   Register flops = 0;
-  std::vector<std::string> faults;
+  std::vector<Fault> faults;
   Place place = Place::Cpu;
 
   // Of a kernel that runs in lockstep, which has `parts`.
@@ -109,6 +115,7 @@ struct SizeCheck {
   std::string message;
   std::vector<Register> shown;
   std::vector<std::string> origins;
+  bool is_assumption = false;  ///< Then a run that fails it needs a variant.
 };
 
 /// Steps whose sizes are all known before the first of them runs.
@@ -143,6 +150,7 @@ struct Program {
   std::vector<std::string> strings;         ///< The string table that its constants refer to.
   std::vector<std::string> nameless_nodes;  ///< The origins that go by an output's name, sorted.
   bool has_demands = false;
+  bool has_assumptions = false;
   std::vector<std::string> interpreted_kernels;
   std::vector<std::string> accelerator_kernels;
   std::vector<PlacedOperator> placement;  ///< In the order of the graph.
@@ -162,6 +170,9 @@ inline std::string_view origin_name(std::string_view origin) {
   const size_t start = origin_type(origin).size() + 2;
   return start < origin.size() ? origin.substr(start, origin.size() - start - 1) : "";
 }
+
+/// What follows the message of an index that is out of range: the index, and then its bounds.
+inline constexpr const char* kIndexBounds = ": {} is not in [{}, {}]";
 
 /// A check's message with one of `values` at each "{}", for as long as they last.
 template <class T>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/cancellation.h"
 #include "core/base/util.h"
 #include "core/runtime/routine.h"
 #include "core/runtime/thread_pool.h"
@@ -23,11 +24,20 @@ constexpr RoutineEntry threaded_routine(const char* name) {
   return {name, [](const Attributes&) -> Routine { return Function; }};
 }
 
-/// Runs `tasks` tasks of about `cost` nanoseconds each, on as many threads as that repays.
+/// Runs `tasks` tasks of about `cost` nanoseconds each, on as many threads as that repays. Between
+/// tasks it polls for cancellation, so `run` may be called many times on a thread.
 inline void share_work(const RoutineContext& context, int64_t tasks, int64_t cost, TaskRange run) {
   constexpr int64_t kLeastCostOfThread = 20'000;
   const int64_t useful = saturating_mul(tasks, cost) / kLeastCostOfThread;
-  parallel_for(tasks, static_cast<int>(std::clamp<int64_t>(useful, 1, context.threads)), run);
+  constexpr int64_t kCostBetweenPolls = 1'000'000;
+  const int64_t bite = std::max<int64_t>(kCostBetweenPolls / std::max<int64_t>(cost, 1), 1);
+  parallel_for(tasks, static_cast<int>(std::clamp<int64_t>(useful, 1, context.threads)),
+               [&](int64_t begin, int64_t end, int thread) {
+                 for (; begin < end; begin += bite) {
+                   Cancellation::poll();
+                   run(begin, std::min(begin + bite, end), thread);
+                 }
+               });
 }
 
 /// An optional scalar input, which may also be left out as an empty tensor.

@@ -6,6 +6,7 @@
 #include "core/runtime/instrumentation.h"
 #include "core/runtime/lockstep.h"
 #include "core/runtime/stack.h"
+#include "core/runtime/string_collector.h"
 #include "core/runtime/thread_pool.h"
 
 namespace oj {
@@ -20,7 +21,8 @@ constexpr int64_t kWorkPerThread = 400'000;
 // As kMaxExtent, which the compiler takes for granted.
 constexpr int64_t kSizeLimit = int64_t{1} << 48;
 
-constexpr auto kInterruptInterval = std::chrono::milliseconds(20);
+// An accelerator cannot be stopped, so it gets a long kernel in slices of up to about this long.
+constexpr auto kSliceTime = std::chrono::milliseconds(20);
 
 void own(Datum& datum) {
   datum.for_each_tensor([](Tensor& tensor) {
@@ -56,9 +58,9 @@ std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
   options_ = &options;
   threads_ = threads;
   flops_ = 0;
-  watches_clock_ = options.interrupted || options.deadline != Clock::time_point::max();
+  Cancellation cancellation("the run", options.stop);
+  cancellation_ = &cancellation;
   if (options.profile != nullptr) started_ = Clock::now();
-  next_question_ = {};
   const BusyCore busy;
 
   const Block& main = program_.blocks.front();
@@ -118,7 +120,7 @@ std::vector<Datum> RunContext::run_block(BlockId id) {
     check_sizes(segment, id == 0 && index == 0 ? ErrorKind::InvalidInput : ErrorKind::Run);
     frame_.lay_out(id, index);
     for (const Step& step : segment.steps) {
-      poll_cancellation();
+      cancellation_->check();
       const Instrumentation* const watch = options_->instrumentation;
       if (watch != nullptr) report_step(*watch, Instrumentation::kBefore, program_, segment, step);
       options_->profile != nullptr ? profile_step(step) : run_step(step);
@@ -146,21 +148,10 @@ void RunContext::check_sizes(const Segment& segment, ErrorKind kind) const {
   for (const SizeCheck& check : segment.checks) {
     if (frame_[check.condition] != 0) continue;
     const auto shown = map_to_vector(check.shown, [&](Register id) { return frame_[id]; });
-    throw Error(kind, fill_in(check.message, shown)).about(join(check.origins));
+    const Error error = Error(kind, fill_in(check.message, shown)).about(join(check.origins));
+    if (check.is_assumption) throw VariantNeeded{kUnusualSizes, Tensor::scalar(true), error.what()};
+    throw Error(error);
   }
-}
-
-void RunContext::poll_cancellation() {
-  if (options_->cancelled != nullptr && options_->cancelled->load(std::memory_order_relaxed)) {
-    fail(ErrorKind::Cancelled, "the run was cancelled");
-  }
-  if (!watches_clock_) return;
-  const Clock::time_point now = Clock::now();
-  if (now > options_->deadline) fail(ErrorKind::Cancelled, "the run passed its deadline");
-  if (!options_->interrupted || now < next_question_) return;
-  const bool is_first =
-      std::exchange(next_question_, now + kInterruptInterval) == Clock::time_point{};
-  if (!is_first && options_->interrupted()) fail(ErrorKind::Cancelled, "the run was interrupted");
 }
 
 void RunContext::run_step(const Step& step) {
@@ -213,13 +204,13 @@ void RunContext::perform(const Step& step, const KernelStep& call) {
   for (const SlotId id : step.inputs) buffers_.push_back(frame_.address(id));
   for (const Register id : call.parameters) parameters_.push_back(frame_[id]);
   flops_ = saturating_add(flops_, frame_[call.flops]);
-  // Its other loops may be vast.
+  // Skip a kernel whose outputs are all empty: its other loops can still be huge.
   const auto is_empty = [&](SlotId id) { return frame_[program_.slots[id].bytes] == 0; };
   if (!step.outputs.empty() && std::ranges::all_of(step.outputs, is_empty)) return;
-  if (call.place == Place::Accelerator) return launch(call);
-
   const int64_t work =
       frame_[call.flops] / kWorkPerThread + bytes_touched(step) / (kWorkPerThread / kFlopsPerByte);
+  if (call.place == Place::Accelerator) return launch(call, work);
+
   const int threads = static_cast<int>(std::clamp<int64_t>(work, 1, threads_));
   const auto aligned = [&](Register bytes) {
     return round_up(std::min(frame_[bytes], kLargestBlock), kAlignment);
@@ -234,6 +225,7 @@ void RunContext::perform(const Step& step, const KernelStep& call) {
                                     scratch + thread * scratch_bytes};
     if (const int64_t status = executor_.device(call.place).run(call.kernel, arguments, begin, end))
       fault = status;
+    cancellation_->check_known();
   };
   if (call.parts.empty()) {
     parallel_for(frame_[call.tasks], threads, run_tasks);
@@ -242,18 +234,44 @@ void RunContext::perform(const Step& step, const KernelStep& call) {
     const Extents parts = map_to_vector(call.parts, [&](Register id) { return frame_[id]; });
     run_in_lockstep(frame_[call.tasks], frame_[call.steps], parts, threads, run_tasks);
   }
-  if (fault != 0) throw Error(ErrorKind::Run, call.faults.at(static_cast<size_t>(fault - 1)));
+  if (fault != 0) report_fault(call, fault);
 }
 
-void RunContext::launch(const KernelStep& call) {
+void RunContext::launch(const KernelStep& call, int64_t work) {
   Queue& queue = frame_.queue();
-  queue.launch(call.kernel, buffers_, parameters_, frame_[call.tasks]);
-  if (const int64_t fault = call.faults.empty() ? 0 : queue.await_fault())
-    throw Error(ErrorKind::Run, call.faults.at(static_cast<size_t>(fault - 1)));
-  // The host runs ahead of the device, unless it has to time this step or stop after it.
-  if (options_->profile != nullptr || options_->instrumentation != nullptr ||
-      options_->cancelled != nullptr || options_->deadline != Clock::time_point::max())
+  const StopConditions& stop = options_->stop;
+  const bool is_timed = stop.cancelled != nullptr || stop.deadline != Clock::time_point::max();
+  const int64_t tasks = frame_[call.tasks];
+  int64_t done = 0;
+  while (is_timed || stop.interrupted) {
+    const int64_t slice = std::max<int64_t>(tasks / (work / slice_work_ + 1), 1);
+    if (slice >= tasks - done) break;
     queue.finish();
+    const Clock::time_point start = Clock::now();
+    queue.launch(call.kernel, buffers_, parameters_, done, done + slice);
+    queue.finish();
+    done += slice;
+    const Clock::duration time = Clock::now() - start;
+    if (time < kSliceTime / 2) slice_work_ = saturating_mul(slice_work_, 2);
+    if (time > kSliceTime) slice_work_ = ceil_div(slice_work_, 2);
+    cancellation_->check();
+  }
+  queue.launch(call.kernel, buffers_, parameters_, done, tasks);
+  if (const int64_t fault = call.faults.empty() ? 0 : queue.await_fault())
+    report_fault(call, fault);
+  // The host runs ahead of the device, unless it has to time this step or stop after it.
+  if (options_->profile != nullptr || options_->instrumentation != nullptr || is_timed)
+    queue.finish();
+}
+
+void RunContext::report_fault(const KernelStep& call, int64_t status) const {
+  const Fault& fault = call.faults.at(fault_number(status) - 1);
+  if (fault.bounds.empty()) throw Error(ErrorKind::Run, fault.message);
+  const int64_t index = status >> kFaultBits;
+  const char* const beyond = std::abs(index) == kLargestShownIndex ? "a number beyond " : "";
+  throw Error(ErrorKind::Run,
+              fault.message + format(kIndexBounds, format("{}{}", beyond, index),
+                                     frame_[fault.bounds.front()], frame_[fault.bounds.back()]));
 }
 
 void RunContext::perform(const Step& step, const CopyStep& copy) {
@@ -320,13 +338,13 @@ void RunContext::perform(const Step& step, const LoopStep& loop) {
     return datum.kind == Datum::Kind::None ? absent : datum.tensor.integer_at(0);
   };
   const int64_t trips = number(state[0], kInt64Max);
-  const bool heeds_condition = state[1].kind != Datum::Kind::None;
   bool condition = number(state[1], 1) != 0;
   const size_t carried = state.size() - 2;
   std::vector<std::vector<Datum>> scans(step.outputs.size() - carried);
+  StringCollector garbage(frame_);
 
-  for (int64_t trip = 0; trip < trips && (condition || !heeds_condition); ++trip) {
-    poll_cancellation();
+  for (int64_t trip = 0; trip < trips && condition; ++trip) {
+    cancellation_->check();
     state[0] = Tensor::scalar(trip);
     state[1] = Tensor::scalar(condition);
     receive(program_.blocks[loop.body].parameters, std::move(state));
@@ -335,6 +353,7 @@ void RunContext::perform(const Step& step, const LoopStep& loop) {
     for (size_t i = 0; i < scans.size(); ++i) scans[i].push_back(std::move(state[1 + carried + i]));
     state.resize(1 + carried);
     state.emplace(state.begin());
+    garbage.collect(state, scans);
   }
 
   state.erase(state.begin(), state.begin() + 2);

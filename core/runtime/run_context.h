@@ -28,7 +28,8 @@ class RunContext {
   void profile_step(const Step& step);
 
   void perform(const Step& step, const KernelStep& call);
-  void launch(const KernelStep& call);
+  void launch(const KernelStep& call, int64_t work);
+  [[noreturn]] void report_fault(const KernelStep& call, int64_t status) const;
   void perform(const Step& step, const CopyStep& copy);
   void perform(const Step& step, const RoutineStep& call);
   void perform(const Step& step, const ReadStep& read);
@@ -40,21 +41,20 @@ class RunContext {
   void receive(std::span<const SlotId> slots, std::vector<Datum> values);
   int64_t bytes_touched(const Step& step) const;
   void deliver(std::vector<Datum>& outputs) const;
-  void poll_cancellation();
 
   const Executor& executor_;
   const Program& program_;
   Frame frame_;
   std::vector<void*> buffers_;
   std::vector<int64_t> parameters_;
+  int64_t slice_work_ = 100;  // What the accelerator has been seen to do in a few milliseconds.
 
   // Of the current run.
   const RunOptions* options_ = nullptr;
   int threads_ = 1;
   int64_t flops_ = 0;
-  bool watches_clock_ = false;
+  Cancellation* cancellation_ = nullptr;
   Clock::time_point started_;
-  Clock::time_point next_question_;
 };
 
 }  // namespace oj

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <atomic>
-#include <chrono>
 #include <cstdint>
-#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "core/base/cancellation.h"
 #include "core/base/tensor.h"
 
 namespace oj {
@@ -33,16 +31,11 @@ struct Room {
   Tensor grown;   ///< If the run sets it, the output is its corner.
 };
 
-/// How one run differs from the usual. A run looks for cancellation between its steps.
+/// How one run differs from the usual.
 struct RunOptions {
-  using Clock = std::chrono::steady_clock;
+  using Clock = StopConditions::Clock;
 
-  /// Set this from any thread to stop the run with a Cancelled error.
-  const std::atomic<bool>* cancelled = nullptr;
-  Clock::time_point deadline = Clock::time_point::max();
-
-  /// Asked on the calling thread, at most every 20 ms; true stops the run.
-  std::function<bool()> interrupted;
+  StopConditions stop;
 
   /// Where the outputs go, by position; an unset tensor leaves that output to be allocated. A
   /// destination must have its output's type and shape, and must not overlap an input.

@@ -14,6 +14,7 @@ ONNXJIT_FIELDS(Signature, inputs, outputs, overridable, metadata, appends)
 ONNXJIT_FIELDS(Formula, kind, a, b, constant, name)
 ONNXJIT_FIELDS(Slot, home, is_tensor, dtype, shape, bytes, offset, base, symbol_axes, output,
                on_accelerator)
+ONNXJIT_FIELDS(Fault, message, bounds)
 ONNXJIT_FIELDS(KernelStep, kernel, parameters, tasks, scratch_bytes, flops, faults, place, steps,
                parts, shared_bytes)
 ONNXJIT_FIELDS(CopyStep, is_upload)
@@ -23,13 +24,14 @@ ONNXJIT_FIELDS(DemandStep, site, assumed)
 ONNXJIT_FIELDS(IfStep, then_block, else_block)
 ONNXJIT_FIELDS(LoopStep, body)
 ONNXJIT_FIELDS(Step, action, inputs, outputs, born, dying, origins)
-ONNXJIT_FIELDS(SizeCheck, condition, message, shown, origins)
+ONNXJIT_FIELDS(SizeCheck, condition, message, shown, origins, is_assumption)
 ONNXJIT_FIELDS(Segment, symbols, formulas, checks, steps)
 ONNXJIT_FIELDS(Block, parameters, segments, results, last_use_of_result, dying)
 ONNXJIT_FIELDS(RoutineCall, name, attributes)
 ONNXJIT_FIELDS(PlacedOperator, type, name, place, reason)
 ONNXJIT_FIELDS(Program, signature, formulas, slots, blocks, kernels, routines, strings,
-               nameless_nodes, has_demands, interpreted_kernels, accelerator_kernels, placement)
+               nameless_nodes, has_demands, has_assumptions, interpreted_kernels,
+               accelerator_kernels, placement)
 
 namespace {
 

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <thread>
 
+#include "core/base/cancellation.h"
 #include "core/base/machine.h"
 #include "core/base/threads.h"
 
@@ -55,6 +56,7 @@ class Job {
   }
 
   void work(int thread) noexcept {
+    const Cancellation::Shared shared(cancellation_);
     try {
       for (int i = 0; i < threads_; ++i) drain(shares_[(thread + i) % threads_], thread);
     } catch (...) {
@@ -85,6 +87,7 @@ class Job {
 
   int threads_;
   TaskRange run_;
+  Cancellation* cancellation_ = Cancellation::current();
   std::atomic<bool> failed_ = false;
   std::exception_ptr error_;
   union {
@@ -114,7 +117,9 @@ class alignas(64) Worker {
     if (state_.compare_exchange_strong(expected, State::Idle)) return;
     for (int spins = 1; state_.load(std::memory_order_acquire) != State::Done; ++spins) {
       relax();
-      if (spins % kSpinsBetweenYields == 0) sched_yield();
+      if (spins % kSpinsBetweenYields != 0) continue;
+      Cancellation::is_due();  // The worker cannot find out about an interrupt for itself.
+      sched_yield();
     }
     state_.store(State::Idle, std::memory_order_release);
   }
@@ -219,7 +224,10 @@ void parallel_jobs(size_t jobs, FunctionRef<void(size_t job)> run) {
   std::atomic<size_t> next = 0;
   const int64_t threads = std::min<int64_t>(usable_cores(), static_cast<int64_t>(jobs));
   parallel_for(threads, usable_cores(), [&](int64_t, int64_t, int) {
-    for (size_t job = next++; job < jobs; job = next++) run(job);
+    for (size_t job = next++; job < jobs; job = next++) {
+      Cancellation::poll();
+      run(job);
+    }
   });
 }
 

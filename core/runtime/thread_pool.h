@@ -18,7 +18,8 @@ using TaskRange = FunctionRef<void(int64_t begin, int64_t end, int thread)>;
 /// and then helps the others. The first exception is thrown again on the caller.
 void parallel_for(int64_t tasks, int threads, TaskRange run);
 
-/// Runs a few long jobs on all cores, each taking the next job as it becomes free.
+/// Runs a few long jobs on all cores, each taking the next job as it becomes free. Polls for
+/// cancellation before each.
 void parallel_jobs(size_t jobs, FunctionRef<void(size_t job)> run);
 
 /// Marks its thread as busy with a run, so that the pool does not hand out its core again.

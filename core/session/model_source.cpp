@@ -137,17 +137,17 @@ bool ModelSource::is_intact() const {
          });
 }
 
-void ModelSource::retain(int64_t entry_bytes) {
+void ModelSource::retain(std::optional<int64_t> entry_bytes) {
   // A hit without a note of external files proves that there are none.
   knows_externals_ = true;
   std::vector<SourceFile*> files{&*model_};
   for (auto& [location, external] : externals_) {
     if (auto* file = std::get_if<SourceFile>(&external)) files.push_back(file);
   }
-  int64_t bytes = entry_bytes;
+  int64_t bytes = entry_bytes.value_or(0);
   for (const SourceFile* file : files) bytes += file->size();
   for (SourceFile* file : files)
-    file->retain(cache_ != nullptr && cache_->folder().can_hold(bytes));
+    file->retain(entry_bytes && cache_ != nullptr && cache_->folder().can_hold(bytes));
 }
 
 void ModelSource::release() {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <mutex>
 
+#include "core/base/log.h"
 #include "core/runtime/random_stream.h"
 #include "core/runtime/thread_pool.h"
 #include "core/session/config_file.h"
@@ -45,18 +46,20 @@ std::vector<std::pair<InputAxis, InputAxis>> find_namesakes(const Program& progr
 void settle_source(ModelSource& source, const Artifact& artifact, const Options& options,
                    SessionStats& stats) {
   const Program& program = artifact.program;
-  const bool may_need_variant = program.has_demands || !program.signature.overridable.empty() ||
-                                !program.accelerator_kernels.empty() ||
-                                !find_namesakes(program).empty();
-  if (!may_need_variant || options.max_variants == 0) return source.release();
+  const bool may_need_variant =
+      program.has_demands || !program.signature.overridable.empty() ||
+      !program.accelerator_kernels.empty() || !find_namesakes(program).empty();
+  if (!(may_need_variant || program.has_assumptions) || options.max_variants == 0)
+    return source.release();
   PhaseTimer timer(stats);
-  source.retain(artifact.weights.size);
+  // Assumptions about sizes fail too seldom to repay a copy in the cache.
+  source.retain(may_need_variant ? std::optional(artifact.weights.size) : std::nullopt);
   timer.lap("retain");
 }
 
 }  // namespace
 
-class Session::Loaded {
+class Session::Loaded : public std::enable_shared_from_this<Loaded> {
  public:
   Loaded(const ModelLocation& location, Options chosen)
       : options(with_config_file(std::move(chosen))),
@@ -102,8 +105,14 @@ class Session::Loaded {
       return run(*in_use_.load(std::memory_order_acquire), inputs, run_options);
     } catch (const AcceleratorFailure& failure) {
       if (options.max_variants == 0) throw;
+      const Cancellation cancellation("the run", run_options.stop);
       return run(fall_back(failure), inputs, run_options);
     }
+  }
+
+  void stop_loading_variants() const {
+    variants_->stop_loading();
+    in_use_.load()->stop_loading();
   }
 
   const Options options;
@@ -138,7 +147,11 @@ class Session::Loaded {
     });
     if (names_hold && !usual.program().has_demands &&
         std::ranges::none_of(inputs.subspan(ports.size()), is_fed)) {
-      return usual.run(inputs.first(ports.size()), threads_, run_options);
+      try {
+        return usual.run(inputs.first(ports.size()), threads_, run_options);
+      } catch (const VariantNeeded& needed) {
+        log(LogLevel::Debug, "the run starts again: {}", needed.origin);
+      }
     }
 
     Assumptions assumptions = variants.original().assumptions;
@@ -151,7 +164,7 @@ class Session::Loaded {
       assumptions.fed_initializers.push_back(port.name);
       arguments.push_back(inputs[i]);
     }
-    return variants.run(assumptions, arguments, threads_, run_options);
+    return variants.run(assumptions, arguments, threads_, run_options, shared_from_this());
   }
 
   int threads_ = options.threads == 0 ? usable_cores() : std::min(options.threads, usable_cores());
@@ -168,10 +181,10 @@ class Session::Loaded {
 
 Session::Session(const ModelLocation& model, Options options) {
   const ForkDelay delay;
-  loaded_ = std::make_unique<Loaded>(model, std::move(options));
+  loaded_ = std::make_shared<Loaded>(model, std::move(options));
 }
 
-Session::~Session() = default;
+Session::~Session() { loaded_->stop_loading_variants(); }
 
 const Signature& Session::signature() const { return loaded_->signature(); }
 const Options& Session::options() const { return loaded_->options; }

@@ -36,6 +36,8 @@ struct SessionStats {
 class Session {
  public:
   Session(const ModelLocation& model, Options options);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
   ~Session();
 
   const Signature& signature() const;
@@ -61,11 +63,11 @@ class Session {
 
  private:
   class Loaded;
-  std::unique_ptr<Loaded> loaded_;
+  std::shared_ptr<Loaded> loaded_;  // Shared with the threads that are loading its variants.
 };
 
-/// One stage of a model's compilation as text: "graph", "placement", "program", "llvm", "asm" or
-/// "opencl".
+/// One stage of a model's compilation as text: "graph", "placement", "program", "llvm", "asm",
+/// "opencl" or "rows".
 std::string dump_model(const ModelLocation& model, const Options& chosen, std::string_view stage);
 
 /// Leaves in the cache all that a session with these options would, without linking it. Throws if

@@ -1,9 +1,12 @@
 #include "core/session/variants.h"
 
 #include "core/base/log.h"
+#include "core/base/threads.h"
 
 namespace oj {
 namespace {
+
+constexpr std::chrono::seconds kNoTime{0};
 
 /// `variant` with the fact that a run found, and without those that came after it.
 Variant revised(const Variant& variant, VariantNeeded needed) {
@@ -27,48 +30,83 @@ Variants::Shared Variants::find(FunctionRef<bool(const Variant&)> fits) {
   return *found;
 }
 
-Variants::Shared Variants::obtain(Variant wanted) {
+Variants::Shared Variants::obtain(Variant wanted, const RunOptions& options,
+                                  const std::shared_ptr<void>& owner) {
   const auto is_wanted = [&](const Variant& variant) {
     return variant.assumptions == wanted.assumptions;
   };
   if (Shared known = find(is_wanted)) return known;
   if (limit_ == 0)
     unsupported("these inputs need a variant of the model, which max-variants=0 forbids");
-  log(LogLevel::Info, "loading a variant of the model");
-  SessionStats cost;
+  Cancellation cancellation("the run", options.stop);
+  cancellation.check();
+  const std::shared_future<Shared> outcome = start_loading(std::move(wanted), owner);
+  while (outcome.wait_for(kPollInterval) != std::future_status::ready) cancellation.check();
   try {
-    wanted.executor = loader_.load(wanted.assumptions, cost);
+    return outcome.get();
   } catch (const Error& error) {
     // The model made sense until these inputs were taken into account.
-    throw error.kind() == ErrorKind::InvalidModel ? Error(ErrorKind::InvalidInput, error.what())
-                                                  : error;
+    throw Error(error.kind() == ErrorKind::InvalidModel ? ErrorKind::InvalidInput : error.kind(),
+                error.what());
   }
+}
+
+std::shared_future<Variants::Shared> Variants::start_loading(Variant wanted,
+                                                             const std::shared_ptr<void>& owner) {
+  std::unique_lock lock(mutex_);
+  std::erase_if(loading_, [](const Loading& load) {
+    return load.process != getpid() || load.outcome.wait_for(kNoTime) == std::future_status::ready;
+  });
+  const auto same = std::ranges::find(loading_, wanted.assumptions, &Loading::assumptions);
+  if (same != loading_.end()) return same->outcome;
+  const auto promise = std::make_shared<std::promise<Shared>>();
+  std::shared_future<Shared> outcome =
+      loading_.emplace_back(Loading{wanted.assumptions, promise->get_future()}).outcome;
+  lock.unlock();
+
+  log(LogLevel::Info, "this run needs a variant of the model, which is compiled unless it is cached");
+  const auto work = [this, owner, promise, wanted = std::move(wanted)] {
+    try {
+      promise->set_value(load(wanted));
+    } catch (...) {
+      promise->set_exception(std::current_exception());
+    }
+  };
+  const std::optional<pthread_t> thread = start_thread("onnxjit-variant", work);
+  thread ? static_cast<void>(pthread_detach(*thread)) : work();
+  return outcome;
+}
+
+Variants::Shared Variants::load(Variant wanted) {
+  const StopConditions stop{.cancelled = &is_stopped_};
+  const Cancellation cancellation("the load", stop);
+  SessionStats cost;
+  wanted.executor = loader_.load(wanted.assumptions, cost);
   const std::scoped_lock lock(mutex_);
   kernels_compiled_ += cost.kernels_compiled;
   ++variants_made_;
+  std::erase_if(loading_, [&](const Loading& load) { return load.assumptions == wanted.assumptions; });
   recent_.push_front(std::make_shared<const Variant>(std::move(wanted)));
   if (std::ssize(recent_) > limit_) recent_.pop_back();
   return recent_.front();
 }
 
 std::vector<Datum> Variants::run(const Assumptions& assumptions, std::span<const Datum> inputs,
-                                 int threads, const RunOptions& options) {
+                                 int threads, const RunOptions& options, const std::shared_ptr<void>& owner) {
   Shared variant = find([&](const Variant& known) {
     return known.assumptions.equal_names_are_equal == assumptions.equal_names_are_equal &&
            known.assumptions.fed_initializers == assumptions.fed_initializers;
   });
-  if (!variant) variant = obtain({assumptions});
+  if (!variant) variant = obtain({assumptions}, options, owner);
   std::vector<std::string> settled;
   while (true) {
     try {
       return variant->executor->run(inputs, threads, options);
     } catch (VariantNeeded& needed) {
-      if (contains(settled, needed.site)) {
-        unsupported("{}: a value that fixes a rank or an axis changes during the run",
-                    needed.origin);
-      }
+      // What has been settled once in this run, and is different now, changes within a loop.
+      if (contains(settled, needed.site)) needed.value = {};
       settled.push_back(needed.site);
-      variant = obtain(revised(*variant, std::move(needed)));
+      variant = obtain(revised(*variant, std::move(needed)), options, owner);
       // What was settled after that site has to be found again.
       std::erase_if(settled,
                     [&](const std::string& site) { return !contains(variant->sites, site); });

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <unistd.h>
+
+#include <future>
 #include <list>
 #include <memory>
 #include <vector>
@@ -26,9 +29,15 @@ class Variants {
   const Variant& original() const { return *original_; }
 
   /// Runs the variant that fits `inputs`, compiling whichever it lacks on the way. `assumptions`
-  /// are those that the inputs' shapes and presence settle. Compiling blocks no other caller.
+  /// are those that the inputs' shapes and presence settle. 
+  ///
+  /// A variant loads on a thread of its own, which holds `owner` to keep this and the loader alive.
+  /// So a run that is cancelled stops waiting at once, and a later one finds the variant ready.
   std::vector<Datum> run(const Assumptions& assumptions, std::span<const Datum> inputs, int threads,
-                         const RunOptions& options);
+                         const RunOptions& options, const std::shared_ptr<void>& owner);
+
+  /// Cancels the loads that are under way, and any later ones.
+  void stop_loading() { is_stopped_ = true; }
 
   /// Adds what compiling the variants has cost, and takes the figures of the latest run.
   void report(SessionStats& stats) const;
@@ -39,14 +48,24 @@ class Variants {
  private:
   using Shared = std::shared_ptr<const Variant>;
 
+  struct Loading {
+    Assumptions assumptions;
+    std::shared_future<Shared> outcome;
+    pid_t process = getpid();  ///< The child of a fork does not have its thread.
+  };
+
   Shared find(FunctionRef<bool(const Variant&)> fits);
-  Shared obtain(Variant wanted);
+  Shared obtain(Variant wanted, const RunOptions& options, const std::shared_ptr<void>& owner);
+  std::shared_future<Shared> start_loading(Variant wanted, const std::shared_ptr<void>& owner);
+  Shared load(Variant wanted);
 
   Loader& loader_;
   Shared original_;
   int limit_;
   mutable ForkSafeMutex mutex_;
   std::list<Shared> recent_;
+  std::list<Loading> loading_;
+  std::atomic<bool> is_stopped_ = false;
   int64_t kernels_compiled_ = 0;
   int64_t variants_made_ = 0;
 };

@@ -1,4 +1,6 @@
 // Functions, their constants and calls, their control flow and their memory.
+#include <llvm/IR/MDBuilder.h>
+
 #include "jit/emit/llvm_state.h"
 #include "jit/emit/operations.h"
 
@@ -87,9 +89,6 @@ Function::Function(Module& module, const std::string& name, const std::vector<Ty
   function->addFnAttr("prefer-vector-width", vector_bits);
   function->addFnAttr("min-legal-vector-width", vector_bits);
   state_ = std::make_unique<State>(function);
-  llvm::FastMathFlags flags;
-  flags.setAllowContract();
-  state_->builder.setFastMathFlags(flags);
   parameters_ = parameters;
 }
 
@@ -208,6 +207,29 @@ void Function::branch(const Val& condition, FunctionRef<void()> if_true,
   }
   builder.CreateCondBr(condition.raw(), first, second);
   builder.SetInsertPoint(after);
+}
+
+void Function::rarely(const Val& condition, FunctionRef<void()> body) {
+  if (condition.constant()) return when(condition, body);
+  llvm::IRBuilder<>& builder = state_->builder;
+  BasicBlock* first = add_block(*state_);
+  BasicBlock* after = add_block(*state_);
+  BasicBlock* forecourt = open_construct(*state_, first, body);
+  builder.CreateBr(after);
+  builder.SetInsertPoint(forecourt);
+  builder.CreateCondBr(condition.raw(), first, after,
+                       llvm::MDBuilder(builder.getContext()).createUnlikelyBranchWeights());
+  builder.SetInsertPoint(after);
+}
+
+void Function::poll_cancellation() {
+  llvm::IRBuilder<>& builder = state_->builder;
+  const llvm::FunctionCallee should_stop =
+      module_.state().module.getOrInsertFunction("onnxjit_should_stop", builder.getInt64Ty());
+  rarely(Val(*this, builder.CreateCall(should_stop), kIndex) > 0, [&] {
+    finish(index(0));
+    builder.SetInsertPoint(add_block(*state_));
+  });
 }
 
 void Function::block(FunctionRef<void()> body) {

@@ -133,6 +133,12 @@ class Function {
     branch(condition, body, [] {});
   }
 
+  /// `when`, for a condition that is hardly ever true: the code around it keeps its registers.
+  void rarely(const Val& condition, FunctionRef<void()> body);
+
+  /// Returns zero from the function at once if its run has been cancelled.
+  void poll_cancellation();
+
   /// A body that just runs, for the sake of being able to hoist out of it.
   void block(FunctionRef<void()> body);
 

@@ -154,8 +154,9 @@ Val sine(Op op, const Val& x) {
   const Val wide = cast(x, DType::F64);
   const Val shifted = cast(wide * (1 / kQuarterTurn), DType::F32) + kShifter;
   const Val turns = cast(shifted - kShifter, DType::F64);
-  const Val r = select(equal(turns, 0), x,
-                       cast(wide - turns * kQuarterTurn - turns * kQuarterTurnLow, DType::F32));
+  const Val rest = multiply_add(turns, operand(-kQuarterTurnLow, wide),
+                                multiply_add(turns, operand(-kQuarterTurn, wide), wide));
+  const Val r = select(equal(turns, 0), x, cast(rest, DType::F32));
   const Val quadrant = bitcast(shifted, DType::I32) + (op == Op::Cos ? 1 : 0);
   const Val odd = r * polynomial(r * r, {1, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880});
   const Val even =

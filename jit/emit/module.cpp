@@ -5,6 +5,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
@@ -13,6 +14,7 @@
 
 #include <mutex>
 
+#include "core/base/cancellation.h"
 #include "jit/emit/failures.h"
 #include "jit/emit/llvm_state.h"
 
@@ -92,6 +94,26 @@ void add_optimizations(llvm::legacy::PassManager& passes, llvm::TargetMachine& m
   passes.add(llvm::createDeadCodeEliminationPass());
 }
 
+/// Once the load is cancelled, has code generation end by leaving it no more functions. LLVM is not
+/// built for exceptions, so throwing one would leak the module.
+class StopWhenCancelled : public llvm::FunctionPass {
+ public:
+  StopWhenCancelled() : FunctionPass(id) {}
+
+  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override { usage.setPreservesAll(); }
+
+  bool runOnFunction(llvm::Function& done) override {
+    if (!Cancellation::is_due()) return false;
+    for (llvm::Function* next = done.getNextNode(); next != nullptr; next = next->getNextNode()) {
+      if (!next->isDeclaration()) next->deleteBody();
+    }
+    return false;
+  }
+
+ private:
+  static inline char id = 0;
+};
+
 /// In place of the default, which prints every diagnostic and exits after an error.
 void throw_errors(const llvm::DiagnosticInfo* diagnostic, void*) {
   if (diagnostic->getSeverity() != llvm::DS_Error) return;
@@ -114,9 +136,11 @@ std::string generate(Module::State& state, llvm::CodeGenFileType type) {
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);
   auto* const passes = new llvm::legacy::PassManager;  // Abandoned if LLVM throws.
+  passes->add(new StopWhenCancelled);
   add_optimizations(*passes, *state.machine);
   if (state.machine->addPassesToEmitFile(*passes, stream, nullptr, type))
     internal_error("LLVM cannot write code for this target");
+  passes->add(new StopWhenCancelled);
   passes->run(state.module);
   delete passes;
   return std::string(output);

@@ -26,7 +26,8 @@ class Module {
   /// get their CPU's name and a dot before their own.
   void switch_target(const Target& next);
 
-  /// Each of these optimises the module, and so ends its use.
+  /// Each of these optimises the module, and so ends its use. If the thread's Cancellation is due
+  /// afterwards, the result may lack functions.
   Bytes compile();
   std::string assembly();
   std::string llvm_text();

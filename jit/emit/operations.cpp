@@ -174,9 +174,6 @@ Val cast(const Val& value, DType dtype) {
   llvm::Type* type = type_like(value, dtype);
   const auto opcode = llvm::CastInst::getCastOpcode(value.raw(), is_signed_integer(value.dtype()),
                                                     type, is_signed_integer(dtype));
-  // A conversion that may be contracted loses its rounding to the next one.
-  const llvm::IRBuilderBase::FastMathFlagGuard guard(builder_of(value));
-  builder_of(value).clearFastMathFlags();
   return like(value, builder_of(value).CreateCast(opcode, value.raw(), type), dtype);
 }
 
@@ -194,12 +191,6 @@ Val multiply_add(const Val& a, const Val& b, const Val& c) {
   return like(first, builder_of(a).CreateIntrinsic(
                          llvm::Intrinsic::fmuladd, {first.raw()->getType()},
                          {first.raw(), splat(b, lanes).raw(), splat(c, lanes).raw()}));
-}
-
-Val unfused(Op op, const Val& a, const Val& b) {
-  const llvm::IRBuilderBase::FastMathFlagGuard guard(builder_of(a));
-  builder_of(a).clearFastMathFlags();
-  return binary(op, a, b);
 }
 
 Val divide_indices(const Val& a, const Val& b) {

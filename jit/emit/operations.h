@@ -20,11 +20,8 @@ Val truncate_in_range(const Val& value);
 Val native_f16_to_f32(const Val& bits);
 Val native_f32_to_f16(const Val& value);
 
-/// `a * b + c`, fused where the target can.
+/// `a * b + c`, fused where the target can. Nothing else is ever fused.
 Val multiply_add(const Val& a, const Val& b, const Val& c);
-
-/// `binary`, but never fused with a product among its operands.
-Val unfused(Op op, const Val& a, const Val& b);
 
 /// Index arithmetic that is known not to overflow: `a / b` for `a >= 0` and `b > 0`.
 Val divide_indices(const Val& a, const Val& b);

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <numeric>
 
+#include "core/base/cancellation.h"
 #include "core/runtime/thread_pool.h"
 #include "core/session/backend.h"
 #include "jit/emit/module.h"
@@ -55,10 +56,13 @@ class CpuBackend : public Backend {
     artifact.objects.resize(shares.size());
     parallel_jobs(shares.size(), [&](size_t share) {
       emit::Module module(target.value());
-      for (const size_t i : shares[share])
+      for (const size_t i : shares[share]) {
+        if (Cancellation::is_due()) return;
         generate_kernel(module, kernels[i], artifact.program.kernels[i]);
+      }
       artifact.objects[share] = module.compile();
     });
+    Cancellation::poll();  // Then the objects are not whole.
     return kernels.size();
   }
 

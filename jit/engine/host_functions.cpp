@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/base/cancellation.h"
+
 namespace oj {
 namespace {
 
@@ -46,6 +48,7 @@ std::vector<HostFunction> host_functions() {
       entry("memcpy", std::memcpy),
       entry("memmove", std::memmove),
       entry("memset", std::memset),
+      entry("onnxjit_should_stop", onnxjit_should_stop),
   };
 #undef ONNXJIT_UNARY
 #undef ONNXJIT_BINARY

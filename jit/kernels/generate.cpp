@@ -1,5 +1,7 @@
 #include "jit/kernels/generate.h"
 
+#include <numeric>
+
 #include "core/ir/product.h"
 #include "core/runtime/lockstep.h"
 #include "jit/kernels/schedule.h"
@@ -28,13 +30,25 @@ struct KernelEntry {
 };
 
 std::vector<Schedule> schedule_stages(const Kernel& kernel, const Target& target) {
-  return map_to_vector(kernel.body.stages, [&](const Compute& stage) {
-    if (stage.dot()) return schedule_product(stage, target);
-    for (const auto generator :
-         {schedule_walks, schedule_shared_sums, schedule_interleave, schedule_transpose}) {
-      if (std::optional<Schedule> schedule = generator(stage, target)) return *schedule;
+  return map_to_vector(kernel.body.stages,
+                       [&](const Compute& stage) { return schedule_stage(stage, target); });
+}
+
+/// Whether some sizes would keep a core busy with `strip` for more than a few milliseconds.
+bool may_take_long(const Strip& strip) {
+  constexpr int64_t kFewInstructions = 1 << 24;
+  const auto most = [](int64_t count, const Dim& variable) {
+    return saturating_mul(count, variable.extent().range().high);
+  };
+  const std::vector<Dim> loops = strip.loops();
+  return std::ranges::any_of(strip.stages, [&](const Compute& stage) {
+    int64_t instructions = std::accumulate(loops.begin(), loops.end(), stage.cost() + 1, most);
+    instructions = std::accumulate(stage.axes.begin(), stage.axes.end(), instructions, most);
+    for (const Expr& reduction : find_all(stage.expressions(), Op::Reduce)) {
+      for (const Range& range : reduction->ranges)
+        instructions = most(instructions, range.variable);
     }
-    return schedule_loops(stage);
+    return instructions > kFewInstructions;
   });
 }
 
@@ -110,6 +124,16 @@ void emit_turn(Translator& code, KernelEntry& entry, const Kernel& kernel,
 
 }  // namespace
 
+Schedule schedule_stage(const Compute& stage, const Target& target) {
+  if (std::optional<Schedule> schedule = schedule_conditional(stage, target)) return *schedule;
+  if (stage.dot()) return schedule_product(stage, target);
+  for (const auto generator :
+       {schedule_walks, schedule_shared_sums, schedule_interleave, schedule_transpose}) {
+    if (std::optional<Schedule> schedule = generator(stage, target)) return *schedule;
+  }
+  return schedule_loops(stage);
+}
+
 Launch plan_launch(const Kernel& kernel, const Target& target) {
   const Strip& body = kernel.body;
   const std::vector<Schedule> schedules = schedule_stages(kernel, target);
@@ -126,7 +150,7 @@ Launch plan_launch(const Kernel& kernel, const Target& target) {
 
 void generate_kernel(emit::Module& module, const Kernel& kernel, const std::string& name) {
   KernelEntry entry(module, name);
-  Translator code(entry.function);
+  Translator code(entry.function, may_take_long(kernel.body));
   for (size_t i = 0; i < kernel.buffers.size(); ++i)
     code.define(kernel.buffers[i], (entry.buffers + i).load());
   for (size_t i = 0; i < kernel.parameters.size(); ++i)

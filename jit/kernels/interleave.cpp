@@ -56,6 +56,7 @@ std::optional<Schedule> schedule_interleave(const Compute& stage, const Target& 
                     const Val all = code(pixel.extent());
                     f.loop(begin, end, 1, [&](const Val& task) {
                       code.bind_all(tasks, task, [&] {
+                        code.spend(pixel.extent());
                         f.loop(f.index(0), whole, lanes, [&](const Val& first) {
                           store_pixels(code, stage, first, lanes, {});
                         });

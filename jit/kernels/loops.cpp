@@ -73,11 +73,15 @@ Schedule schedule_loops(const Compute& stage) {
       round_up(ceil_div(kChunkWork, reductions.length), in_lanes ? kChunkStep : 1);
   Dim begin = 0;
   Dim end = innermost.extent();
+  Dim task_length = end;
   if (middle.empty() && reductions.outermost > last && end.range().high > 2 * chunk) {
     begin = tasks.emplace_back(Dim::variable(ceil_div(end, chunk))) * chunk;
     end = min(begin + chunk, end);
+    task_length = chunk;
   }
 
+  // A longer reduction spends for itself.
+  const int64_t weight = std::min<int64_t>(reductions.length, kLeastTaskWork);
   return {product(extents_of(tasks)), 0,
           [=](Translator& code, const Val& first, const Val& limit, const Val&) {
             const int lanes = in_lanes ? code.lanes_for(innermost, stage.expressions()) : 1;
@@ -85,7 +89,10 @@ Schedule schedule_loops(const Compute& stage) {
               code.vector_loop(innermost, begin, end, lanes, [&] { code.store(stage.stores); });
             };
             code.function().loop(first, limit, 1, [&](const Val& task) {
-              code.bind_all(tasks, task, [&] { code.loops(middle, row); });
+              code.bind_all(tasks, task, [&] {
+                code.spend(product(extents_of(middle)) * task_length * weight);
+                code.loops(middle, row);
+              });
             });
           }};
 }

@@ -20,6 +20,9 @@ constexpr int64_t kShortBlock = 48;
 // Cutting the depth finer than this costs more in stored sums than it saves.
 constexpr int64_t kLeastDepth = 64;
 
+// The most terms that are added one after another. A longer sum adds up such runs, for accuracy.
+constexpr int64_t kLongestRun = 1024;
+
 // A smaller tensor than this share of the second-level cache is likely to be there still.
 constexpr int64_t kNearShare = 32;
 
@@ -111,6 +114,17 @@ class ProductGenerator {
     Val index;
     Val first_row;
     Val rows;
+  };
+
+  /// What one pass has one tile multiply.
+  struct Pass {
+    Dim taps;
+    Pointer table;
+    Pointer panel;
+    Pointer sums;
+    Val number;
+    Pointer upcoming;
+    Val upcoming_step;
   };
 
   /// Arranges for a pass over a block to use at most `budget` bytes of a panel, where sizes allow:
@@ -230,22 +244,46 @@ class ProductGenerator {
     for_each_tile(code, [&](const Tile& tile) {
       const Pointer sums =
           passes_ > 1 ? memory.sums + tile.index * (tile_.rows * width_) : memory.sums;
-      const TileArguments arguments{
-          .table =
-              (memory.table + (tile.index * code(tap_count()) + pass * code(taps)) * tile_.rows)
-                  .address,
-          .taps = code(taps),
-          .depth = code(steps),
-          .panel = panel.address,
-          .sums = sums.address,
-          .sums_stride = f.index(width_),
-          .accumulates = pass,
-          .upcoming = (next + tile.index * step * code(taps * steps)).address,
+      const Pass share{
+          .taps = taps,
+          .table = memory.table + (tile.index * code(tap_count()) + pass * code(taps)) * tile_.rows,
+          .panel = panel,
+          .sums = sums,
+          .number = pass,
+          .upcoming = next + tile.index * step * code(taps * steps),
           .upcoming_step = step};
       const Val is_last_pass = equal(pass, passes_ - 1);
       if (!far_accesses_.empty()) f.when(is_last_pass, [&] { fetch_for_epilogue(code, tile); });
-      f.call(choose_function(code, tile.rows), arguments.list());
+      multiply_tile(code, choose_function(code, tile.rows), share);
       f.when(is_last_pass, [&] { finish_tile(code, tile, sums); });
+    });
+  }
+
+  /// Calls a tile's `function` on one run of terms after another. Nearly always there is just one.
+  void multiply_tile(Translator& code, const Val& function, const Pass& pass) const {
+    emit::Function& f = code.function();
+    const int64_t group = group_size(left_type_);
+    const Dim steps = floor_div(depth_, group);
+    const int64_t most_steps = std::clamp<int64_t>(steps.range().high, 1, kLongestRun);
+    const int64_t most_taps = kLongestRun / most_steps;
+    f.loop(f.index(0), code(max(pass.taps, 1)), most_taps, [&](const Val& tap) {
+      f.loop(f.index(0), code(max(steps, 1)), most_steps, [&](const Val& k) {
+        const Val steps_done = tap * code(steps) + k;
+        const TileArguments arguments{
+            .table = (pass.table + tap * tile_.rows).address,
+            .taps = min(code(pass.taps) - tap, most_taps),
+            .begin = k,
+            .end = min(k + most_steps, code(steps)),
+            .panel = (pass.panel + steps_done * (group * width_)).address,
+            .sums = pass.sums.address,
+            .sums_stride = f.index(width_),
+            .accumulates = pass.number + tap + k,
+            .upcoming = (pass.upcoming + steps_done * pass.upcoming_step).address,
+            .upcoming_step = pass.upcoming_step};
+        f.call(function, arguments.list());
+        // A vector of multiply-adds counts as one element.
+        code.spend(min(pass.taps * steps + 1, kLongestRun) * tile_.rows * tile_.vectors);
+      });
     });
   }
 

@@ -15,6 +15,13 @@ struct Schedule {
   std::function<void(Translator& code, const Val& begin, const Val& end, const Val& scratch)> emit;
 };
 
+/// The schedule of whichever generator suits `stage`.
+Schedule schedule_stage(const Compute& stage, const Target& target);
+
+/// Skips each value of the first axis for which a reduction finds that nothing is to be stored.
+/// Declines a stage whose stores have no such mask.
+std::optional<Schedule> schedule_conditional(const Compute& stage, const Target& target);
+
 /// Register tiles over packed panels, for a Compute with a matrix product.
 Schedule schedule_product(const Compute& stage, const Target& target);
 

@@ -8,6 +8,9 @@ namespace {
 
 constexpr int64_t kMostTaps = 15;
 
+// A longer sum has to be blocked.
+constexpr int64_t kMostTerms = 1024;
+
 // Beside the sums, the registers hold a row of weights and the inputs in use.
 constexpr int64_t kWidestTile = 8;
 
@@ -32,7 +35,7 @@ std::optional<SharedSum> find_shared_sum(const Compute& stage) {
     const Offset offset = offset_of(load);
     return !offset.dynamic && offset.stride(channel).value_or(1) == 1;
   };
-  const bool fits = sum->reduction == Reduction::Sum && sum[0].op() == Op::Mul &&
+  const bool fits = combiner(sum->reduction) == Op::Add && sum[0].op() == Op::Mul &&
                     sum.depends_on(place) && std::ranges::all_of(sum->ranges, &Range::is_whole) &&
                     std::ranges::all_of(find_all({sum}, Op::Load), follows_channels);
   if (!fits) return std::nullopt;
@@ -41,7 +44,7 @@ std::optional<SharedSum> find_shared_sum(const Compute& stage) {
   if (!find_all({sum}, Op::DotCodes).empty())
     return SharedSum{sum, loops, {sum[0]}, kWidestTileOfCodes};
   const int64_t taps = loops.back().extent().constant().value_or(kInt64Max);
-  if (taps > kMostTaps) return std::nullopt;
+  if (taps > kMostTaps || product(extents_of(loops)).range().high > kMostTerms) return std::nullopt;
   std::vector<Expr> terms;
   terms.reserve(taps);
   for (int64_t tap = 0; tap < taps; ++tap)
@@ -61,6 +64,7 @@ void emit_tile(Translator& code, const Compute& stage, const SharedSum& shared, 
                int64_t width, int lanes) {
   const Dim& place = stage.axes.rbegin()[1];
   const Expr& sum = shared.sum;
+  const bool fuses = sum->reduction == Reduction::FusedSum;
   std::vector<emit::Variable> totals;
   totals.reserve(width);
   for (int64_t i = 0; i < width; ++i)
@@ -68,7 +72,8 @@ void emit_tile(Translator& code, const Compute& stage, const SharedSum& shared, 
   code.loops(shared.loops, [&] {
     for (int64_t i = 0; i < width; ++i) {
       for (const Expr& term : shared.terms)
-        totals[i].set(totals[i].get() + code(substitute(term, {{place, first + i}})));
+        totals[i].set(
+            code.add_term(totals[i].get(), substitute(term, {{place, first + i}}), fuses));
     }
   });
 
@@ -98,6 +103,7 @@ std::optional<Schedule> schedule_shared_sums(const Compute& stage, const Target&
     const Dim tile = Dim::variable(ceil_div(end - begin, width));
     const Dim first = begin + min(tile * width, end - begin - width);
     code.loop(tile, [&] {
+      code.spend(width * channel.extent() * product(extents_of(shared->loops)));
       code.vector_loop(channel, 0, channel.extent(), lanes,
                        [&] { emit_tile(code, stage, *shared, first, width, code.lanes()); });
     });

@@ -27,7 +27,7 @@ class TileGenerator {
       : f_(function),
         shape_(shape),
         in_{f_.parameter(0), f_.parameter(1), f_.parameter(2), f_.parameter(3), f_.parameter(4),
-            f_.parameter(5), f_.parameter(6), f_.parameter(7), f_.parameter(8)},
+            f_.parameter(5), f_.parameter(6), f_.parameter(7), f_.parameter(8), f_.parameter(9)},
         lanes_(function.target().lanes(shape.dtype)),
         size_(shape.rows * shape.vectors),
         // A thin tile keeps several sets of sums, for consecutive k, so that none waits for
@@ -40,15 +40,14 @@ class TileGenerator {
     sums_.reserve(static_cast<size_t>(sets_) * size_);
     for (int i = 0; i < sets_ * size_; ++i)
       sums_.emplace_back(splat(f_.integer(shape_.dtype, 0), lanes_));
-    f_.when(in_.accumulates > 0, [&] {
-      for (int i = 0; i < size_; ++i) sums_[i].set(place_of(i).load(lanes_));
-    });
     f_.loop(f_.index(0), in_.taps, 1, [&](const Val& tap) { add_tap(tap); });
-    for (int i = 0; i < size_; ++i) {
-      Val total = sums_[i].get();
-      for (int set = 1; set < sets_; ++set) total = total + sums_[set * size_ + i].get();
-      place_of(i).store(total);
-    }
+    for (int i = size_; i < sets_ * size_; ++i)
+      sums_[i % size_].set(sums_[i % size_].get() + sums_[i].get());
+    // Earlier sums are added last, so that a long sum is blocked.
+    f_.when(in_.accumulates > 0, [&] {
+      for (int i = 0; i < size_; ++i) sums_[i].set(sums_[i].get() + place_of(i).load(lanes_));
+    });
+    for (int i = 0; i < size_; ++i) place_of(i).store(sums_[i].get());
     f_.finish(f_.index(0));
   }
 
@@ -67,9 +66,9 @@ class TileGenerator {
     const bool is_light = size_ < kLeastLoopBody && lanes_ < 16 && is_float(shape_.dtype);
     const bool is_common = shape_.rows + 1 >= shape_.table_rows;
     const int unroll = std::max(sets_, is_common && is_light ? 4 : 1);
-    const Val middle = divide_indices(in_.depth, f_.index(unroll)) * unroll;
-    f_.loop(f_.index(0), middle, unroll, [&](const Val& k) { add_steps(rows, k, unroll); });
-    if (unroll > 1) f_.loop(middle, in_.depth, 1, [&](const Val& k) { add_steps(rows, k, 1); });
+    const Val middle = in_.begin + divide_indices(in_.end - in_.begin, f_.index(unroll)) * unroll;
+    f_.loop(in_.begin, middle, unroll, [&](const Val& k) { add_steps(rows, k, unroll); });
+    if (unroll > 1) f_.loop(middle, in_.end, 1, [&](const Val& k) { add_steps(rows, k, 1); });
   }
 
   /// A thin tile is its panel's only reader, and waits for nothing but the panel itself.
@@ -131,7 +130,7 @@ std::string tile_function(emit::Module& module, const TileShape& shape) {
   if (!module.has_function(name)) {
     emit::Function function(
         module, name,
-        {kAddress, kIndex, kIndex, kAddress, kAddress, kIndex, kIndex, kAddress, kIndex},
+        {kAddress, kIndex, kIndex, kIndex, kAddress, kAddress, kIndex, kIndex, kAddress, kIndex},
         /*is_exported=*/false);
     TileGenerator(function, shape).generate();
   }

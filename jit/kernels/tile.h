@@ -20,22 +20,24 @@ struct TileShape {
 };
 
 /// For each row r and column c: sums[r][c] += table[tap][r][k] * panel[tap][k][c], over all tap and
-/// k.
+/// for k from `begin` to `end` - 1. The panel starts at that of the first k.
 struct TileArguments {
   emit::Val table;  ///< The address of each row's elements for each tap, so that nothing is copied.
   emit::Val taps;
-  emit::Val depth;
+  emit::Val begin;
+  emit::Val end;
   emit::Val panel;
   emit::Val sums;
   emit::Val sums_stride;  ///< From row to row, in elements.
-  emit::Val accumulates;  ///< Zero to start the sums afresh.
+  emit::Val accumulates;  ///< Zero to overwrite the sums, and not add to them.
 
   /// Memory that will be needed soon, and how many bytes of it to fetch for each k.
   emit::Val upcoming;
   emit::Val upcoming_step;
 
   std::vector<emit::Val> list() const {
-    return {table, taps, depth, panel, sums, sums_stride, accumulates, upcoming, upcoming_step};
+    return {table, taps,        begin,       end,      panel,
+            sums,  sums_stride, accumulates, upcoming, upcoming_step};
   }
 };
 

@@ -12,6 +12,9 @@ constexpr int kUnroll = 4;
 // A body with more operations than this has parallelism of its own, and would spill if unrolled.
 constexpr int64_t kLargestUnrolledBody = 48;
 
+// From tens of microseconds in a matrix product to tens of milliseconds in the C library.
+constexpr int64_t kElementsBetweenPolls = 1 << 19;
+
 /// A Dim has two values where lanes are bound: all of them, and the first.
 uint64_t key_of(const Dim& dim, bool in_lanes) {
   return in_lanes ? mix(dim.hash(), 1) : dim.hash();
@@ -37,9 +40,21 @@ bool can_vectorize(const std::vector<Expr>& roots, const Dim& variable) {
   });
 }
 
-Translator::Translator(emit::Function& function) : function_(function), fault_(function.index(0)) {
+Translator::Translator(emit::Function& function, bool may_take_long)
+    : function_(function), fault_(function.index(0)) {
+  if (may_take_long) until_poll_.emplace(function.index(kElementsBetweenPolls));
   outermost_.depth = function.depth();
   scopes_.push_back(&outermost_);
+}
+
+void Translator::spend(const Dim& elements) {
+  if (!until_poll_) return;
+  const Val left = until_poll_->get() - (*this)(elements);
+  until_poll_->set(left);
+  function_.rarely(left < 0, [&] {
+    function_.poll_cancellation();
+    until_poll_->set(function_.index(kElementsBetweenPolls));
+  });
 }
 
 void Translator::enter(Scope scope, Body body) {

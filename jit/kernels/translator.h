@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -21,7 +22,8 @@ class Translator {
  public:
   using Body = FunctionRef<void()>;
 
-  explicit Translator(emit::Function& function);
+  /// Code that cannot take long need not poll for cancellation.
+  Translator(emit::Function& function, bool may_take_long);
 
   emit::Function& function() const { return function_; }
   const Target& target() const { return function_.target(); }
@@ -41,8 +43,15 @@ class Translator {
 
   void store(const std::vector<Store>& stores);
 
-  /// The number of the last requirement that failed, or zero.
+  /// `total + term`. If `fuses`, a term that is a product is not rounded first.
+  Val add_term(const Val& total, const Expr& term, bool fuses);
+
+  /// The status of the last requirement that failed, or zero.
   Val fault() const { return fault_.get(); }
+
+  /// Notes that about `elements` elements or terms are done here, and polls for cancellation once
+  /// enough have been.
+  void spend(const Dim& elements);
 
   void bind(const Dim& variable, const Val& value, Body body);
 
@@ -98,7 +107,10 @@ class Translator {
   Val translate(const Expr& expr);
   Val load(const Expr& expr);
   std::optional<Val> load_nearby(const Expr& expr, const Scope& scope, const Mask& mask);
+  void require(const Expr& expr);
   Val reduce(const Expr& expr);
+  Val reduce_block(const Expr& expr, const std::vector<Range>& ranges, int lanes);
+  void loop_over(std::span<const Range> ranges, Body body);
   Mask active_lanes(const Expr& mask, const Scope* lanes);
 
   emit::Function& function_;
@@ -106,6 +118,7 @@ class Translator {
   std::vector<Scope*> scopes_;  // Each lives in the call that opened it.
   Scope outermost_;
   emit::Variable fault_;
+  std::optional<emit::Variable> until_poll_;
 };
 
 /// Whether every load under `roots` that moves with `variable` moves by one element, and some does.

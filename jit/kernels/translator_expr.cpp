@@ -1,9 +1,8 @@
-// Expressions: loads, stores, reductions and arithmetic.
-#include <array>
+// Expressions: loads, stores and arithmetic.
 #include <bit>
-#include <map>
 
 #include "core/ir/scalar.h"
+#include "core/runtime/device.h"
 #include "jit/emit/dot_products.h"
 #include "jit/emit/math.h"
 #include "jit/emit/storage.h"
@@ -27,16 +26,6 @@ bool is_clamped(const Expr& number) {
   return is_float(number.dtype()) && is_bound(number, Op::Min) && is_bound(number[0], Op::Max);
 }
 
-/// Whether `expr` passes on the largest or the least of some numbers. That has to cancel against
-/// the one that it came from, as in a softmax, so no product in that one may skip its rounding.
-bool is_extreme(const Expr& expr) {
-  if (!expr->has_reduction) return false;
-  if (expr.op() == Op::Reduce)
-    return expr->reduction == Reduction::Max || expr->reduction == Reduction::Min;
-  return contains(std::array{Op::Neg, Op::Select, Op::Min, Op::Max}, expr.op()) &&
-         std::ranges::any_of(expr->operands, is_extreme);
-}
-
 }  // namespace
 
 Val Translator::operator()(const Expr& expr) {
@@ -54,16 +43,8 @@ Val Translator::translate(const Expr& expr) {
   const std::vector<Val> x =
       map_to_vector(expr->operands, [&](const Expr& part) { return (*this)(part); });
   switch (expr.op()) {
-    case Op::Require: {
-      const Mask fails = active_lanes(~expr[0], lanes_of(expr[0]->variables));
-      const Val number = function_.index(expr->integer);
-      fault_.set(fails ? select(fold_lanes(Op::Or, *fails), number, fault_.get()) : number);
-      return x[1];
-    }
-    case Op::Add:
-    case Op::Sub:
-      return std::ranges::any_of(expr->operands, is_extreme) ? unfused(expr.op(), x[0], x[1])
-                                                             : apply(expr.op(), x);
+    case Op::Require: require(expr); return x[1];
+    case Op::MulAdd: return multiply_add(x[0], x[1], x[2]);
     case Op::Select: return select(x[0], x[1], x[2]);
     case Op::Cast:
       return is_clamped(expr[0]) && expr.dtype() == DType::I32 ? truncate_in_range(x[0])
@@ -74,6 +55,17 @@ Val Translator::translate(const Expr& expr) {
     case Op::DotCodes: return emit::dot_codes(x);
     default: return apply(expr.op(), x);
   }
+}
+
+void Translator::require(const Expr& expr) {
+  const Val fails =
+      active_lanes(~expr[0], lanes_of(expr[0]->variables)).value_or((*this)(Expr(true)));
+  const Val index = expr->operands.size() > 2 ? (*this)(expr[2]) : function_.index(0);
+  function_.rarely(fold_lanes(Op::Or, fails), [&] {
+    const Val worst = fold_lanes(Op::Max, select(fails, index, function_.index(kInt64Min)));
+    const Val shown = min(max(worst, -kLargestShownIndex), kLargestShownIndex);
+    fault_.set(shown << kFaultBits | expr->integer);
+  });
 }
 
 Mask Translator::active_lanes(const Expr& mask, const Scope* lanes) {
@@ -168,49 +160,6 @@ void Translator::store(const std::vector<Store>& stores) {
         buffer + first_lane(offset - offset.constant_term()) + offset.constant_term();
     first.store(splat(value, scope == nullptr ? 1 : scope->lanes), mask);
   }
-}
-
-// Within lanes, each lane has its own total. Outside them, the innermost range supplies lanes.
-Val Translator::reduce(const Expr& expr) {
-  const Expr& body = expr[0];
-  const Op op = combiner(expr->reduction);
-  const Val start = (*this)(identity(expr->reduction, expr.dtype()));
-  const Scope* outer = lanes_of(expr->variables);
-  const Range& last = expr->ranges.back();
-  const bool has_lanes = outer == nullptr && can_vectorize({body}, last.variable) &&
-                         is_contiguous({body}, last.variable) &&
-                         last.variable.extent().range().high > 3;
-  const int lanes = has_lanes ? lanes_for(last.variable, {body}) : 1;
-
-  // One total for each width that the loop runs at.
-  std::map<int, emit::Variable> totals;
-  for (const int width :
-       {outer != nullptr ? outer->lanes : lanes, std::min(lanes, target().lanes(DType::F32))}) {
-    if (totals.empty() || has_lanes) totals.try_emplace(width, splat(start, width));
-  }
-  const auto accumulate = [&] {
-    const Scope& innermost = *scopes_.back();
-    const emit::Variable& total = has_lanes ? totals.at(innermost.lanes) : totals.begin()->second;
-    const Val term = (*this)(body);
-    total.set(
-        binary(op, total.get(), innermost.mask ? select(*innermost.mask, term, start) : term));
-  };
-  const std::function<void(size_t)> nest = [&](size_t depth) {
-    const Range& range = expr->ranges[depth];
-    if (&range == &last)
-      return vector_loop(range.variable, range.begin, range.end, lanes, accumulate);
-    loop(range.variable, range.begin, range.end, [&] { nest(depth + 1); });
-  };
-  nest(0);
-
-  Val result = totals.begin()->second.get();
-  if (!has_lanes) return result;
-  if (totals.size() > 1) {
-    const Val wide = totals.rbegin()->second.get();
-    for (int first = 0; first < wide.lanes(); first += result.lanes())
-      result = binary(op, result, slice(wide, first, result.lanes()));
-  }
-  return fold_lanes(op, result);
 }
 
 }  // namespace oj

@@ -42,6 +42,7 @@ class TransposeGenerator {
     code.function().loop(begin, end, 1, [&](const Val& task) {
       code.bind_all(tasks_, task, [&] {
         const Dim block = Dim::variable(ceil_div(column_.extent(), lanes_));
+        code.spend(column_.extent() * lanes_);
         code.loop(block, [&] { transpose(code, block * lanes_); });
       });
     });

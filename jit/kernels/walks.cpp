@@ -65,6 +65,7 @@ void walk_together(Translator& code, const Compute& stage, const Dim& axis,
 
 /// Walks `axis` up to `end` in groups. A short last group repeats its last walk.
 void walk_along(Translator& code, const Compute& stage, const Dim& axis, const Dim& end) {
+  code.spend(end * kFirstSteps);
   const Dim group = Dim::variable(ceil_div(end, kInFlight));
   const bool is_whole = exact_div(end, kInFlight).has_value();
   code.loop(group, [&] {

@@ -67,8 +67,8 @@ class CommandQueue : public Queue {
   }
 
   void launch(size_t kernel, std::span<void* const> handles, std::span<const int64_t> parameters,
-              int64_t tasks) override {
-    if (tasks <= 0) return;
+              int64_t begin, int64_t end) override {
+    if (begin >= end) return;
     check_process();
     Handle function = kernels_[kernel].get();
     uint32_t position = 0;
@@ -79,9 +79,10 @@ class CommandQueue : public Queue {
     };
     for (Handle buffer : handles) pass(buffer);
     for (const int64_t parameter : parameters) pass(parameter);
+    pass(begin);
     pass(fault_.get());
     const size_t group = kGroupSize;
-    const size_t items = saturating_mul(tasks, kGroupSize);
+    const size_t items = saturating_mul(end - begin, kGroupSize);
     check(api().clEnqueueNDRangeKernel(queue_.get(), function, 1, nullptr, &items, &group, 0,
                                        nullptr, nullptr),
           "start a kernel");
@@ -90,13 +91,13 @@ class CommandQueue : public Queue {
   void finish() override { check(api().clFinish(queue_.get()), "run a kernel"); }
 
   int64_t await_fault() override {
-    int32_t fault = kNoFault;
+    int64_t fault = kNoFault;
     download(fault_.get(), &fault, sizeof fault);
     return fault;
   }
 
  private:
-  static constexpr int32_t kNoFault = 0;
+  static constexpr int64_t kNoFault = 0;
 
   void transfer(Transfer* function, Handle buffer, void* host, int64_t bytes) {
     if (bytes == 0) return;

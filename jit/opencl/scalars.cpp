@@ -14,6 +14,13 @@ constexpr std::string_view kPrelude = R"(#ifdef cl_khr_fp64
 #endif
 #pragma OPENCL FP_CONTRACT OFF
 
+// Kahan's summation, of scalars or vectors. An infinite sum has nothing to make up for.
+#define ADD_COMPENSATED(type, total, lost, term) { \
+  const type addend = (term) + lost; \
+  const type sum = total + addend; \
+  lost = isfinite(sum) ? addend - (sum - total) : (type)0; \
+  total = sum; }
+
 static long floor_div(long a, long b) {
   return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
@@ -147,6 +154,7 @@ std::string spell_operation(const Expr& expr, const std::vector<std::string>& op
   const DType from = expr[0].dtype();
   const std::string& x = operands.front();
   if (op == Op::Select) return format("{} ? {} : {}", x, operands[1], operands[2]);
+  if (op == Op::MulAdd) return format("{} * {} + {}", x, operands[1], operands[2]);
   if (op == Op::Cast) return spell_cast(x, from, expr.dtype());
   if (op == Op::Bitcast) return format("as_{}({})", type_name(expr.dtype()), x);
   if (is_binary(op)) return spell_binary(op, from, x, operands[1]);

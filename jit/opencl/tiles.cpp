@@ -13,6 +13,7 @@ namespace {
 constexpr int64_t kRows = kGroupSize;
 constexpr int64_t kColumns = 32;
 constexpr int64_t kSlice = 16;
+constexpr int64_t kSlicesOfRun = 16;
 
 // An item's sums: this many vectors, one below the other.
 constexpr int64_t kItemRows = 8;
@@ -58,13 +59,15 @@ class TileWriter {
     out.define({product_.column}, format("min({} + item % {}, {})", out.index(across_ * kColumns),
                                          kColumns, out.index(columns_ - 1)));
     for (int64_t row = 0; row < kItemRows; ++row)
-      out.line("{}{} sum{} = 0;", type_, kItemColumns, row);
+      out.line("{0}{1} sum{2} = 0, total{2} = 0, lost{2} = 0;", type_, kItemColumns, row);
+    out.line("int slices = 0;");
     out.for_all(concatenated(product_.taps, {slice_}), [&] {
       copy(out, product_.left, kRows, 0);
       copy(out, product_.right, kColumns, kSlice * kRows);
       out.barrier();
       multiply(out);
       out.barrier();
+      if (is_long()) end_run(out);
     });
     finish(out);
   }
@@ -96,11 +99,28 @@ class TileWriter {
     });
   }
 
+  bool is_long() const {
+    const Dim terms = product(extents_of(product_.taps)) * product_.depth.extent();
+    return is_float(product_.sum.dtype()) && terms.range().high > kLongestRun;
+  }
+
+  /// Every so many slices, moves the sums to the totals.
+  void end_run(Writer& out) const {
+    out.block(format("if (++slices == {})", kSlicesOfRun), [&] {
+      for (int64_t row = 0; row < kItemRows; ++row) {
+        out.line("ADD_COMPENSATED({0}{1}, total{2}, lost{2}, sum{2})", type_, kItemColumns, row);
+        out.line("sum{} = 0;", row);
+      }
+      out.line("slices = 0;");
+    });
+  }
+
   void finish(Writer& out) const {
     out.line("const int corner = item / {0} * {1} + item % {0} * {2};", kColumns / kItemColumns,
              kItemRows * kColumns, kItemColumns);
     for (int64_t row = 0; row < kItemRows; ++row)
-      out.line("vstore{}(sum{}, 0, tile + corner + {});", kItemColumns, row, row * kColumns);
+      out.line("vstore{0}(total{1} + sum{1}, 0, tile + corner + {2});", kItemColumns, row,
+               row * kColumns);
     out.barrier();
     out.block(
         format("for (int place = item; place < {}; place += {})", kRows * kColumns, kGroupSize),

@@ -1,5 +1,6 @@
 #include "jit/opencl/writer.h"
 
+#include "core/runtime/device.h"
 #include "jit/opencl/scalars.h"
 
 namespace oj::opencl {
@@ -145,7 +146,8 @@ std::string Writer::spell(const Expr& expr) {
   const auto operands =
       map_to_vector(expr->operands, [&](const Expr& part) { return value(part); });
   if (expr.op() == Op::Require) {
-    line("if (!{}) *fault = {};", operands[0], expr->integer);
+    line("if (!{0}) *fault = clamp({1}, -{2}L, {2}L) << {3} | {4};", operands[0],
+         operands.size() > 2 ? operands[2] : "0L", kLargestShownIndex, kFaultBits, expr->integer);
     return operands[1];
   }
   if (expr.op() != Op::Load) return spell_operation(expr, operands);
@@ -157,9 +159,16 @@ std::string Writer::reduce(const Expr& reduction) {
   const DType dtype = reduction.dtype();
   std::string total = fresh_name('r');
   line("{} {} = {};", type_name(dtype), total, value(identity(reduction->reduction, dtype)));
+  int64_t terms = 1;
+  for (const Range& range : reduction->ranges)
+    terms = saturating_mul(terms, range.variable.extent().range().high);
+  const Op op = combiner(reduction->reduction);
+  const bool is_compensated = op == Op::Add && is_float(dtype) && terms > kLongestRun;
+  if (is_compensated) line("{} {}_lost = 0;", type_name(dtype), total);
   const auto fold = [&] {
-    line("{} = {};", total,
-         spell_binary(combiner(reduction->reduction), dtype, total, value(reduction[0])));
+    const std::string term = value(reduction[0]);
+    is_compensated ? line("ADD_COMPENSATED({0}, {1}, {1}_lost, {2})", type_name(dtype), total, term)
+                   : line("{} = {};", total, spell_binary(op, dtype, total, term));
   };
   if (blocks_.back().is_shared && is_box(reduction->ranges)) {
     share_out(reduction->ranges, fold);
@@ -214,8 +223,8 @@ std::string Writer::finish(const std::string& symbol) const {
   for (size_t i = 0; i < kernel_.parameters.size(); ++i) arguments.push_back(format("long p{}", i));
   return format(
       "kernel __attribute__((reqd_work_group_size({}, 1, 1)))\n"
-      "void {}({}, global int* fault) {{\n"
-      "  const long group = get_group_id(0);\n"
+      "void {}({}, long first_group, global long* fault) {{\n"
+      "  const long group = first_group + get_group_id(0);\n"
       "  const int item = get_local_id(0);\n"
       "  {}\n"
       "}}\n",

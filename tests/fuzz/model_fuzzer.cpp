@@ -32,7 +32,7 @@ void interpret(const ModelLocation& model) {
   const Session session(model, tight_options("interpreter"));
   const MemoryBudget budget(kMemory, "the inputs are too large");
   session.run(map_to_vector(session.signature().inputs, zeros_for),
-              {.deadline = RunOptions::Clock::now() + kRunTime});
+              {.stop = {.deadline = RunOptions::Clock::now() + kRunTime}});
 }
 
 }  // namespace

@@ -275,6 +275,13 @@ OJ_API void oj_cancel_token_cancel(const oj_cancel_token* token);
 OJ_API bool oj_cancel_token_is_cancelled(const oj_cancel_token* token);
 OJ_API void oj_cancel_token_free(oj_cancel_token* token);
 
+/* Makes each load, dump or export with these options fail with OJ_CANCELLED once the token is
+ * cancelled, it has taken `timeout_seconds`, or `interrupted` returns true. They work as in
+ * oj_run_options, and each may be NULL or 0. The token has to outlive those calls. */
+OJ_API void oj_options_stop_on(oj_options* options, const oj_cancel_token* cancel_token,
+                               double timeout_seconds, bool (*interrupted)(void* context),
+                               void* context);
+
 /* Values that pass from the outputs of one run to the inputs of the next: a decoder's keys and
  * values, which then grow in place, or a recurrent network's memory. A session may have any number.
  * Each serves one caller at a time and refuses a second. It may be freed after its session. */
@@ -337,7 +344,7 @@ typedef struct oj_run_options {
    * type and shape, and overlap no input and no other destination. */
   const oj_value* const* destinations;
 
-  /* A run looks at these two between its steps, and fails with OJ_CANCELLED. */
+  /* A run looks at these two every few milliseconds, and fails with OJ_CANCELLED. */
   const oj_cancel_token* cancel_token;
   double timeout_seconds;
 

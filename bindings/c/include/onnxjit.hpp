@@ -289,6 +289,17 @@ class Value {
   detail::Owned<oj_value> handle_;
 };
 
+/// Stops every run that is given it, from the moment that any thread cancels it.
+class CancelToken {
+ public:
+  void cancel() const { oj_cancel_token_cancel(get()); }
+  bool cancelled() const { return oj_cancel_token_is_cancelled(get()); }
+  const oj_cancel_token* get() const { return handle_.get(); }
+
+ private:
+  detail::Owned<oj_cancel_token> handle_ = detail::create<oj_cancel_token>(oj_cancel_token_create);
+};
+
 /// How a model is loaded: the defaults, as the ONNXJIT_* variables and then these calls change
 /// them.
 class Options {
@@ -322,21 +333,19 @@ class Options {
     return set("shape", input + ':' + text);
   }
 
+  /// Has a load throw Cancelled after so many seconds, unless that is 0, or once `token` is
+  /// cancelled, which has to outlive the load. `interrupted` is as in `oj_run_options`.
+  Options& stop_on(double timeout_seconds, const CancelToken* token = nullptr,
+                   bool (*interrupted)(void*) = nullptr, void* context = nullptr) {
+    oj_options_stop_on(handle_.get(), token != nullptr ? token->get() : nullptr, timeout_seconds,
+                       interrupted, context);
+    return *this;
+  }
+
   const oj_options* get() const { return handle_.get(); }
 
  private:
   detail::Owned<oj_options> handle_ = detail::create<oj_options>(oj_options_create);
-};
-
-/// Stops every run that is given it, from the moment that any thread cancels it.
-class CancelToken {
- public:
-  void cancel() const { oj_cancel_token_cancel(get()); }
-  bool cancelled() const { return oj_cancel_token_is_cancelled(get()); }
-  const oj_cancel_token* get() const { return handle_.get(); }
-
- private:
-  detail::Owned<oj_cancel_token> handle_ = detail::create<oj_cancel_token>(oj_cancel_token_create);
 };
 
 using Port = oj_port;

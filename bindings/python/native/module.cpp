@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "bindings/python/native/cache.h"
+#include "bindings/python/native/callbacks.h"
 #include "bindings/python/native/export.h"
 #include "bindings/python/native/process.h"
 #include "bindings/python/native/records.h"
@@ -54,16 +55,18 @@ double measure_peak(int threads) {
 }
 
 /// `model` is the model itself, or else its path.
-Session load(std::string_view model, bool is_path, const Options& options) {
-  return Session(without_gil([&] {
+Session load(std::string_view model, bool is_path, Options& options, py::handle timeout,
+             py::handle cancel) {
+  const auto open = [&] {
     return is_path ? ExecutionSession(std::string(model), options)
                    : ExecutionSession::from_bytes(model, options);
-  }));
+  };
+  return Session(interruptibly(options, open, timeout, cancel));
 }
 
-py::str dump_stage(std::string_view model, bool is_path, const Options& options,
+py::str dump_stage(std::string_view model, bool is_path, Options& options,
                    const std::string& stage) {
-  return decode(without_gil([&] {
+  return decode(interruptibly(options, [&] {
     if (is_path) return dump(std::string(model), stage, options);
     const Value text =
         Value::make(oj_dump_bytes, model.data(), model.size(), options.get(), stage.c_str());

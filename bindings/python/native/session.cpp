@@ -1,10 +1,9 @@
 #include "bindings/python/native/session.h"
 
-#include <unistd.h>
-
 #include <chrono>
 #include <exception>
 
+#include "bindings/python/native/callbacks.h"
 #include "bindings/python/native/records.h"
 #include "bindings/python/native/values.h"
 
@@ -16,46 +15,13 @@ using Clock = std::chrono::steady_clock;
 // Winning the GIL back from a busy thread takes 5 ms, which a run as short as this is spared.
 constexpr auto kBriefRun = std::chrono::microseconds(25);
 
-/// What the callbacks of one run need.
-struct RunContext {
-  GilRelease gil;
+struct RunContext : Callbacks {
   py::handle steps;
-  std::exception_ptr error;
-
-  template <class Function>
-  void in_python(const Function& function) noexcept {
-    gil.reacquire();
-    try {
-      if (!error) function();
-    } catch (...) {
-      error = std::current_exception();
-    }
-  }
 };
 
-/// Lets Ctrl-C through, which Python handles on the main thread alone. A run that gets this far is
-/// not brief, whatever the last one was, so it also lets go of the GIL.
-bool poll_signals(void* context) {
-  auto& run = *static_cast<RunContext*>(context);
-  if (gettid() == getpid()) {
-    run.in_python([] {
-      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    });
-  }
-  run.gil.release();
-  return run.error != nullptr;
-}
-
-void record_step(void* context, const oj_step* step) {
-  auto& run = *static_cast<RunContext*>(context);
+void record_step(void* callbacks, const oj_step* step) {
+  auto& run = static_cast<RunContext&>(*static_cast<Callbacks*>(callbacks));
   run.in_python([&] { run.steps.attr("append")(to_record(*step)); });
-}
-
-/// The C interface reads zero as no limit, where Python reads it as no time.
-double to_timeout(py::handle timeout) {
-  if (timeout.is_none()) return 0;
-  const double seconds = py::float_(py::reinterpret_borrow<py::object>(timeout));
-  return seconds == 0 ? -1 : seconds;
 }
 
 /// `destinations` holds, for each wanted output, None or an array and the output's position.
@@ -88,20 +54,15 @@ py::list Session::run(py::handle inputs, const Request& request) {
   Scratch scratch;
   Feed feed{Values(scratch)};
   (tied != nullptr ? tied->feeder : feeder_).collect(inputs, feed);
-  RunContext context{.steps = request.steps};
+  RunContext context{{}, request.steps};
   oj_run_options options{.struct_size = sizeof options,
                          .input_names = feed.names ? feed.names->data() : nullptr,
                          .timeout_seconds = to_timeout(request.timeout),
-                         .context = &context,
+                         .context = static_cast<Callbacks*>(&context),
                          .interrupted = poll_signals,
                          .on_step = request.steps.is_none() ? nullptr : record_step,
                          .state = tied != nullptr ? tied->state.get() : nullptr};
-  if (!request.cancel_token.is_none()) {
-    if (!py::isinstance<CancelToken>(request.cancel_token)) {
-      throw py::type_error("cancel must be an onnxjit.CancelToken");
-    }
-    options.cancel_token = request.cancel_token.cast<const CancelToken&>().get();
-  }
+  if (const CancelToken* token = to_token(request.cancel_token)) options.cancel_token = token->get();
   Names chosen;
   if (!request.outputs.is_none()) {
     if (py::isinstance<py::str>(request.outputs)) throw py::type_error("outputs must be a list");

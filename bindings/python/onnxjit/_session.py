@@ -34,6 +34,8 @@ class ExecutionSession:
         shapes: Sizes to compile for: an input's, `{"pixels": [-1, 3, 224, 224]}`, where -1, None
             or a name leaves an axis as it is; or a named dim's, `{"batch": 1}`.
         flags: Any options, spelled as on the command line: "--threads=2 --no-cache".
+        timeout: The seconds after which the load is given up.
+        cancel: A token with which another thread can stop the load.
         **options: Any other of `onnxjit.option_table()`, with "_" for "-": `base_dir="weights"`.
             A list gives an option several times.
 
@@ -41,6 +43,7 @@ class ExecutionSession:
         InvalidModel: The file is missing, or is no valid model.
         Unsupported: The model asks for something that onnxjit cannot do.
         InvalidInput: An option is unknown, or has a bad value.
+        Cancelled: The token was cancelled, or the time ran out.
     """
 
     __module__ = "onnxjit"
@@ -54,13 +57,16 @@ class ExecutionSession:
         cache_dir: PathLike | None = None,
         shapes: Shapes | None = None,
         flags: str = "",
+        *,
+        timeout: float | None = None,
+        cancel: _native.CancelToken | None = None,
         **options: object,
     ) -> None:
         options.update(backend=backend, threads=threads, cache=cache, cache_dir=cache_dir)
-        self._load(Source.of(model), Settings.of(flags, shapes, **options))
+        self._load(Source.of(model), Settings.of(flags, shapes, **options), timeout, cancel)
 
-    def _load(self, source: Source, settings: Settings) -> None:
-        self._native = _native.Session(source.content, source.is_path, settings.native())
+    def _load(self, source: Source, settings: Settings, timeout: float | None = None, cancel: _native.CancelToken | None = None) -> None:
+        self._native = _native.Session(source.content, source.is_path, settings.native(), timeout, cancel)
         digest = self._native.digest()
         if source.digest not in ("", digest):
             name = f"'{source.path}'" if source.is_path else "the model"

@@ -162,6 +162,7 @@ std::vector<Datum> Model::run(std::span<const Datum> inputs) const try {
   if (manifest_.instrumentation.is_on()) options.instrumentation = &manifest_.instrumentation;
   return executor_.run(inputs, threads_, options);
 } catch (const VariantNeeded& needed) {
+  if (needed.site == kUnusualSizes) invalid_input("{}", needed.origin);
   invalid_input("{}: the value {} is not the one that --assume gave when the model was compiled",
                 needed.origin, bracketed(needed.value.reals()));
 }

@@ -93,13 +93,11 @@ Results gather_nd(OnnxNode& node) {
 /// The row-major position of the first element that has the `leading` coordinates, which it checks.
 Expr checked_offset(const Array& data, const std::vector<Expr>& leading) {
   Expr offset = 0;
-  Expr inside = true;
   for (size_t axis = 0; axis < leading.size(); ++axis) {
-    offset = offset * data.shape()[axis] + leading[axis];
-    inside = inside & in_range(leading[axis], data.shape()[axis]);
+    const Dim& extent = data.shape()[axis];
+    offset = data.builder().require_index(leading[axis], extent, offset * extent + leading[axis]);
   }
-  return data.builder().require(inside, offset * product(subrange(data.shape(), leading.size())),
-                                "an index is out of range");
+  return offset * product(subrange(data.shape(), leading.size()));
 }
 
 Array scatter_updates(OnnxNode& node, const Array& offsets, const Shape& shape) {

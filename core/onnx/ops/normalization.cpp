@@ -1,4 +1,4 @@
-// Normalisations. They compute in f32 at least, and round once.
+// Normalisations. They compute in f32 at least.
 #include <array>
 #include <cmath>
 
@@ -64,7 +64,7 @@ Results batch_normalization(OnnxNode& node) {
   node.ignore("momentum");
   const auto input = [&](size_t index) { return parameter(node, index, x, feature_axes); };
   const Array scale = input(1) / sqrt(input(4) + node.real("epsilon"));
-  const Array y = x * scale + (input(2) - input(3) * scale);
+  const Array y = multiply_add(x, scale, input(2) - input(3) * scale);
   return {cast(y, node.input(0).dtype()), node.input(3), node.input(4), node.input(3),
           node.input(4)};
 }
@@ -72,7 +72,8 @@ Results batch_normalization(OnnxNode& node) {
 Results instance_normalization(OnnxNode& node) {
   const Array x = widen(node.input(0));
   const Array normal = standardize(node, x, axis_range(x.axis(1) + 1, x.rank()));
-  return cast(normal * parameter(node, 1, x) + parameter(node, 2, x), node.input(0).dtype());
+  return cast(multiply_add(normal, parameter(node, 1, x), parameter(node, 2, x)),
+              node.input(0).dtype());
 }
 
 Results group_normalization(OnnxNode& node) {
@@ -98,8 +99,10 @@ Results layer_normalization(OnnxNode& node) {
   const Array x = stashed_input(node);
   const Moments stats = moments(x, trailing_axes(node));
   const Array inverse_deviation = inverse_root(node, stats.variance);
-  Array y = stats.centred * inverse_deviation * cast(node.input(1), x.dtype());
-  if (node.has_input(2)) y = y + cast(node.input(2), x.dtype());
+  const Array normal = stats.centred * inverse_deviation;
+  const Array scale = cast(node.input(1), x.dtype());
+  const Array y = node.has_input(2) ? multiply_add(normal, scale, cast(node.input(2), x.dtype()))
+                                    : normal * scale;
   const DType stash = node.dtype("stash_type", DType::F32);
   return {cast(y, node.input(0).dtype()), cast(stats.mean, stash), cast(inverse_deviation, stash)};
 }

@@ -111,9 +111,13 @@ Results cumulative(OnnxNode& node) {
   const auto combine = [](const Expr& a, const Expr& b) {
     return binary(combiner(kReduction), a, b);
   };
+  // A running sum cannot be blocked, so a long one is kept in double precision.
+  constexpr int64_t kLongestSingle = 256;
+  const bool is_long = kReduction == Reduction::Sum && is_float(x.dtype()) &&
+                       x.dim(axis.integer_at(0)).range().high > kLongestSingle;
   return accumulate(x, x.axis(axis.integer_at(0)),
-                    {identity(kReduction, arithmetic_type(x.dtype())), combine,
-                     node.flag("exclusive"), node.flag("reverse")});
+                    {identity(kReduction, is_long ? DType::F64 : arithmetic_type(x.dtype())),
+                     combine, node.flag("exclusive"), node.flag("reverse")});
 }
 
 /// In f64, since each step adds less and less to a total that keeps its size.

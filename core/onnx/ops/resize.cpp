@@ -162,16 +162,18 @@ Array blend(const Array& x, const ResizedAxis& along, const Method& method) {
   const Array weights = cast(taps.weights, x.dtype());
   const Shape shape = replaced(x.shape(), along.axis, along.output);
   return x.builder().compute(x.dtype(), shape, [&](const Coordinates& i) {
-    const auto term = [&](const Dim& tap) {
-      const Coordinates entry{i[along.axis], tap};
-      return load(x.value(), with_index(i, along.axis, taps.indices.at(entry))) * weights.at(entry);
+    const auto weight = [&](const Dim& tap) { return weights.at({i[along.axis], tap}); };
+    const auto element = [&](const Dim& tap) {
+      return load(x.value(), with_index(i, along.axis, taps.indices.at({i[along.axis], tap})));
     };
     if (method.antialiases) {
       const Dim tap = Dim::variable(weights.dim(1));
-      return reduce(Reduction::Sum, {Range::whole(tap)}, term(tap));
+      return reduce(Reduction::FusedSum, {Range::whole(tap)}, element(tap) * weight(tap));
     }
-    const Expr pair = term(0) + term(1);
-    return method.mode == Mode::Linear ? pair : pair + term(2) + term(3);
+    Expr sum = element(0) * weight(0);
+    for (int tap = 1; tap < weights.dim(1).value(); ++tap)
+      sum = multiply_add(element(tap), weight(tap), sum);
+    return sum;
   });
 }
 
@@ -226,7 +228,8 @@ void apply_scales(std::vector<ResizedAxis>& axes, const Array& scales) {
   for (size_t i = 0; i < axes.size(); ++i) {
     ResizedAxis& along = axes[i];
     along.numerator = real(list.at({i}));
-    const Expr size = real(along.input) * along.numerator;
+    // In the scales' own type: 640 * 0.7 is 448 in f32, and just less in f64.
+    const Expr size = list.at({i}) * along.input;
     along.output = read_scalar(builder, select(along.numerator > 0, size, -1));
   }
 }

@@ -4,6 +4,7 @@
 #include "core/onnx/complex.h"
 #include "core/onnx/control_flow.h"
 #include "core/onnx/operands.h"
+#include "core/onnx/ranks.h"
 
 namespace oj {
 namespace {
@@ -69,8 +70,10 @@ Arrays scan(const Arrays& states, const Arrays& sequences, const Subgraph& body)
     Arrays results = body.lower(inner, inputs);
     for (size_t i = 0; i < std::min(states.size(), results.size()); ++i) {
       const Shape& shape = states[i].shape();
-      results[i] = with_shape(require_shape(with_rank(results[i]), shape, "a state"), shape);
+      results[i] =
+          with_shape(require_shape(with_rank(results[i], shape.size()), shape, "a state"), shape);
     }
+    for (Array& result : results) result = with_rank(result);
     return concatenated({arguments[1]}, results);
   };
   Arrays results =

@@ -1,8 +1,10 @@
 // Operators that make tensors from sizes, or rearrange one without looking at its elements.
 #include <array>
+#include <numeric>
 
 #include "core/onnx/node.h"
 #include "core/onnx/plain_sizes.h"
+#include "core/onnx/ranks.h"
 
 namespace oj {
 namespace {
@@ -87,19 +89,40 @@ Results range(OnnxNode& node) {
       });
 }
 
+/// `shape` with the size of `x` on each axis where it has a zero.
+Shape with_zeros_copied(const Array& x, Shape shape) {
+  Shape copied = shape;
+  Dim changes;
+  for (size_t axis = 0; axis < std::min(shape.size(), x.rank()); ++axis) {
+    copied[axis] = choose(is_equal(shape[axis], 0), x.shape()[axis], shape[axis]);
+    if (shape[axis] == 0 || shape[axis].range().low < 0) {
+      shape[axis] = copied[axis];
+    } else if (!exact_div(x.shape()[axis], shape[axis])) {
+      changes = max(changes, is_equal(shape[axis], 0) * min(x.shape()[axis], 1));
+    }
+  }
+  if (changes == 0) return shape;
+  // A size from another tensor's shape is hardly ever zero, and allowing for that would keep later
+  // sizes from simplifying. Unless the copy leaves room for no elements, it would be an error, and
+  // the zero can only mean itself.
+  const Dim least = std::accumulate(copied.begin(), copied.end(), Dim(1),
+                                    [](const Dim& a, const Dim& b) { return min(a, b); });
+  const Dim applies = min(changes, is_less(least, 1));
+  if (x.builder().assume(1 - applies, "a size in the new shape is 0, and so copies the input's"))
+    return shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    shape[axis] = choose(applies, copied[axis], shape[axis]);
+  return x.builder().read_back(x.builder().from_dims(shape));
+}
+
 Results reshape(OnnxNode& node) {
   Builder& builder = node.builder();
   const Array x = node.input(0);
-  const bool zero_copies = !node.flag("allowzero");
   Shape shape = node.size_list("shape", 1).value_or(Shape{});
+  if (!node.flag("allowzero")) shape = with_zeros_copied(x, shape);
   Dim wildcards;
   Dim others = 1;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    Dim& size = shape[axis];
-    // A size that came from another tensor's shape means itself, also when that is empty.
-    if (zero_copies && axis < x.rank() && (size == 0 || size.range().low < 0)) {
-      size = choose(is_equal(size, 0), x.shape()[axis], size);
-    }
+  for (const Dim& size : shape) {
     builder.check(is_less_equal(-1, size), "a size must be at least -1, but is {}", {size});
     wildcards += is_less(size, 0);
     others *= max(size, -size);
@@ -124,6 +147,8 @@ Results squeeze(OnnxNode& node) {
   if (listed.empty()) {
     const Shape are_one =
         map_to_vector(x.shape(), [](const Dim& size) { return is_equal(size, 1); });
+    if (!constant_extents(are_one) && !builder.prefers_variants(are_one))
+      return squeeze_at_run_time(x);
     const Tensor known = builder.demand(builder.from_dims(are_one));
     for (int64_t axis = 0; axis < known.size(); ++axis) {
       if (known.integer_at(axis) != 0) listed.push_back(axis);

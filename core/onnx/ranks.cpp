@@ -1,0 +1,107 @@
+#include "core/onnx/ranks.h"
+
+#include "core/onnx/control_flow.h"
+
+namespace oj {
+namespace {
+
+// One node is lowered at most about this many times. Any further ranks take variants.
+constexpr size_t kMostVersions = 64;
+
+// A tensor of which nothing is known, but that its rank changes within a run, may have up to this.
+constexpr size_t kHighestChangingRank = 8;
+
+bool lacks_rank(const Array& x) {
+  return x && x.type().kind == Type::Kind::Unranked && !x.type().optional &&
+         !x.type().element_shape;
+}
+
+Array rank_of(const Array& x) {
+  return x.builder().call("rank", {}, {x}, {Type::tensor(DType::I64, {})})[0];
+}
+
+Array with_sizes(const Array& x, const Extents& sizes) {
+  return extract_tensor("identity", {x}, {.dtype = x.dtype(), .element_shape = sizes});
+}
+
+/// A shape for each rank that `x` can have, with -1 for any size.
+std::vector<Extents> possible_shapes(const Array& x) {
+  if (has_several_ranks(x)) return x.type().alternatives;
+  if (const std::optional<Tensor> rank = x.builder().demand_if_steady(rank_of(x)))
+    return {Extents(rank->integer_at(0), -1)};
+  return map_to_vector(axis_range(0, kHighestChangingRank + 1),
+                       [](size_t rank) { return Extents(rank, -1); });
+}
+
+class Dispatcher {
+ public:
+  explicit Dispatcher(NodeLowering lower) : lower_(lower) {}
+
+  /// `versions` is how many there are of the code that `builder` is for.
+  std::vector<Array> lower(Builder& builder, const std::vector<Array>& inputs,
+                           size_t versions) const {
+    const auto open = std::ranges::find_if(inputs, lacks_rank);
+    if (open == inputs.end() || versions >= kMostVersions) return lower_(builder, inputs);
+    const std::vector<Extents> shapes = possible_shapes(*open);
+    return choose(builder, inputs, open->value(), shapes, versions * shapes.size());
+  }
+
+ private:
+  std::vector<Array> choose(Builder& builder, std::vector<Array> inputs, const Value& open,
+                            std::span<const Extents> shapes, size_t versions) const {
+    for (Array& input : inputs) input = builder.refine(input.value());
+    if (shapes.size() == 1) {
+      const Array ranked = with_sizes({builder, open}, shapes.front());
+      std::ranges::replace_if(inputs, [&](const Array& x) { return x.value() == open; }, ranked);
+      return lower(builder, inputs, versions);
+    }
+    const auto branch = [&](std::span<const Extents> own) {
+      return Subgraph{
+          .lower = [&, own, site = builder.next_site()](Builder& inner, const std::vector<Array>&) {
+            inner.set_origin({builder.origin().node, site, 0, builder.origin().is_given_out});
+            return choose(inner, inputs, open, own, versions);
+          }};
+    };
+    const Subgraph first = branch(shapes.first(1));
+    const Subgraph others = branch(shapes.subspan(1));
+    return build_if(combine(Op::Equal, rank_of({builder, open}), shapes.front().size()), first,
+                    others);
+  }
+
+  NodeLowering lower_;
+};
+
+}  // namespace
+
+bool has_several_ranks(const Array& x) { return lacks_rank(x) && !x.type().alternatives.empty(); }
+
+Array with_rank(const Array& x, size_t rank) {
+  return lacks_rank(x) ? with_sizes(x, Extents(rank, -1)) : with_rank(x);
+}
+
+std::vector<Array> for_each_rank(Builder& builder, const std::vector<Array>& inputs,
+                                 NodeLowering lower) {
+  return Dispatcher(lower).lower(builder, inputs, 1);
+}
+
+Array squeeze_at_run_time(const Array& x) {
+  // The types of what is left of the axes so far, one for each rank.
+  std::vector<Extents> shapes{{}};
+  for (const Dim& size : x.shape()) {
+    if (size == 1) continue;
+    Type next{.kind = Type::Kind::Unranked, .dtype = x.dtype(), .is_empty = true};
+    for (const Extents& shape : shapes) {
+      const auto add = [&](const Extents& sizes) {
+        next = with_element(
+            next, {.kind = Type::Kind::Unranked, .dtype = x.dtype(), .element_shape = sizes});
+      };
+      add(concatenated(shape, {size.constant().value_or(-1)}));
+      if (is_equal(size, 1) != 0) add(shape);
+    }
+    shapes = next.element_shape ? std::vector<Extents>{*next.element_shape} : next.alternatives;
+  }
+  const Type type{.kind = Type::Kind::Unranked, .dtype = x.dtype(), .alternatives = shapes};
+  return x.builder().call("squeeze", {}, {x}, {type})[0];
+}
+
+}  // namespace oj

@@ -1,0 +1,29 @@
+// Routines that rearrange a tensor whose rank only the run knows.
+#include <array>
+
+#include "core/runtime/routine.h"
+
+namespace oj {
+namespace {
+
+std::vector<Datum> flatten(std::span<Datum> inputs) {
+  const Tensor& tensor = inputs[0].tensor;
+  return {tensor.reshaped({tensor.size()})};
+}
+
+std::vector<Datum> squeeze(std::span<Datum> inputs) {
+  Extents shape = inputs[0].tensor.shape();
+  std::erase(shape, 1);
+  return {inputs[0].tensor.reshaped(std::move(shape))};
+}
+
+constexpr std::array kRoutines{
+    plain_routine<flatten>("flatten"),
+    plain_routine<squeeze>("squeeze"),
+};
+
+}  // namespace
+
+std::span<const RoutineEntry> ranks_routines() { return kRoutines; }
+
+}  // namespace oj
