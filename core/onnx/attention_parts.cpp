@@ -109,6 +109,22 @@ Array weigh_values(const Array& weights, const Array& value, DType dtype) {
   });
 }
 
+Array count_from(const Array& first, const Dim& count) {
+  const Array starts = reshape(first, {first.size()});
+  return first.builder().compute(DType::I64, {first.size(), count}, [&](const Coordinates& i) {
+    return cast(starts.at({i[0]}), DType::I64) + i[1];
+  });
+}
+
+Array count_unmasked(const Array& tokens, const Array& mask) {
+  return tokens.builder().compute(DType::I32, {tokens.dim(0)}, [&](const Coordinates& i) -> Expr {
+    if (!mask) return 0;
+    const Coordinates k = make_coordinates({tokens.dim(1)});
+    return reduce(Reduction::Sum, whole_ranges(k),
+                  cast(equal(mask.at({i[0], k[0]}), 1), DType::I32));
+  });
+}
+
 Array rows_at(const Array& table, const Array& positions) {
   const Shape shape{positions.dim(0), positions.dim(1), table.dim(1)};
   return table.builder().compute(table.dtype(), shape, [&](const Coordinates& i) {

@@ -52,6 +52,12 @@ Array attention_weights(const Array& scores, const Array& sink = {});
 /// The sums of `value` by `weights`, as `dtype`.
 Array weigh_values(const Array& weights, const Array& value, DType dtype);
 
+/// [batch, count]: consecutive positions from each of `first`, or from the only one.
+Array count_from(const Array& first, const Dim& count);
+
+/// The int32 number of ones in each row of `mask`, which has the shape of `tokens`, or else zeros.
+Array count_unmasked(const Array& tokens, const Array& mask);
+
 /// The rows of a table that `positions` name, which is [batch, position].
 Array rows_at(const Array& table, const Array& positions);
 

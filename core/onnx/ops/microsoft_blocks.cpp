@@ -3,6 +3,7 @@
 
 #include "core/onnx/narrow.h"
 #include "core/onnx/operands.h"
+#include "core/onnx/packed_matrices.h"
 
 namespace oj {
 namespace {
@@ -109,6 +110,107 @@ Results matmul_n_bits(OnnxNode& node) {
   return cast(plus_optional(product, node.optional_input(5)), node.input(0).dtype());
 }
 
+/// What the codes of bitsandbytes stand for: FP4, and then NF4.
+constexpr std::array<std::array<float, 16>, 2> kBnb4Levels{{
+    {0, 1.0F / 192, 2.0F / 3, 1, 1.0F / 3, 0.5F, 1.0F / 6, 0.25F, -0.0F, -1.0F / 192, -2.0F / 3, -1,
+     -1.0F / 3, -0.5F, -1.0F / 6, -0.25F},
+    {-1, -0.6961928F, -0.52507305F, -0.3949175F, -0.28444138F, -0.18477343F, -0.091050036F, 0,
+     0.0795803F, 0.1609302F, 0.2461123F, 0.33791524F, 0.44070983F, 0.562617F, 0.72295684F, 1},
+}};
+
+/// The first `count` elements of an input, whatever its shape.
+Array leading_elements(OnnxNode& node, size_t index, const Dim& count) {
+  const Array x = node.input(index);
+  node.builder().check(is_less_equal(count, x.size()),
+                       format("input {} must have {{}} elements, but has {{}}", index),
+                       {count, x.size()});
+  return slice(reshape(x, {x.size()}), 0, 0, count);
+}
+
+Array byte_input(OnnxNode& node, size_t index, const Dim& count) {
+  if (node.input(index).dtype() != DType::U8)
+    invalid_model("expected packed bytes, but got {}", node.input(index).type());
+  return leading_elements(node, index, count);
+}
+
+// The blocks run through the whole of an [N, K] matrix. A byte's first code is in its high bits.
+Results matmul_bnb4(OnnxNode& node) {
+  node.ignore("training_mode");
+  Builder& builder = node.builder();
+  const int64_t depth = count_attribute(node, "K");
+  const int64_t columns = count_attribute(node, "N");
+  const int64_t block_size = count_attribute(node, "block_size");
+  const int64_t type = node.integer("quant_type");
+  if (type != 0 && type != 1) invalid_model("attribute 'quant_type' must be 0 or 1");
+  const Array levels = builder.constant(
+      Tensor::vector(std::vector(kBnb4Levels[type].begin(), kBnb4Levels[type].end())));
+  const Array bytes = byte_input(node, 1, ceil_div(columns * depth, int64_t{2}));
+  const Array scales = leading_elements(node, 2, ceil_div(columns * depth, block_size));
+  const auto level = [&](const Dim& byte, const Dim& field) {
+    const Expr code = (cast(bytes.at({byte}), DType::I32) >> (4 - 4 * field)) & 0xf;
+    return load(levels.value(), {code});
+  };
+  const Array x = widen(node.input(0));
+  const bool is_transposed = node.integer("transB", 1) != 0;
+  if (!is_transposed || depth % block_size != 0 || block_size % 2 != 0) {
+    const Array weights = builder.compute(x.dtype(), {columns, depth}, [&](const Coordinates& i) {
+      const Dim place = i[0] * depth + i[1];
+      return level(floor_div(place, 2), mod(place, 2)) *
+             cast(scales.at({floor_div(place, block_size)}), DType::F32);
+    });
+    return cast(matmul(x, is_transposed ? transpose(weights, {1, 0}) : weights),
+                node.input(0).dtype());
+  }
+
+  const auto number = [&](const PackedMatrices::Block& at) {
+    return at.column * (depth / block_size) + at.block;
+  };
+  const PackedMatrices weights{
+      .columns = columns,
+      .blocks = depth / block_size,
+      .words = block_size / 2,
+      .fields = 2,
+      .unscaled = [&](const PackedMatrices::Block& at, const Dim& word,
+                      int field) { return level(number(at) * (block_size / 2) + word, field); },
+      .scale = [&](const PackedMatrices::Block& at) { return scales.at({number(at)}); }};
+  const Shape outer = subrange(x.shape(), 0, x.axis(-1));
+  const Array y = choose_by_rows(
+      reshape(x, {product(outer), x.dim(-1)}), kRowsWorthTiles,
+      [&](const Array& rows) {
+        return multiply_row_by_row(rows, weights, [](const Dim&) { return Expr(0); });
+      },
+      [&](const Array& rows) { return multiply_tiled(rows, weights, 0); });
+  return cast(reshape(y, concatenated(outer, {columns})), node.input(0).dtype());
+}
+
+// A block is an f32 scale, perhaps a zero point, and a run of 32 codes. The first half of the run
+// is in the low bits of its bytes.
+Results matmul_q4(OnnxNode& node) {
+  constexpr int64_t kRun = 32;
+  Builder& builder = node.builder();
+  const int64_t type = node.integer("blk_quant_type", 1);
+  if (type != 0 && type != 1) unsupported("attribute 'blk_quant_type' must be 0 or 1");
+  const std::vector<int64_t> shape = builder.demand(reshape(node.input(2), {2})).integers();
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 1 || size > INT32_MAX; }))
+    invalid_model("the weights cannot have shape {}", bracketed(shape));
+  const int64_t header = 4 + type;
+  const Shape layout{shape[1], ceil_div(shape[0], kRun), header + kRun / 2};
+  const Array bytes = reshape(byte_input(node, 1, product(layout)), layout);
+  const Array weights = builder.compute(DType::F32, to_shape(shape), [&](const Coordinates& i) {
+    const auto byte = [&](const Dim& offset) {
+      return bytes.at({i[1], floor_div(i[0], kRun), offset});
+    };
+    Expr scale = cast(0, DType::U32);
+    for (int place = 0; place < 4; ++place)
+      scale = scale | (cast(byte(place), DType::U32) << (kByteBits * place));
+    const Dim half = floor_div(mod(i[0], kRun), kRun / 2);
+    const Expr code = (byte(header + mod(i[0], kRun / 2)) >> (4 * half)) & 0xf;
+    const Expr zero = type == 1 ? cast(byte(4), DType::F32) : 8;
+    return (cast(code, DType::F32) - zero) * bitcast(scale, DType::F32);
+  });
+  return matmul(node.input(0), cast(weights, node.input(0).dtype()));
+}
+
 /// The element of `x` at `i`, but at `index` along `axis`. Its last axis holds `bits`-bit fields.
 Expr gathered_element(const Array& x, int64_t bits, const Coordinates& i, size_t axis,
                       const Expr& index, const Expr& mask) {
@@ -167,6 +269,8 @@ Results gather_block_quantized(OnnxNode& node) {
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"com.microsoft.GatherBlockQuantized", gather_block_quantized},
+    {"com.microsoft.MatMulBnb4", matmul_bnb4},
+    {"com.microsoft.MatMulFpQ4", matmul_q4},
     {"com.microsoft.MatMulNBits", matmul_n_bits},
 });
 

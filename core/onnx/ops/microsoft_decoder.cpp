@@ -1,52 +1,23 @@
-// ONNX Runtime's operators for decoders: GroupQueryAttention, whose cache may be longer than what
-// it holds, and rotary embeddings.
+// ONNX Runtime's attention operators for decoders, whose KV cache may be longer than what it holds.
 #include <array>
+#include <cmath>
 
 #include "core/onnx/attention_parts.h"
+#include "core/onnx/kv_cache.h"
 #include "core/onnx/operands.h"
+#include "core/onnx/quantization.h"
 
 namespace oj {
 namespace {
 
-/// [batch, count]: consecutive positions from each of `first`, or from the only one.
-Array count_from(const Array& first, const Dim& count) {
-  const Array starts = reshape(first, {first.size()});
-  return first.builder().compute(DType::I64, {first.size(), count}, [&](const Coordinates& i) {
-    return cast(starts.at({i[0]}), DType::I64) + i[1];
-  });
-}
+constexpr int kNibbleBits = 4;
+constexpr int kNibbleZero = 8;
 
-/// Rotates by the rows of the cosines at input `table`, and of the sines after it.
-Array rotate_at(OnnxNode& node, const Array& x, const Array& positions, size_t table,
-                bool interleaved) {
-  return rotate_pairs(x, rows_at(ranked_input(node, table, 2), positions),
-                      rows_at(ranked_input(node, table + 1, 2), positions), interleaved);
-}
+struct NewTokens {
+  Array query, key, value;
+};
 
-Results rotary_embedding(OnnxNode& node) {
-  refuse_flags(node, {"is_packed_batching"});
-  if (node.real("scale", 1) != 1) unsupported("attribute 'scale' is not supported");
-  Builder& builder = node.builder();
-  const Array given = node.input(0);
-  const Dim rotated = 2 * node.input(2).dim(1);
-  if (node.flag("rotary_embedding_dim")) {
-    builder.require_equal(rotated, node.integer("rotary_embedding_dim"),
-                          "twice the number of cosines");
-  }
-  const bool has_heads = node.flag("num_heads");
-  const auto heads = [&]() -> Dim {
-    if (has_heads) return count_attribute(node, "num_heads");
-    return divide_evenly(builder, given.dim(2), rotated, "the hidden size");
-  };
-  const Array x = given.rank() == 4 ? given : split_heads(given, heads());
-  const Array ids = node.input(1);
-  const Array positions = ids.rank() == 2 ? ids : count_from(reshape(ids, {}), x.dim(2));
-  const Array y = rotate_at(node, x, positions, 2, node.flag("interleaved"));
-  return given.rank() == 4 ? y : merge_heads(y);
-}
-
-/// The new queries, keys and values, in heads.
-std::array<Array, 3> read_new_tokens(OnnxNode& node) {
+NewTokens read_new_tokens(OnnxNode& node) {
   const int64_t heads = count_attribute(node, "num_heads");
   const int64_t key_heads = count_attribute(node, "kv_num_heads");
   if (!node.has_input(1)) {
@@ -55,89 +26,116 @@ std::array<Array, 3> read_new_tokens(OnnxNode& node) {
             slice(all, 1, heads + key_heads, key_heads)};
   }
   const Array query = split_heads(node.input(0), heads);
-  const Shape shape{query.dim(0), key_heads, query.dim(2), query.dim(3)};
-  return {query, require_shape(split_heads(node.input(1), key_heads), shape, "the keys"),
+  const Array key = split_heads(node.input(1), key_heads);
+  node.builder().check(max(is_equal(key.dim(2), query.dim(2)), is_equal(key.dim(2), 0)),
+                       "there are {} new keys for {} queries", {key.dim(2), query.dim(2)});
+  const Shape shape{query.dim(0), key_heads, key.dim(2), query.dim(3)};
+  return {query, require_shape(key, shape, "the keys"),
           require_shape(split_heads(node.input(2), key_heads), shape, "the values")};
 }
 
-/// Where the new tokens go in the cache. The lengths are [batch].
-struct CacheLayout {
-  Dim capacity;
-  Dim is_prompt;  ///< Whether the new tokens are the first.
-  Dim kept;       ///< How much of the cache stays as it is in every row of the batch.
-  Array past_length;
-  Array total_length;  ///< Less than the number of new tokens for a prompt that is padded.
-};
-
-CacheLayout read_cache_layout(OnnxNode& node, const Array& query) {
-  Builder& builder = node.builder();
-  const Dim& tokens = query.dim(2);
-  const Dim stored = node.has_input(3) ? node.input(3).dim(2) : 0;
-  const Dim longest = builder.read(reshape(node.input(6), {})).front();
-  const Dim capacity = max(longest, stored);
-  const Array total = cast(reshape(node.input(5), {query.dim(0)}), DType::I64) + 1;
-  const auto past_length = [&](const Expr& length) {
-    const Expr past = max(length - tokens, 0);
-    return builder.require((length > 0) & (past <= stored) & (past + tokens <= capacity), past,
-                           "a sequence length does not fit the cache");
-  };
-  const Array past = map(past_length, total);
-  const Dim shortest = stored == 0 ? 0 : builder.read(reduce(Reduction::Min, past, {0})).front();
-  return {capacity, is_equal(longest, tokens), min(max(shortest, 0), stored), past, total};
+/// An input with a number for each sequence of the batch, as int64.
+Array per_sequence(OnnxNode& node, size_t index, const NewTokens& x) {
+  return cast(reshape(node.input(index), {x.query.dim(0)}), DType::I64);
 }
 
-/// What the cache holds of `past`, then `x`, then zeros. As a join, it can grow in place.
-Array update_cache(const Array& past, const Array& x, const CacheLayout& cache) {
-  if (past) require_shape(past, {x.dim(0), x.dim(1), past.dim(2), x.dim(3)}, "the past");
-  const Shape shape{x.dim(0), x.dim(1), cache.capacity - cache.kept, x.dim(3)};
-  const Array rest = x.builder().compute(x.dtype(), shape, [&](const Coordinates& i) {
-    const Dim place = cache.kept + i[2];
-    const Expr token = place - cache.past_length.at({i[0]});
-    Expr fresh = load(x.value(), {i[0], i[1], token, i[3]}, in_range(token, x.dim(2)));
-    if (!past) return fresh;
-    const Expr is_past = (token < 0) & (Expr(place) < past.dim(2));
-    return select(is_past, past.at({i[0], i[1], place, i[3]}, is_past), fresh);
-  });
-  return past ? concat({slice(past, 2, 0, cache.kept), rest}, 2) : rest;
+StepLengths read_lengths(OnnxNode& node, const NewTokens& x, size_t longest, const Array& total) {
+  return {.stored = node.has_input(3) ? node.input(3).dim(2) : 0,
+          .longest = node.builder().read(reshape(node.input(longest), {})).front(),
+          .queries = x.query.dim(2),
+          .new_keys = x.key.dim(2),
+          .total = total};
 }
 
-/// Of the positions that are given for a prompt, only the very first counts.
-Array positions_of(OnnxNode& node, const Array& x, const CacheLayout& cache) {
-  if (!node.has_input(9)) return count_from(cache.past_length, x.dim(2));
-  const Array given = node.input(9);
-  return node.builder().compute(DType::I64, {x.dim(0), x.dim(2)}, [&](const Coordinates& i) {
-    const Dim is_later = 1 - cache.is_prompt;
-    return given.gather({i[0] * is_later, i[1] * is_later}) + i[1] * cache.is_prompt;
-  });
-}
-
-/// Normalises queries or keys by the weights at `input`, if any, and then rotates them.
-Array prepare_heads(OnnxNode& node, Array x, const CacheLayout& cache, size_t input,
-                    std::string_view own_epsilon) {
-  const double epsilon = node.real(own_epsilon, node.real("qk_norm_epsilon", 1e-6));
-  if (const Array weights = shaped_input(node, input, {x.dim(3)})) {
-    x = apply_operator("RMSNormalization", {x, weights}, {{"epsilon", Tensor::scalar(epsilon)}});
-  }
+/// Rotates by the rows of the cosines at input `table` and of the sines after it, if the node asks.
+Array rotate(OnnxNode& node, const Array& x, size_t table, FunctionRef<Array()> positions) {
   const bool interleaved = node.flag("rotary_interleaved");
   if (!node.flag("do_rotary")) return x;
-  return rotate_at(node, x, positions_of(node, x, cache), 7, interleaved);
+  const Array rows = positions();
+  return rotate_pairs(x, rows_at(ranked_input(node, table, 2), rows),
+                      rows_at(ranked_input(node, table + 1, 2), rows), interleaved);
 }
 
-Array mask_scores(OnnxNode& node, const Array& scores, const CacheLayout& cache) {
+/// How keys or values are stored in the cache: as they are, or as codes of 8 or 4 bits.
+class CacheFormat {
+ public:
+  CacheFormat(OnnxNode& node, std::string_view attribute, size_t scale_input, const Array& x)
+      : bits_(node.integer("kv_cache_bit_width", 0)) {
+    const size_t kind = node.choice(attribute, {"NONE", "PER_TENSOR", "PER_CHANNEL"});
+    if (kind == 0) return;
+    if (bits_ != kNibbleBits && bits_ != 2 * kNibbleBits)
+      invalid_model("attribute 'kv_cache_bit_width' must be 4 or 8, but is {}", bits_);
+    if (bits_ != kNibbleBits && node.has_input(3)) code_type_ = node.input(3).dtype();
+    scale_ = reshape(cast(node.input(scale_input), DType::F32),
+                     kind == 1 ? Shape{} : Shape{x.dim(1), 1, x.dim(3)});
+  }
+
+  Array encode(const Array& x) const {
+    if (!scale_) return x;
+    const auto inverse = [](const Expr& scale) { return select(equal(scale, 0), 1, 1 / scale); };
+    const Array scaled = widen(x) * map(inverse, scale_);
+    if (bits_ != kNibbleBits) return quantize(scaled, Array(), code_type_);
+    Shape shape = x.shape();
+    shape.back() = divide_evenly(x.builder(), x.dim(3), 2, "the head size of a 4-bit cache");
+    return x.builder().compute(DType::U8, shape, [&](const Coordinates& i) {
+      const auto code = [&](int side) {
+        const Expr nearest = round_even(scaled.at({i[0], i[1], i[2], 2 * i[3] + side}));
+        return cast(clamp(nearest, -kNibbleZero, kNibbleZero - 1), DType::I32) + kNibbleZero;
+      };
+      return code(0) | (code(1) << kNibbleBits);
+    });
+  }
+
+  Array decode(const Array& stored) const {
+    if (!scale_) return stored;
+    if (bits_ != kNibbleBits) return dequantize({stored, scale_, {}});
+    Shape shape = stored.shape();
+    shape.back() *= 2;
+    return scale_ * stored.builder().compute(DType::F32, shape, [&](const Coordinates& i) {
+      const Expr byte = cast(stored.at({i[0], i[1], i[2], floor_div(i[3], 2)}), DType::I32);
+      return (select(equal(mod(i[3], 2), 0), byte, byte >> kNibbleBits) & 0xf) - kNibbleZero;
+    });
+  }
+
+ private:
+  int64_t bits_;
+  DType code_type_ = DType::I8;
+  Array scale_;
+};
+
+/// Of the positions that are given for a prompt, only the very first counts.
+Array given_positions(const Array& given, const Array& x, const StepLengths& lengths) {
+  const Dim is_prompt = lengths.unpadded ? 0 : is_equal(lengths.longest, lengths.queries);
+  return x.builder().compute(DType::I64, {x.dim(0), x.dim(2)}, [&](const Coordinates& i) {
+    const Dim is_later = 1 - is_prompt;
+    return given.gather({i[0] * is_later, i[1] * is_later}) + i[1] * is_prompt;
+  });
+}
+
+/// Normalises queries or keys by the weights at `input`, if any.
+Array normalize_heads(OnnxNode& node, const Array& x, size_t input, std::string_view own_epsilon) {
+  const double epsilon = node.real(own_epsilon, node.real("qk_norm_epsilon", 1e-6));
+  const Array weights = shaped_input(node, input, {x.dim(3)});
+  if (!weights) return x;
+  return apply_operator("RMSNormalization", {x, weights}, {{"epsilon", Tensor::scalar(epsilon)}});
+}
+
+/// The scores with their bias, and `hidden` for the keys that a query does not see.
+Array mask_scores(OnnxNode& node, const Array& scores, const KvCache& cache, double hidden) {
   const int64_t window = node.integer("local_window_size", -1);
   const bool is_causal = node.integer("causal", 1) != 0;
-  if (window == 0 || (window > 0 && !is_causal)) {
-    invalid_model("attribute 'local_window_size' cannot be {}", window);
-  }
+  if (window >= 0 && !is_causal)
+    invalid_model("attribute 'local_window_size' must be -1 where 'causal' is 0");
   Array bias = node.optional_input(10);
   if (bias) bias = expand(bias, {scores.dim(0), scores.dim(1), scores.dim(2), bias.dim(3)});
   return adjust_scores(scores, [&](Expr score, const ScorePosition& at) {
-    const Expr is_held = cache.total_length.at({at.batch}) > at.key;
-    if (bias) score = score + bias.gather({at.batch, at.head, at.query, at.key}, is_held);
-    const Expr position = cache.past_length.at({at.batch}) + at.query;
-    return hide_unless(
-        is_held & is_in_window(position, at.key, window > 0 ? window - 1 : -1, is_causal ? 0 : -1),
-        score);
+    const Expr key = cache.position_of(at.batch, at.key);
+    const Expr query = cache.first_query().at({at.batch}) + at.query;
+    Expr is_visible = cache.holds(at.batch, key);
+    if (bias) score = score + bias.gather({at.batch, at.head, at.query, key}, is_visible);
+    if (is_causal) is_visible = is_visible & (key <= query);
+    if (window >= 0) is_visible = is_visible & (query - std::min(window, kMaxExtent) < key);
+    return select(is_visible, score, hidden);
   });
 }
 
@@ -148,28 +146,92 @@ Array read_sink(OnnxNode& node, const Array& scores) {
   return is_smooth ? node.builder().from_elements(scores.dtype(), {}, {0}) : Array();
 }
 
+/// The window that the cache is cut to, if it is.
+std::optional<int64_t> read_cache_window(OnnxNode& node, const NewTokens& x) {
+  if (!node.flag("sliding_window_cache")) return std::nullopt;
+  refuse_flags(node, {"qk_output"});
+  node.builder().require_equal(x.key.dim(2), x.query.dim(2), "the number of new keys");
+  return count_attribute(node, "local_window_size");
+}
+
 Results group_query_attention(OnnxNode& node) {
-  refuse_inputs(node, {12, 13, 16});
-  refuse_flags(node, {"kv_cache_bit_width", "qk_output", "sliding_window_cache"});
-  for (const char* name : {"k_quant_type", "v_quant_type"}) {
-    if (node.string(name, "NONE") != "NONE") unsupported("a quantised cache is not supported");
-  }
-  const auto [new_query, new_key, new_value] = read_new_tokens(node);
-  const CacheLayout cache = read_cache_layout(node, new_query);
-  const Array query = prepare_heads(node, new_query, cache, 14, "q_norm_epsilon");
-  const Array key = update_cache(node.optional_input(3),
-                                 prepare_heads(node, new_key, cache, 15, "k_norm_epsilon"), cache);
-  const Array value = update_cache(node.optional_input(4), new_value, cache);
+  const NewTokens x = read_new_tokens(node);
+  StepLengths lengths = read_lengths(node, x, 6, per_sequence(node, 5, x) + 1);
+  if (node.has_input(16)) lengths.unpadded = per_sequence(node, 16, x);
+  const KvCache cache(lengths, read_cache_window(node, x));
+  const auto prepare = [&](const Array& heads, size_t weights, std::string_view epsilon) {
+    return rotate(node, normalize_heads(node, heads, weights, epsilon), 7, [&] {
+      return node.has_input(9) ? given_positions(node.input(9), heads, lengths)
+                               : count_from(cache.first_query(), heads.dim(2));
+    });
+  };
+  const CacheFormat key_format(node, "k_quant_type", 12, x.key);
+  const CacheFormat value_format(node, "v_quant_type", 13, x.value);
+  const Array query = prepare(x.query, 14, "q_norm_epsilon");
+  const Array key =
+      cache.append(node.optional_input(3), key_format.encode(prepare(x.key, 15, "k_norm_epsilon")));
+  const Array value = cache.append(node.optional_input(4), value_format.encode(x.value));
+
   const Array scores =
-      soft_cap(attention_scores(query, key, nonzero_scale(node)), node.real("softcap", 0));
+      soft_cap(attention_scores(query, key_format.decode(key), nonzero_scale(node)),
+               node.real("softcap", 0));
   const Array weights =
-      attention_weights(mask_scores(node, scores, cache), read_sink(node, scores));
-  return {merge_heads(weigh_values(weights, value, query.dtype())), key, value};
+      attention_weights(mask_scores(node, scores, cache, -INFINITY), read_sink(node, scores));
+  Results results{merge_heads(weigh_values(weights, value_format.decode(value), query.dtype())),
+                  cache.evict(key), cache.evict(value)};
+  if (const int64_t stage = node.integer("qk_output", 0); stage != 0 && node.wants_output(3)) {
+    const Array shown = stage == 1 ? mask_scores(node, scores, cache, 0) : weights;
+    results.push_back(cast(slice(shown, 3, 0, max(lengths.longest, 0)), query.dtype()));
+  }
+  return results;
+}
+
+/// [batch, layout, query, block of keys]: which blocks a query sees, from each layout's CSR form.
+Array visible_blocks(OnnxNode& node, const Array& positions, const Dim& keys) {
+  const int64_t block_size = count_attribute(node, "sparse_block_size");
+  const Array starts = ranked_input(node, 5, 2);
+  const Array columns = shaped_input(node, 6, {starts.dim(0), ranked_input(node, 6, 2).dim(1)});
+  const Shape shape{positions.dim(0), starts.dim(0), positions.dim(1), ceil_div(keys, block_size)};
+  return node.builder().compute(DType::I32, shape, [&](const Coordinates& i) {
+    const Expr row = positions.at({i[0], i[2]}) / block_size;
+    const Coordinates k = make_coordinates({starts.dim(1)});
+    const Expr entry = cast(starts.gather({i[1], row}), DType::I64) + k[0];
+    const Expr is_listed = entry < cast(starts.gather({i[1], row + 1}), DType::I64);
+    const Expr column = cast(columns.gather({i[1], entry}, is_listed), DType::I64);
+    return reduce(Reduction::Sum, whole_ranges(k),
+                  cast(is_listed & equal(column, i[3]), DType::I32));
+  });
+}
+
+Results sparse_attention(OnnxNode& node) {
+  const NewTokens x = read_new_tokens(node);
+  const StepLengths lengths = read_lengths(node, x, 7, per_sequence(node, 8, x));
+  const KvCache cache(lengths, std::nullopt);
+  const auto prepare = [&](const Array& heads) {
+    return rotate(node, heads, 9, [&] { return count_from(cache.first_query(), heads.dim(2)); });
+  };
+  const Array key = cache.append(node.optional_input(3), prepare(x.key));
+  const Array value = cache.append(node.optional_input(4), x.value);
+  const Dim used = max(lengths.longest, 0);
+  const Array positions = count_from(cache.first_query(), lengths.queries);
+  const Array blocks = visible_blocks(node, positions, used);
+  divide_evenly(node.builder(), x.query.dim(1), blocks.dim(1), "the number of query heads");
+  const Array scores = adjust_scores(
+      attention_scores(prepare(x.query), slice(key, 2, 0, used), nonzero_scale(node)),
+      [&](const Expr& score, const ScorePosition& at) {
+        const Dim block = floor_div(at.key, node.integer("sparse_block_size"));
+        const Expr is_listed = blocks.at({at.batch, mod(at.head, blocks.dim(1)), at.query, block});
+        return hide_unless((is_listed > 0) & cache.holds(at.batch, at.key) &
+                               (positions.at({at.batch, at.query}) >= at.key),
+                           score);
+      });
+  const Array y = weigh_values(attention_weights(scores), slice(value, 2, 0, used), value.dtype());
+  return {merge_heads(y), key, value};
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"com.microsoft.GroupQueryAttention", group_query_attention},
-    {"com.microsoft.RotaryEmbedding", rotary_embedding},
+    {"com.microsoft.SparseAttention", sparse_attention},
 });
 
 }  // namespace

@@ -110,14 +110,7 @@ Results embed_layer_normalization(OnnxNode& node) {
   if (node.has_input(1)) sum = plus_optional(sum, embed(4, node.input(1)));
   const Array y = normalize(sum, {2}, node.real("epsilon", 1e-12), true).y;
 
-  const Array mask = shaped_input(node, 7, words.shape());
-  const Array lengths =
-      builder.compute(DType::I32, {words.dim(0)}, [&](const Coordinates& i) -> Expr {
-        if (!mask) return 0;
-        const Coordinates k = make_coordinates({words.dim(1)});
-        return reduce(Reduction::Sum, whole_ranges(k),
-                      cast(equal(mask.at({i[0], k[0]}), 1), DType::I32));
-      });
+  const Array lengths = count_unmasked(words, shaped_input(node, 7, words.shape()));
   const DType dtype = node.input(2).dtype();
   return {scale_and_shift(y, node.input(5), node.optional_input(6), dtype), lengths,
           cast(sum, dtype)};
@@ -135,6 +128,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"com.microsoft.QuickGelu", quick_gelu},
     {"com.microsoft.SkipLayerNormalization", skip_layer_normalization<true>},
     {"com.microsoft.SkipSimplifiedLayerNormalization", skip_layer_normalization<false>},
+    {"com.microsoft.TransposeMatMul", fused_matmul},
 });
 
 }  // namespace

@@ -2,8 +2,11 @@
 // compute in f32, and quantise again.
 #include <array>
 
+#include "core/onnx/attention_parts.h"
 #include "core/onnx/operands.h"
 #include "core/onnx/quantization.h"
+#include "core/onnx/statistics.h"
+#include "core/onnx/window.h"
 
 namespace oj {
 namespace {
@@ -20,12 +23,21 @@ Results dynamic_quantize_matmul(OnnxNode& node) {
                        node.optional_input(4));
 }
 
+// The optimiser fuses a Mul of the two scales, whose operands may be in either order. So each just
+// broadcasts to the product: a vector is for the columns, wherever it stands.
 Results matmul_integer_to_float(OnnxNode& node) {
   const Array a = node.input(0);
-  const Array product =
-      quantized_matmul({a, scale_input(node, 2, a, 2), parameter_input(node, 4, a, 2)},
-                       by_column(node, node.input(1), 3, 5));
+  const Array b = node.input(1);
+  const auto scale = [&](size_t index) {
+    return node.input(index).size() == 1 ? scalar_input(node, index) : node.input(index);
+  };
+  const Array product = quantized_matmul({a, scale(2), parameter_input(node, 4, a, 2)},
+                                         {b, scale(3), parameter_input(node, 5, b, 1)});
   return cast(plus_optional(product, node.optional_input(6)), node.input(2).dtype());
+}
+
+Results matmul_integer16(OnnxNode& node) {
+  return integer_matmul({.values = node.input(0)}, {.values = node.input(1)});
 }
 
 Results quantized_gemm(OnnxNode& node) {
@@ -40,6 +52,25 @@ Results quantized_gemm(OnnxNode& node) {
   const Array scale = node.real("alpha", 1) * a.scale * b.scale;
   if (!node.has_input(7)) return sums * scale;
   return quantize(sums * (scale / scalar_input(node, 7)), scalar_input(node, 8), a.values.dtype());
+}
+
+// Only the rows that the tokens name are dequantised.
+Results quantized_embed_layer_normalization(OnnxNode& node) {
+  Builder& builder = node.builder();
+  const auto real = [&](const Array& codes, size_t input) {
+    return dequantize({codes, reshape(node.input(input + 6), {}), scalar_input(node, input + 11)});
+  };
+  const auto embed = [&](size_t table, const Array& ids) {
+    return real(rows_at(ranked_input(node, table, 2), ids), table);
+  };
+  const Array words = ranked_input(node, 0, 2);
+  const Array positions = count_from(builder.from_dims({0}), words.dim(1));
+  Array sum = plus_optional(embed(2, words), embed(3, positions));
+  if (node.has_input(1)) sum = plus_optional(sum, embed(4, node.input(1)));
+  const Moments statistics = moments(sum, {2});
+  const Array y = statistics.centred / sqrt(statistics.variance + node.real("epsilon", 1e-12));
+  return {plus_optional(y * real(node.input(5), 5), real(node.input(6), 6)),
+          count_unmasked(words, shaped_input(node, 7, words.shape()))};
 }
 
 Array real_input(OnnxNode& node, size_t first) { return dequantize(quantized_input(node, first)); }
@@ -85,10 +116,24 @@ Array reduce_mean(OnnxNode& node, const Array& x) {
   return mean(x, axes.empty() ? axis_range(0, x.rank()) : axes, node.integer("keepdims", 1) != 0);
 }
 
+// Unlike AveragePool, count_include_pad also counts what ceil_mode lets hang over the padding.
 Array average_pool(OnnxNode& node, const Array& x) {
-  return apply_operator("AveragePool", {x},
-                        copy_attributes(node, {"auto_pad", "ceil_mode", "count_include_pad",
-                                               "kernel_shape", "pads", "strides"}));
+  const Window window = read_window(node, x, to_shape(node.integers("kernel_shape")));
+  const bool counts_padding = node.flag("count_include_pad");
+  const Shape shape = concatenated(subrange(x.shape(), 0, 2), output_sizes(window));
+  return node.builder().compute(x.dtype(), shape, [&](const Coordinates& i) {
+    Coordinates source = subrange(i, 0, 2);
+    std::vector<Range> taps;
+    Dim count = 1;
+    for (const WindowAxis& axis : window) {
+      const Dim& place = i[source.size()];
+      const Dim tap = Dim::variable(axis.kernel);
+      const Range& inside = taps.emplace_back(axis.taps_within(place, tap, 0, axis.input));
+      count *= counts_padding ? axis.kernel : inside.end - inside.begin;
+      source.push_back(axis.position(place, tap));
+    }
+    return reduce(Reduction::Sum, taps, x.at(source)) / cast(count, x.dtype());
+  });
 }
 
 Array global_average_pool(OnnxNode& /*node*/, const Array& x) {
@@ -113,7 +158,9 @@ Results qlinear_where(OnnxNode& node) {
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul},
+    {"com.microsoft.MatMulInteger16", matmul_integer16},
     {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
+    {"com.microsoft.QEmbedLayerNormalization", quantized_embed_layer_normalization},
     {"com.microsoft.QGemm", quantized_gemm},
     {"com.microsoft.QLinearAdd", qlinear_binary<Op::Add>},
     {"com.microsoft.QLinearAveragePool", qlinear_pool<average_pool>},
