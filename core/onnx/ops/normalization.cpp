@@ -104,7 +104,8 @@ Results layer_normalization(OnnxNode& node) {
   const Array y = node.has_input(2) ? multiply_add(normal, scale, cast(node.input(2), x.dtype()))
                                     : normal * scale;
   const DType stash = node.dtype("stash_type", DType::F32);
-  return {cast(y, node.input(0).dtype()), cast(stats.mean, stash), cast(inverse_deviation, stash)};
+  // Before opset 17 the operator was ONNX Runtime's, whose result has the type of the scale.
+  return {cast(y, node.input(1).dtype()), cast(stats.mean, stash), cast(inverse_deviation, stash)};
 }
 
 Results rms_normalization(OnnxNode& node) {
