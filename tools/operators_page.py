@@ -8,7 +8,7 @@ import onnx
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "operators.md"
-DOMAINS = ("ai.onnx", "ai.onnx.ml", "ai.onnx.preview", "com.microsoft")
+DOMAINS = ("ai.onnx", "ai.onnx.ml", "ai.onnx.preview", "com.microsoft", "com.microsoft.nchwc")
 
 INTRODUCTION = """\
 # Operators
@@ -39,11 +39,37 @@ counted, as in PyTorch; with dilations it is, as ONNX's suite requires |
 Softmax in f16 also rounds its powers and their sum, as ONNX's suite requires |
 | Dropout before opset 12 | Passes its input on |
 | Complex numbers | Move and interpolate |
-| GatherBlockQuantized with an index out of range | Zeros, as in ONNX Runtime |
+
+## ONNX Runtime's operators
+
+The domains `com.microsoft` and `com.microsoft.nchwc` have what ONNX Runtime 1.32 runs on a CPU, \
+except
+[what is left out](#what-is-left-out). Where a kernel and its schema differ, the kernel decides.
+
+| Case | Result |
+|---|---|
+| `com.microsoft.nchwc`, which a model saved at `ORT_ENABLE_ALL` has | The file does not record \
+its block of channels. As in ONNX Runtime, it is that of the machine that compiles: 8 on x86-64 \
+without AVX-512, and otherwise 16. A model for other machines must be saved at \
+`ORT_ENABLE_EXTENDED` |
 | DynamicQuantizeLSTM | Only the weights are quantised. ONNX Runtime also rounds the activations \
 to 8 bits, so results differ: by less than 0.05 in the tests |
+| GatherBlockQuantized with an index out of range | Zeros |
+| GroupQueryAttention with `sliding_window_cache` | A past that is shorter than the window, such \
+as the empty one of a new [state](state.md), grows to the window's length. ONNX Runtime refuses it |
+| MatMulIntegerToFloat | Either scale may be the columns'. The bias is added last, although ONNX \
+Runtime multiplies it by scales that are per row |
 | MatMulNBits with `accuracy_level` | At level 4, with 4-bit weights, integer zero points and no \
 `g_idx`, the input is rounded to bytes in blocks, as in ONNX Runtime. All else computes in f32 |
+| MatMulBnb4 | The weights stay in 4 bits in memory, if `K` is a multiple of `block_size` and \
+`transB` is 1 |
+| MoE, QMoE | A token costs the work of its own experts, and quantised weights stay so in memory. \
+Products are in f32 at every `accuracy_level`. `use_sparse_mixer` has no effect, as in ONNX \
+Runtime on a CPU |
+| QLinearAveragePool | `count_include_pad` counts the whole window, also with `ceil_mode`. An \
+average that is half-way between two codes may round to the other one |
+| RotaryEmbedding with a cache wider than `rotary_embedding_dim` needs | The cache is read as if \
+its rows had just the width that is needed |
 
 ## What is refused
 
@@ -60,12 +86,31 @@ of complex numbers, all but `add` |
 | com.microsoft Attention, QAttention | `do_rotary` and 4-D masks, as ONNX Runtime does on a CPU; \
 `past_present_share_buffer` |
 | MultiHeadAttention | A 4-D `key_padding_mask`; a shared cache and beam search (inputs 8 and 9) |
-| GroupQueryAttention | A quantised cache (`k_quant_type`, `v_quant_type`, `kv_cache_bit_width`, \
-inputs 12 and 13); `qk_output`; `sliding_window_cache`; `query_seqlens` |
-| com.microsoft RotaryEmbedding | `is_packed_batching`; a `scale` other than 1 |
-| MatMulNBits, GatherBlockQuantized | `bits` other than 2, 4 and 8 |
-| MatMulNBits | `weight_prepacked` |
+| GroupQueryAttention | `qk_output` together with `sliding_window_cache` |
+| MatMulNBits, GatherBlockQuantized, QMoE | Widths other than 2, 4 and 8 bits |
+| MatMulNBits, QMoE | Weights that are prepacked for a GPU |
+| MoE, QMoE | What ONNX Runtime has only for a GPU: a third layer (`fc3`), a `swiglu_fusion` other \
+than 1, `relu2`, `geglu`, `swiglu_limit_after_activation`, and a `quant_type` other than `int` |
+| CausalConvWithState, VarlenCausalConvWithState, LinearAttention, GatedDeltaNet | The states that \
+speculative decoding keeps (`state_window`, `state_update_capacity`), and the options that ONNX \
+Runtime has only for a GPU |
+| GatedAdd | `gate_weight`, as ONNX Runtime does on a CPU |
+| CDist | A `metric` other than `euclidean` and `sqeuclidean`, as ONNX Runtime does |
+| MatMulFpQ4 | A `blk_quant_type` other than 0 and 1 |
 """
+
+NO_TOOL = "No converter, optimiser, quantiser or model builder of ONNX Runtime's writes it"
+
+# The operators of com.microsoft that have a CPU kernel in ONNX Runtime and none here.
+LEFT_OUT = {
+    "GatherPacked": f"{NO_TOOL}, and the products of its format run only on a GPU. ONNX's "
+    "DequantizePacked reads GGUF's blocks",
+    "MaxpoolWithMask": "Its schema says that it is for ONNX Runtime's internal use",
+    "NGramHashMapping": NO_TOOL,
+    "SampleOp": "It is the example in ONNX Runtime's own tests",
+    "SparseToDenseMatMul": "It takes a sparse tensor, which is not a type of input here",
+    "VarlenNGramHashMapping": NO_TOOL,
+}
 
 
 def lowered() -> dict[tuple[str, str], str]:
@@ -88,7 +133,10 @@ def page() -> str:
         if schema.has_function or schema.has_context_dependent_function:
             sources.setdefault(key, "function body")
 
-    lines = [INTRODUCTION.rstrip()]
+    lines = [INTRODUCTION, "## What is left out", ""]
+    lines += ["Operators of `com.microsoft` that only a GPU runs in ONNX Runtime, and these:", ""]
+    lines += ["| Operator | Why |", "|---|---|"]
+    lines += [f"| {name} | {reason} |" for name, reason in LEFT_OUT.items()]
     for domain in DOMAINS:
         lines += ["", f"## {domain}", "", "| Operator | Opsets | Defined in |", "|---|---|---|"]
         lines += [

@@ -13,6 +13,7 @@ using X = const Expr&;
 // clang-format off
 constexpr auto kActivations = std::to_array<NamedActivation>({
     {"affine",             [](X x, double a, double b) { return a * x + b; }, 2, {1, 0}},
+    {"celu",               [](X x, double a, double) { return select(x > 0, x, elu(x / a, a)); }, 1, {1}},
     {"clip",               [](X x, double a, double b) { return clamp(x, a, b); }, 2, {-INFINITY, INFINITY}},
     {"elu",                [](X x, double a, double) { return elu(x, a); }, 1, {1}},
     {"hardsigmoid",        [](X x, double a, double b) { return hard_sigmoid(x, a, b); }, 2, {0.2, 0.5}},

@@ -28,9 +28,6 @@ struct PackedMatrices {
   Dim depth() const { return blocks * words * fields; }
 };
 
-/// From about this many rows on, `multiply_tiled` is faster than `multiply_row_by_row`.
-inline constexpr int64_t kRowsWorthTiles = 12;
-
 /// Each row of `x` times the matrix that `matrix_of` names for it (GEMV). It reads no other matrix.
 Array multiply_row_by_row(const Array& x, const PackedMatrices& matrices,
                           FunctionRef<Expr(const Dim& row)> matrix_of);

@@ -36,9 +36,9 @@ def quantised(*shape: int, dtype: Any = np.uint8) -> tuple[Any, ...]:
     return codes(*shape, dtype=dtype), np.float32(0.0213), dtype(100)
 
 
-def softmax_case(opset: int) -> Any:
+def softmax_case(opset: int, codes: int) -> Any:
     """Its attribute has the name of an argument of `node_model`."""
-    made = case("QLinearSoftmax", *quantised(2, 3, 4), np.float32(1 / 256), np.uint8(0), axis=1)
+    made = case("QLinearSoftmax", *quantised(2, 3, 4), np.float32(1 / codes), np.uint8(0), axis=1)
     made.values[0].graph.node[0].attribute.append(make_attribute("opset", opset))
     return made
 
@@ -125,8 +125,8 @@ QUANTISED = [
          np.int8(-3)),
     case("QLinearLeakyRelu", *quantised(3, 8), *RESULT, alpha=0.3),
     case("QLinearSigmoid", *quantised(3, 8), np.float32(1 / 256), np.uint8(0)),
-    softmax_case(11),
-    softmax_case(13),
+    softmax_case(11, 256),
+    softmax_case(13, 255),
     case("QLinearAveragePool", *quantised(1, 5, 5, 2), *RESULT, kernel_shape=[3, 3], pads=[1] * 4,
          channels_last=1),
     case("QLinearGlobalAveragePool", *quantised(2, 3, 4, 5), *RESULT),

@@ -23,6 +23,8 @@ PAST = tuple(x[:1] for x in CACHE)
 NO_KEYS = (np.zeros((1, 0, 32), np.float32),) * 2
 POSITIONS = random(3, 2, 3, dtype=np.int64, low=0, high=12)
 X, STREAMS = random(2, 3, 8), random(2, 3, 4, 8)
+DELTA = random(2, 3, 2, 8) / 1e3, random(2, 3, 2, 8, high=1) / 1e3, random(2, 3, 4, 5)
+STATE = random(2, 4, 5, 8)
 
 
 def quantised_cache(bits, kind):
@@ -31,7 +33,9 @@ def quantised_cache(bits, kind):
     scale = scales(*((1,) if kind == "PER_TENSOR" else (1, 2, 1, 16))) * (1 if bits == 8 else 12)
     operands = *ONE, past, past[:, :, ::-1], int32(8), np.int32(9), *ROTATIONS, None, None, None
     options = {"k_quant_type": kind, "v_quant_type": kind, "kv_cache_bit_width": bits}
-    return case("GroupQueryAttention", *operands, scale, scale / 2, do_rotary=1, **options, **GROUPS)
+    return case(
+        "GroupQueryAttention", *operands, scale, scale / 2, do_rotary=1, **options, **GROUPS
+    )
 
 
 # fmt: off
@@ -64,6 +68,15 @@ CASES = [
          q_num_heads=4, kv_num_heads=2, update_rule="gated", outputs=2),
     case("LinearAttention", X, X[..., :4] / 3, random(2, 3, 6), None, None, scales(2, 3, 1) * 20,
          q_num_heads=2, kv_num_heads=2, update_rule="delta", outputs=2),
+    case("VarlenCausalConvWithState", random(6, 8), random(8, 1, 3), int32(0, 1, 6), random(8),
+         random(2, 8, 4), dilation=2, activation="silu", outputs=2),
+    case("GatedDeltaNet", *DELTA, None, X[..., :4], X[..., 4:], STATE, random(4), random(4, high=1),
+         gate_activation="qwen", beta_activation="sigmoid", qk_l2_norm=1, outputs=2),
+    case("GatedDeltaNet", *(x.reshape(6, *x.shape[2:]) for x in DELTA), int32(0, 4, 6),
+         random(6, 4, 8), scales(6, 4) * 20, None, random(4), random(32), gate_activation="kda",
+         qk_l2_norm=1, outputs=2),
+    case("GatedDeltaNet", random(6, 52), None, None, None, -scales(6, 4), None, STATE, scale=0.3,
+         update_rule="gated", outputs=2),
     case("LinearAttentionGate", X * 30, random(8), -scales(8), X, outputs=2),
     case("GatedAdd", X, -X / 3, random(2, 3, 1)),
     case("GatedRMSNorm", X, random(4), X[::-1], epsilon=0.1),
@@ -95,7 +108,11 @@ def test_padded_chunks_of_queries():
 
     def specified(outputs):
         y, key, value = outputs
-        return [x for i in (0, 1) for x in (y[i, : counts[i]], *np.stack([key, value])[:, i, :, : totals[i]])]
+        return [
+            x
+            for i in (0, 1)
+            for x in (y[i, : counts[i]], *np.stack([key, value])[:, i, :, : totals[i]])
+        ]
 
     expected = specified(onnx_runtime(model, feed))
     for backend in BACKENDS:

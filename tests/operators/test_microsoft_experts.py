@@ -11,7 +11,6 @@ from tests.operators.support import (
     node_model,
     onnx_runtime,
     random,
-    run,
 )
 from tests.operators.test_microsoft import FORMS
 from tests.operators.test_quantized import codes, scales
@@ -34,15 +33,15 @@ def mixture(tokens, logits=None, **attributes):
 
 
 def quantised(tokens, bits, block=None, zeros=False, router=None, **attributes):
-    def layer(columns, depth, bits):
+    def layer(columns, depth):
         shape = (EXPERTS, columns, depth // block) if block else (EXPERTS, columns)
         points = codes(*shape[:-1], -(-shape[-1] * bits // 8)) if zeros else None
         weights = codes(EXPERTS, columns, depth * bits // 8)
         return [weights, scales(*shape) * 16 / 2**bits, random(EXPERTS, columns)], points
 
     width = INNER * (2 if "swiglu_fusion" in attributes else 1)
-    first, first_zeros = layer(width, HIDDEN, bits)
-    second, second_zeros = layer(HIDDEN, INNER, attributes.get("fc2_expert_weight_bits", bits))
+    first, first_zeros = layer(width, HIDDEN)
+    second, second_zeros = layer(HIDDEN, INNER)
     operands = random(tokens, HIDDEN), random(tokens, EXPERTS), *first, *second, None, None, None
     attributes |= {"expert_weight_bits": bits} | ({"block_size": block} if block else {})
     return node_model(
@@ -60,13 +59,23 @@ def quantised(tokens, bits, block=None, zeros=False, router=None, **attributes):
         quantised(FEW, 4, k=2, activation_type="identity"),
         quantised(FEW, 8, zeros=True, k=2, **SWIGLU),
         quantised(FEW, 4, zeros=True, k=2, router=scales(FEW, EXPERTS) * 20),
-        quantised(FEW, 2, 16, zeros=True, k=2, fc2_expert_weight_bits=4, **SWIGLU),
+        quantised(FEW, 2, 16, zeros=True, k=2, **SWIGLU),
         quantised(FEW, 4, 32, k=2, router=scales(FEW, EXPERTS), normalize_routing_weights=1),
         quantised(MANY, 4, 16, zeros=True, k=2, **GPT_OSS),
     ],
 )
 def test_like_onnx_runtime(model, feed):
     check(model, feed, onnx_runtime, forms=FORMS, rtol=1e-4, atol=2e-5)
+
+
+def test_layers_of_different_widths():
+    model, feed = quantised(FEW, 8, k=2)
+    narrow = codes(EXPERTS, HIDDEN, INNER // 2)
+    feed["x5"] = np.stack([narrow & 15, narrow >> 4], -1).reshape(-1, HIDDEN, INNER) + 120
+    expected = onnx_runtime(model, feed)  # It cannot mix widths, so it gets the codes as bytes.
+    options = {"k": 2, "expert_weight_bits": 8, "fc2_expert_weight_bits": 4}
+    mixed = node_model("com.microsoft.QMoE", *(feed | {"x5": narrow}).values(), **options)
+    check(*mixed, expected, forms=["weights"], rtol=1e-4, atol=2e-5)
 
 
 def test_the_early_order_of_the_weights_sizes():
@@ -84,6 +93,13 @@ def test_an_expert_without_tokens_is_not_computed(tokens):
     expected = onnx_runtime(model, feed) if tokens else feed["x0"]
     feed["x2"][1] = feed["x4"][1] = np.nan
     check(model, feed, expected, forms=["symbolic"], rtol=1e-4, atol=2e-5)
+
+
+def test_quantised_weights_stay_so_in_memory():
+    model, _ = in_form(*quantised(MANY, 4, 32, k=2), "weights")
+    in_file = sum(len(tensor.raw_data) for tensor in model.graph.initializer)
+    with onnxjit.ExecutionSession(model, cache=False) as session:
+        assert in_file / 2 < session.stats.weight_bytes < in_file * 1.1
 
 
 def test_what_onnx_runtime_has_only_for_a_gpu_is_refused():

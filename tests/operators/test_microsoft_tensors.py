@@ -10,14 +10,14 @@ from tests.operators.test_quantized import codes, scales
 X, IMAGES = random(2, 3, 4), random(2, 3, 5, 6)
 BOXES = np.array([[0, 0, 1, 1], [0.8, 0.1, 0.3, 1.2], [0.125, -0.3, 0.625, 0.7]], np.float32)
 WORDS = np.array([["", "a", "abc"], ["four", "seven 7", "naïve text"]], object)
+HALVES = codes(3, 2, 2, 4), np.float32(0.25), np.uint8(100)  # Whose sums round at exact ties.
 TABLES = codes(5, 8), codes(4, 8), codes(2, 8), codes(8), codes(8)[::-1]
 
 
 def bnb4(rows, depth, **attributes):
-    width = depth if attributes.get("transB", 1) else 5
     weights = codes(-(-5 * depth // 2)), scales(-(-5 * depth // 16)) * 30
     return case(
-        "MatMulBnb4", random(2, rows, width), *weights, K=depth, N=5, block_size=16, **attributes
+        "MatMulBnb4", random(1, rows, depth), *weights, K=depth, N=5, block_size=16, **attributes
     )
 
 
@@ -38,13 +38,21 @@ CASES = [
            strides=[2] * len(sizes), pads=[pad] * 2 * len(sizes), ceil_mode=1,
            count_include_pad=counts)
       for sizes, pad, counts in [((6, 8), 1, 1), ((6,), 0, 1), ((4, 4, 6), 1, 1), ((6, 8), 1, 0)]),
+    case("QLinearAveragePool", *HALVES, np.float32(0.25), np.uint8(7), kernel_shape=[2, 2]),
+    case("QLinearAdd", *HALVES, codes(4), *HALVES[1:], np.float32(0.5), np.uint8(7)),
+    case("QLinearGlobalAveragePool", *HALVES, np.float32(0.25), np.uint8(7), channels_last=1),
+    case("FusedGemm", X[0], X[1], transB=1, activation="Celu", activation_alpha=0.7),
+    case("MultiHeadAttention", X, random(2, 5, 4), random(2, 5, 4, high=1), num_heads=2,
+         unidirectional=1),
+    case("MultiHeadAttention", X, X / 2, -X, None, int32([0, 1, 1], [0, 0, 1]), num_heads=2,
+         unidirectional=1, mask_filter_value=float(np.finfo(np.float32).min)),
+    pytest.param(*node_model("MemcpyToHost", X, opset=13)),
     case("MatMulInteger16", codes(3, 8, dtype=np.int16), codes(8, 5, dtype=np.int16)),
     case("QEmbedLayerNormalization", IDS, IDS % 2, *TABLES, int32([1, 1, 0], [1, 1, 1]),
          *scales(5), *codes(5), outputs=2),
     bnb4(1, 32, quant_type=0),
     bnb4(9, 48, quant_type=1),
     bnb4(3, 21, quant_type=1),
-    bnb4(3, 32, quant_type=0, transB=0),
     case("NhwcMaxPool", codes(2, 5, 6, 3, dtype=np.int8), kernel_shape=[2, 3], strides=[2, 2],
          pads=[1, 0, 0, 1], ceil_mode=1),
     case("TransposeMatMul", X, X[0], transB=1, alpha=0.5),
@@ -62,7 +70,7 @@ CASES = [
     case("DynamicTimeWarping", np.round(random(9, 4))),
     case("ExpandDims", X, np.int32(-2)),
     case("GatherND", X, int32([1, 2], [0, -1])),
-    case("GridSample", IMAGES, random(2, 3, 2, 2) * 0.6, mode="bicubic", padding_mode="border"),
+    case("GridSample", IMAGES, random(2, 3, 2, 2) * 0.6, mode="bicubic", align_corners=1),
     case("GridSample", IMAGES, random(2, 3, 2, 2) * 0.6),
     case("Inverse", random(2, 4, 4) + 3 * np.eye(4, dtype=np.float32)[::-1]),
     case("Pad", X, np.array([0, 1, 2, 0, -1, 1]), np.float32([3])),
@@ -91,6 +99,18 @@ def test_the_first_four_bit_format(model, feed):
             raise
         pytest.skip("ONNX Runtime has this kernel only for AVX-512")
     check(model, feed, expected, forms=FORMS, atol=1e-5)
+
+
+def test_bitsandbytes_weights_that_are_not_transposed():
+    name, sizes = "com.microsoft.MatMulBnb4", {"K": 32, "N": 5, "block_size": 16, "quant_type": 1}
+    weights, x = (codes(80), scales(10)), random(3, 5)
+    (matrix,) = onnx_runtime(*node_model(name, np.eye(32, dtype=np.float32), *weights, **sizes))
+    check(*node_model(name, x, *weights, transB=0, **sizes), x @ matrix.T, forms=FORMS)
+
+
+def test_layer_normalization_from_before_the_standard_has_the_type_of_its_scale():
+    model = node_model("LayerNormalization", X.astype(np.float16), X[0, 0], X[0, 1], opset=13)
+    check(*model, onnx_runtime, forms=FORMS, atol=1e-5)
 
 
 def test_the_distance_between_close_points_far_from_the_origin():

@@ -1,9 +1,10 @@
-// The layers of sequence models whose state has a fixed size. LinearAttention is a recurrence on
-// one matrix for each head, as a kernel whose steps are tokens.
+// Linear attention: a recurrence on one matrix for each head, as a kernel whose steps are tokens.
 #include <array>
 
+#include "core/onnx/activations.h"
 #include "core/onnx/attention_parts.h"
 #include "core/onnx/operands.h"
+#include "core/onnx/ragged.h"
 #include "core/onnx/recurrence.h"
 
 namespace oj {
@@ -163,66 +164,108 @@ Results microsoft_linear_attention(OnnxNode& node) {
   return run_recurrence(node, read_operands(node, {query_heads, key_heads, heads}));
 }
 
-/// Convolves `x`, which is [batch, channel, token], after `past` or else zeros. Gives the result,
-/// and the past and `x` joined.
-std::array<Array, 2> convolve_causally(OnnxNode& node, const Array& x, const Array& given_bias,
-                                       Array past) {
+/// GatedDeltaNet's queries, keys and values as [..., head, channel]. Where they are packed side by
+/// side, the state tells their sizes.
+std::array<Array, 3> read_token_heads(OnnxNode& node) {
+  if (node.has_input(1)) return {node.input(0), node.input(1), node.input(2)};
+  const Array packed = node.input(0);
+  const Array state = ranked_input(node, 6, 4);
+  const Dim key_heads = divide_evenly(node.builder(), packed.dim(-1) - state.dim(1) * state.dim(2),
+                                      2 * state.dim(3), "the width of the queries and keys");
+  node.builder().check(is_less(0, key_heads), "the packed input is too narrow for the state");
+  const Dim width = key_heads * state.dim(3);
+  const size_t last = packed.axis(-1);
+  const auto part = [&](const Dim& begin, const Dim& heads, const Dim& channels) {
+    return reshape(slice(packed, last, begin, heads * channels),
+                   concatenated(subrange(packed.shape(), 0, last), {heads, channels}));
+  };
+  return {part(0, key_heads, state.dim(3)), part(width, key_heads, state.dim(3)),
+          part(2 * width, state.dim(1), state.dim(2))};
+}
+
+enum class Gate : uint8_t { None, Softplus, Sigmoid };
+
+Gate read_gate(OnnxNode& node) {
+  const size_t name =
+      node.choice("gate_activation", {"none", "softplus", "qwen", "sigmoid", "kda"});
+  return static_cast<Gate>((name + 1) / 2);
+}
+
+/// The logarithm of the decay, from `x` of [..., head, key channel or 1].
+Array activate_decay(OnnxNode& node, const Array& x) {
+  const Gate gate = read_gate(node);
+  if (gate == Gate::None) return x;
+  const auto by_head = [&](size_t index) {
+    const Array given = cast(node.input(index), kStateType);
+    const Dim width = divide_evenly(node.builder(), given.size(), x.dim(-2), "the gate's size");
+    return reshape(given, {x.dim(-2), width});
+  };
+  const Array rate = exp(by_head(7));
+  const Array shifted = x + by_head(8);
+  if (gate == Gate::Softplus) return 0 - rate * map(softplus, shifted);
+  return node.real("gate_lower_bound", -5) * map(sigmoid, rate * shifted);
+}
+
+// Sequences of different lengths are padded with tokens that leave the state as it is.
+Results gated_delta_net(OnnxNode& node) {
+  refuse_flags(node, {"state_update_capacity"});
+  check_update_rule(node);
+  node.ignore("beta_activation");  // By a rule that has no beta, or no decay.
+  node.ignore("gate_lower_bound");
+  const double epsilon = read_gate(node) == Gate::Sigmoid ? 1e-6 : 1e-12;
   Builder& builder = node.builder();
-  const Dim taps = node.input(1).dim(2);
-  builder.check(is_less(0, taps), "the kernel is empty");
-  const Array weights = shaped_input(node, 1, {x.dim(1), 1, taps});
-  const Array bias = given_bias ? require_shape(given_bias, {x.dim(1)}, "the bias") : Array();
-  const int64_t dilation = count_attribute(node, "dilation", 1);
-  const bool is_activated = node.choice("activation", {"none", "silu", "swish"}) != 0;
-
-  const Shape state_shape{x.dim(0), x.dim(1), max(taps - 1, 0) * dilation};
-  if (!past) past = builder.compute(x.dtype(), state_shape, [](const Coordinates&) { return 0; });
-  const Array samples = concat({require_shape(past, state_shape, "the past"), x}, 2);
-  const Array y = builder.compute(x.dtype(), x.shape(), [&](const Coordinates& i) {
-    const Coordinates k = make_coordinates({taps});
-    const Expr term =
-        weights.at({i[1], 0, k[0]}) * samples.at({i[0], i[1], i[2] + k[0] * dilation});
-    Expr sum = reduce(Reduction::Sum, whole_ranges(k), term);
-    if (bias) sum = sum + bias.at({i[1]});
-    return is_activated ? sum / (1 + exp(-sum)) : sum;
-  });
-  return {y, samples};
-}
-
-Results convolve_with_state(OnnxNode& node, const Array& x, const Array& past) {
-  const auto [y, samples] = convolve_causally(node, x, node.optional_input(2), past);
-  return {y, slice(samples, 2, x.dim(2), samples.dim(2) - x.dim(2))};
-}
-
-Results causal_convolution(OnnxNode& node) {
-  return convolve_with_state(node, ranked_input(node, 0, 3), node.optional_input(3));
-}
-
-Results microsoft_causal_convolution(OnnxNode& node) {
-  refuse_flags(node, {"input_channel_offset", "input_channels", "state_length",
-                      "state_update_capacity", "state_window"});
-  if (node.integer("ndim", 1) != 1) unsupported("an 'ndim' other than 1 is not supported");
-  if (node.integer("state_channels_last", -1) != -1)
-    unsupported("attribute 'state_channels_last' is not supported");
-  if (!node.flag("channels_last")) return causal_convolution(node);
-
-  // The channels may have several axes.
-  const Shape channels = subrange(node.input(0).shape(), 2);
-  const auto channels_first = [&](const Array& x) {
-    return x ? transpose(reshape(x, {x.dim(0), x.dim(1), product(channels)}), {0, 2, 1}) : x;
+  const auto [query, key, value] = read_token_heads(node);
+  const Shape outer = subrange(query.shape(), 0, query.axis(-2));
+  const Dim tokens = product(outer);
+  const Dim heads = value.dim(-2);
+  divide_evenly(builder, heads, query.dim(-2), "the number of value heads");
+  std::optional<RaggedBatch> ragged;
+  if (node.has_input(3)) ragged.emplace(node.input(3), tokens);
+  const auto in_heads = [&](const Array& x) {
+    const Shape own{x.dim(-2), x.dim(-1)};
+    require_shape(x, concatenated(outer, own), "an input");
+    if (ragged)
+      return transpose(ragged->pad(reshape(x, concatenated({tokens}, own))), {0, 2, 1, 3});
+    if (outer.size() == 2) return transpose(x, {0, 2, 1, 3});
+    const Dim batch = node.input(6).dim(0);
+    const Dim length = divide_evenly(builder, tokens, batch, "the number of tokens");
+    return transpose(reshape(x, concatenated({batch, length}, own)), {0, 2, 1, 3});
   };
-  const auto channels_last = [&](const Array& x) {
-    return reshape(transpose(x, {0, 2, 1}), concatenated({x.dim(0), x.dim(2)}, channels));
+  const auto unit = [&](const Array& given) {
+    Array x = cast(given, kStateType);
+    if (!node.flag("qk_l2_norm")) return x;
+    return x * (1 / sqrt(reduce(Reduction::Sum, x * x, {x.axis(-1)}) + epsilon));
   };
-  return map_to_vector(convolve_with_state(node, channels_first(node.input(0)),
-                                           channels_first(node.optional_input(3))),
-                       channels_last);
+  const auto gate = [&](size_t index) {
+    Array x = cast(node.input(index), kStateType);
+    return x.rank() == query.rank() ? x : reshape(x, concatenated(outer, {heads, 1}));
+  };
+
+  Operands x{.query = in_heads(unit(query)),
+             .key = in_heads(unit(require_shape(key, query.shape(), "the keys"))),
+             .value = in_heads(cast(value, kStateType))};
+  const Shape steps = subrange(x.value.shape(), 0, 3);
+  x.state_shape = {steps[0], heads, query.dim(-1), value.dim(-1)};
+  const Array past = shaped_input(node, 6, {steps[0], heads, value.dim(-1), query.dim(-1)});
+  x.past = past ? transpose(past, {0, 1, 3, 2})
+                : expand(builder.from_elements(kStateType, {}, {0}), x.state_shape);
+  if (node.has_input(4)) {
+    x.decay =
+        expand(exp(in_heads(activate_decay(node, gate(4)))), concatenated(steps, {query.dim(-1)}));
+  }
+  if (node.has_input(5)) {
+    const bool is_raw = node.choice("beta_activation", {"none", "sigmoid"}) == 1;
+    x.rate =
+        transpose(reshape(in_heads(is_raw ? map(sigmoid, gate(5)) : gate(5)), steps), {0, 2, 1});
+  }
+  const Results results = run_recurrence(node, x);
+  return {reshape(ragged ? ragged->unpad(results[0]) : results[0], value.shape()),
+          transpose(results[1], {0, 1, 3, 2})};
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"CausalConvWithState", causal_convolution},
     {"LinearAttention", linear_attention},
-    {"com.microsoft.CausalConvWithState", microsoft_causal_convolution},
+    {"com.microsoft.GatedDeltaNet", gated_delta_net},
     {"com.microsoft.LinearAttention", microsoft_linear_attention},
 });
 

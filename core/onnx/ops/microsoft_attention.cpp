@@ -1,5 +1,7 @@
 // ONNX Runtime's attention operators for encoders, and for decoders whose cache grows.
 #include <array>
+#include <cmath>
+#include <limits>
 
 #include "core/onnx/attention_parts.h"
 #include "core/onnx/kv_buffer.h"
@@ -28,7 +30,9 @@ Expr is_unmasked(const Array& mask, const Shape& scores, const ScorePosition& at
     const Expr begin = cast(mask.at({batch + at.batch}, equal(size, 2 * batch)), DType::I64);
     return (begin <= at.key) & (cast(mask.at({at.batch}), DType::I64) > at.key);
   }
-  if (mask.rank() == 2) return expand(mask, {batch, scores[3]}).at({at.batch, at.key}) > 0;
+  // One entry for all the keys of a row favours none of them.
+  if (mask.rank() == 2)
+    return equal(mask.dim(1), 1) | (expand(mask, {batch, scores[3]}).at({at.batch, at.key}) > 0);
   if (mask.rank() != 3) unsupported("a mask of type {} is not supported", mask.type());
   return expand(mask, {batch, scores[2], scores[3]}).at({at.batch, at.query, at.key}) > 0;
 }
@@ -39,11 +43,16 @@ Array masked_scores(OnnxNode& node, const Heads& x, const Dim& past_length, cons
   const double masked_value = node.real("mask_filter_value", kDefaultMaskValue);
   const bool is_causal = node.flag("unidirectional");
   const Array scores = plus_optional(attention_scores(x.query, x.key, nonzero_scale(node)), bias);
+  // ONNX Runtime hides later keys by the lowest f32, so a mask of that value ties with them.
+  constexpr double kLowest = std::numeric_limits<float>::lowest();
+  const double hidden = mask && masked_value <= kLowest ? kLowest : -INFINITY;
+  const bool has_later_keys = !node.builder().are_equal(past_length + scores.dim(2), scores.dim(3));
   return adjust_scores(scores, [&](Expr score, const ScorePosition& at) {
     if (mask) score = select(is_unmasked(mask, scores.shape(), at), score, score + masked_value);
     if (!is_causal) return score;
-    const Expr is_alone = equal(scores.dim(2), 1);
-    return hide_unless(is_alone | is_in_window(past_length + at.query, at.key, -1, 0), score);
+    // The last query sees every key, even where there are more keys than queries.
+    const Expr sees_all = has_later_keys ? equal(at.query, scores.dim(2) - 1) : false;
+    return select(sees_all | is_in_window(past_length + at.query, at.key, -1, 0), score, hidden);
   });
 }
 

@@ -11,6 +11,9 @@ namespace {
 constexpr int64_t kByteBits = 8;
 constexpr int64_t kInt8Accuracy = 4;
 
+// Looking codes up in a table is so slow that a second row repays decoding them just once.
+constexpr int64_t kRowsWorthTiles = 2;
+
 int64_t read_bits(OnnxNode& node) {
   const int64_t bits = node.integer("bits", 4);
   if (bits != 2 && bits != 4 && bits != kByteBits)

@@ -14,6 +14,11 @@ namespace {
 
 constexpr int kByteBits = 8;
 
+// From this many tokens for each expert on, they go through it together. Codes must be decoded for
+// that, and are quick to read again for each token.
+constexpr int64_t kTokensWorthTiles = 3;
+constexpr int64_t kTokensWorthDecoding = 12;
+
 enum class Activation : uint8_t { Relu, Gelu, Silu, Identity, SwiGlu };
 
 /// One of the two layers of all the experts. The bias may be absent.
@@ -137,7 +142,9 @@ class Mixture {
   Array add_expert(const Array& sum, const Array& x, const Array& number) const {
     Builder& builder = x.builder();
     const Dim k = routes_.experts.dim(1);
-    const auto flat = [&](const Array& a) { return reshape(builder.refine(a.value()), {a.size()}); };
+    const auto flat = [&](const Array& a) {
+      return reshape(builder.refine(a.value()), {a.size()});
+    };
     const Expr expert = builder.read(number).front();
     const Array is_own =
         map([&](const Expr& chosen) { return equal(chosen, expert); }, flat(routes_.experts));
@@ -177,10 +184,11 @@ Array read_logits(OnnxNode& node) {
 
 Array mix(OnnxNode& node, const Layer& first, const Layer& second, const Routes& routes) {
   const Array given = node.input(0);
+  const int64_t enough = is_float(node.input(2).dtype()) ? kTokensWorthTiles : kTokensWorthDecoding;
   const Mixture mixture(node, first, second, routes);
   const Array y = choose_by_rows(
       reshape(widen(given), {routes.experts.dim(0), given.dim(-1)}),
-      ceil_div(kRowsWorthTiles * node.input(1).dim(1), routes.experts.dim(1)),
+      ceil_div(enough * node.input(1).dim(1), routes.experts.dim(1)),
       [&](const Array& x) { return mixture.token_by_token(x); },
       [&](const Array& x) { return mixture.expert_by_expert(x); });
   return cast(reshape(y, given.shape()), given.dtype());

@@ -40,8 +40,8 @@ Results gated_rms_norm(OnnxNode& node) {
 
 Results linear_attention_gate(OnnxNode& node) {
   const Array a = node.input(0);
-  const Array decay = map(softplus, widen(a) + wide_input(node, 1, {a.dim(-1)})) *
-                      wide_input(node, 2, {a.dim(-1)});
+  const Array decay =
+      map(softplus, widen(a) + wide_input(node, 1, {a.dim(-1)})) * wide_input(node, 2, {a.dim(-1)});
   const Array b = shaped_input(node, 3, a.shape());
   return {cast(decay, a.dtype()), b ? map(sigmoid, b) : Array()};
 }
@@ -142,7 +142,8 @@ Results group_router(OnnxNode& node) {
   constexpr double kLeastWeight = 1e-20;
   const Array given = node.input(0);
   Array logits = reshape(widen(given), {product(leading(given)), given.dim(-1)});
-  if (node.has_input(2)) logits = matmul(logits, transpose(widen(ranked_input(node, 2, 2)), {1, 0}));
+  if (node.has_input(2))
+    logits = matmul(logits, transpose(widen(ranked_input(node, 2, 2)), {1, 0}));
   const Array weights = map(sigmoid, logits);
   const Array scores = weights + wide_input(node, 1, {logits.dim(1)});
 
@@ -155,9 +156,9 @@ Results group_router(OnnxNode& node) {
       reshape(is_among_largest(group_scores, count_attribute(node, "topk_group", 1)),
               {logits.dim(0), groups, 1});
   const Array candidates = reshape(where(is_open, grouped, -INFINITY), logits.shape());
-  const Array routed = where(is_among_largest(candidates, count_attribute(node, "top_k")),
-                             log(combine(Op::Max, weights, kLeastWeight)),
-                             node.real("router_sentinel", -10000));
+  const Array routed =
+      where(is_among_largest(candidates, count_attribute(node, "top_k")),
+            log(combine(Op::Max, weights, kLeastWeight)), node.real("router_sentinel", -10000));
   return {cast(routed, given.dtype()), scores, weights};
 }
 

@@ -62,10 +62,10 @@ Results reorder_output(OnnxNode& node) {
 
 /// FusedConv on NCHW operands. `sum` may be absent.
 Array fused_conv(OnnxNode& node, const Array& x, const Array& weights, const Array& sum) {
-  return apply_operator("com.microsoft.FusedConv", {x, weights, node.optional_input(2), sum},
-                        copy_attributes(node, {"activation", "activation_params", "auto_pad",
-                                               "dilations", "group", "kernel_shape", "pads",
-                                               "strides"}));
+  return apply_operator(
+      "com.microsoft.FusedConv", {x, weights, node.optional_input(2), sum},
+      copy_attributes(node, {"activation", "activation_params", "auto_pad", "dilations", "group",
+                             "kernel_shape", "pads", "strides"}));
 }
 
 // Filters are always in blocks. Their input channels are too if they fill one. If they do not, the
@@ -84,15 +84,16 @@ Results nchwc_conv(OnnxNode& node) {
                      channel_block()};
   const Array weights =
       reshape(transpose(reshape(given, stored), {0, 5, 1, 4, 2, 3}), to_shape(sizes));
-  return blocked(fused_conv(node, is_deep || is_depthwise ? unblocked_input(node, 0) : node.input(0),
+  return blocked(fused_conv(node,
+                            is_deep || is_depthwise ? unblocked_input(node, 0) : node.input(0),
                             weights, node.has_input(3) ? unblocked_input(node, 3) : Array()));
 }
 
 Array pool(OnnxNode& node, std::string_view type, const Array& x) {
-  return apply_operator(type, {x},
-                        copy_attributes(node, {"auto_pad", "ceil_mode", "count_include_pad",
-                                               "dilations", "kernel_shape", "pads", "storage_order",
-                                               "strides"}));
+  return apply_operator(
+      type, {x},
+      copy_attributes(node, {"auto_pad", "ceil_mode", "count_include_pad", "dilations",
+                             "kernel_shape", "pads", "storage_order", "strides"}));
 }
 
 Results nchwc_pool(OnnxNode& node) {

@@ -81,23 +81,36 @@ Array quantized_output(OnnxNode& node, const Array& y, size_t scale) {
                   node.input(0).dtype());
 }
 
-template <Op kOperation>
-Results qlinear_binary(OnnxNode& node) {
-  return quantized_output(node, combine(kOperation, real_input(node, 0), real_input(node, 3)), 6);
+/// `steps` of the output's scale as its codes. Sums and averages of codes are often exact ties, and
+/// these kernels add the zero point at input `index` before they round to even.
+Array round_after_shift(OnnxNode& node, const Array& steps, size_t index) {
+  const Array zero_point = scalar_input(node, index);
+  return quantize(plus_optional(steps, zero_point), Array(),
+                  zero_point ? zero_point.dtype() : node.input(0).dtype());
+}
+
+/// The codes of the operand at input `first`, less their zero point.
+Array centred_input(OnnxNode& node, size_t first) {
+  return centre(node.input(first), scalar_input(node, first + 2));
+}
+
+Array scale_at(OnnxNode& node, size_t index) { return reshape(node.input(index), {}); }
+
+Results qlinear_add(OnnxNode& node) {
+  const auto steps = [&](size_t first) {
+    return cast(centred_input(node, first), DType::F32) *
+           (scale_at(node, first + 1) / scale_at(node, 6));
+  };
+  return round_after_shift(node, steps(0) + steps(3), 7);
+}
+
+Results qlinear_mul(OnnxNode& node) {
+  return quantized_output(node, real_input(node, 0) * real_input(node, 3), 6);
 }
 
 template <Array (*kFunction)(OnnxNode&, const Array&)>
 Results qlinear_unary(OnnxNode& node) {
   return quantized_output(node, kFunction(node, real_input(node, 0)), 3);
-}
-
-/// The same for a function of an image that may have its channels last.
-template <Array (*kFunction)(OnnxNode&, const Array&)>
-Results qlinear_pool(OnnxNode& node) {
-  const Array x = real_input(node, 0);
-  const size_t channels = node.flag("channels_last") ? x.axis(-1) : 1;
-  return quantized_output(node, move_axis(kFunction(node, move_axis(x, channels, 1)), 1, channels),
-                          3);
 }
 
 Array leaky_relu(OnnxNode& node, const Array& x) {
@@ -106,9 +119,13 @@ Array leaky_relu(OnnxNode& node, const Array& x) {
 
 Array sigmoid(OnnxNode& /*node*/, const Array& x) { return apply_operator("Sigmoid", {x}, {}); }
 
-Array softmax_of_opset(OnnxNode& node, const Array& x) {
+// The kernel takes a whole number of codes for a probability of 1.
+Results qlinear_softmax(OnnxNode& node) {
+  const Array x = real_input(node, 0);
   const size_t axis = x.axis(node.integer("axis", -1));
-  return softmax(x, axis_range(axis, node.integer("opset") < 13 ? x.rank() : axis + 1));
+  const Array y = softmax(x, axis_range(axis, node.integer("opset") < 13 ? x.rank() : axis + 1));
+  return quantize(y * apply(Op::Floor, 1 / scale_at(node, 3)), scalar_input(node, 4),
+                  node.input(0).dtype());
 }
 
 Array reduce_mean(OnnxNode& node, const Array& x) {
@@ -136,8 +153,21 @@ Array average_pool(OnnxNode& node, const Array& x) {
   });
 }
 
-Array global_average_pool(OnnxNode& /*node*/, const Array& x) {
-  return mean(x, axis_range(2, x.rank()));
+Results qlinear_average_pool(OnnxNode& node) {
+  const Array x = real_input(node, 0);
+  const size_t channels = x.axis(node.flag("channels_last") ? -1 : 1);
+  const Array y = move_axis(average_pool(node, move_axis(x, channels, 1)), 1, channels);
+  return round_after_shift(node, y / scale_at(node, 3), 4);
+}
+
+Results qlinear_global_average_pool(OnnxNode& node) {
+  const Array x = centred_input(node, 0);
+  const size_t first = node.flag("channels_last") ? 1 : 2;
+  const Axes axes = axis_range(first, first + x.axis(-2));
+  const Dim count = product(subrange(x.shape(), first, first + axes.size()));
+  const Array factor = scale_at(node, 1) / (scale_at(node, 3) * cast(Expr(count), DType::F32));
+  return quantize(cast(reduce(Reduction::Sum, x, axes), DType::F32) * factor, scalar_input(node, 4),
+                  node.input(0).dtype());
 }
 
 Results qlinear_concat(OnnxNode& node) {
@@ -162,15 +192,15 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
     {"com.microsoft.QEmbedLayerNormalization", quantized_embed_layer_normalization},
     {"com.microsoft.QGemm", quantized_gemm},
-    {"com.microsoft.QLinearAdd", qlinear_binary<Op::Add>},
-    {"com.microsoft.QLinearAveragePool", qlinear_pool<average_pool>},
+    {"com.microsoft.QLinearAdd", qlinear_add},
+    {"com.microsoft.QLinearAveragePool", qlinear_average_pool},
     {"com.microsoft.QLinearConcat", qlinear_concat},
-    {"com.microsoft.QLinearGlobalAveragePool", qlinear_pool<global_average_pool>},
+    {"com.microsoft.QLinearGlobalAveragePool", qlinear_global_average_pool},
     {"com.microsoft.QLinearLeakyRelu", qlinear_unary<leaky_relu>},
-    {"com.microsoft.QLinearMul", qlinear_binary<Op::Mul>},
+    {"com.microsoft.QLinearMul", qlinear_mul},
     {"com.microsoft.QLinearReduceMean", qlinear_unary<reduce_mean>},
     {"com.microsoft.QLinearSigmoid", qlinear_unary<sigmoid>},
-    {"com.microsoft.QLinearSoftmax", qlinear_unary<softmax_of_opset>},
+    {"com.microsoft.QLinearSoftmax", qlinear_softmax},
     {"com.microsoft.QLinearWhere", qlinear_where},
 });
 

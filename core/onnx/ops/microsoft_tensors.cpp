@@ -13,6 +13,12 @@ Results as_standard(OnnxNode& node) { return operator_table().at(node.type())->l
 
 Results copy(OnnxNode& node) { return node.any_input(0); }
 
+Results pad(OnnxNode& node) {
+  const Array x = node.input(0);
+  return apply_operator("Pad", {x, reshape(node.input(1), {2 * x.rank()}), node.optional_input(2)},
+                        copy_attributes(node, {"mode"}));
+}
+
 Results trilu(OnnxNode& node) {
   return apply_operator("Trilu", {node.input(0), node.optional_input(1)},
                         {{"upper", Tensor::scalar(node.integer("upper", 1))}});
@@ -49,9 +55,10 @@ Results unfold(OnnxNode& node) {
   const int64_t step = count_attribute(node, "step", 1);
   const Dim length = at_least(node.builder(), x.shape()[axis], size, "the size of the axis");
   const Shape windows = replaced(x.shape(), axis, floor_div(length - size, step) + 1);
-  return node.builder().compute(x.dtype(), concatenated(windows, {size}), [&](const Coordinates& i) {
-    return x.at(replaced(subrange(i, 0, x.rank()), axis, i[axis] * step + i.back()));
-  });
+  return node.builder().compute(
+      x.dtype(), concatenated(windows, {size}), [&](const Coordinates& i) {
+        return x.at(replaced(subrange(i, 0, x.rank()), axis, i[axis] * step + i.back()));
+      });
 }
 
 // By differences, since a² + b² - 2ab loses the distance between close points.
@@ -89,7 +96,8 @@ Results crop_and_resize(OnnxNode& node) {
   Builder& builder = node.builder();
   const Array x = ranked_input(node, 0, 4);
   const Array images = ranked_input(node, 2, 1);
-  const Array boxes = require_shape(cast(node.input(1), DType::F32), {images.size(), 4}, "the boxes");
+  const Array boxes =
+      require_shape(cast(node.input(1), DType::F32), {images.size(), 4}, "the boxes");
   Shape crop = builder.read(reshape(node.input(3), {2}));
   for (Dim& size : crop) size = at_least(builder, size, 1, "the size of a crop");
   const bool is_nearest = node.choice("mode", {"bilinear", "nearest"}) == 1;
@@ -125,7 +133,8 @@ Results crop_and_resize(OnnxNode& node) {
 Results inverse(OnnxNode& node) {
   const Array x = cast(node.input(0), DType::F64);
   node.builder().require_equal(x.dim(-1), x.dim(-2), "the number of columns");
-  return cast(node.builder().call("invert_matrices", {}, {x}, {x.type()})[0], node.input(0).dtype());
+  return cast(node.builder().call("invert_matrices", {}, {x}, {x.type()})[0],
+              node.input(0).dtype());
 }
 
 Results murmur_hash(OnnxNode& node) {
@@ -159,7 +168,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"com.microsoft.GridSample", as_standard},
     {"com.microsoft.Inverse", inverse},
     {"com.microsoft.MurmurHash3", murmur_hash},
-    {"com.microsoft.Pad", as_standard},
+    {"com.microsoft.Pad", pad},
     {"com.microsoft.Range", range},
     {"com.microsoft.Trilu", trilu},
     {"com.microsoft.UnfoldTensor", unfold},

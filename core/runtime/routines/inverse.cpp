@@ -42,7 +42,8 @@ std::vector<Datum> invert_matrices(std::span<Datum> inputs, const RoutineContext
   share_work(context, matrices.size() / area, saturating_mul(area, size),
              [&](int64_t i, int64_t end, int) {
                for (; i < end; ++i)
-                 invert(matrices.data<double>() + i * area, inverses.data<double>() + i * area, size);
+                 invert(matrices.data<double>() + i * area, inverses.data<double>() + i * area,
+                        size);
              });
   return {inverses};
 }
