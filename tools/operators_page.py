@@ -85,7 +85,7 @@ of complex numbers, all but `add` |
 [named_activation.cpp](../core/onnx/named_activation.cpp) |
 | com.microsoft Attention, QAttention | `do_rotary` and 4-D masks, as ONNX Runtime does on a CPU; \
 `past_present_share_buffer` |
-| MultiHeadAttention | A 4-D `key_padding_mask`; a shared cache and beam search (inputs 8 and 9) |
+| MultiHeadAttention | A 4-D `key_padding_mask`, as ONNX Runtime does |
 | GroupQueryAttention | `qk_output` together with `sliding_window_cache` |
 | MatMulNBits, GatherBlockQuantized, QMoE | Widths other than 2, 4 and 8 bits |
 | MatMulNBits, QMoE | Weights that are prepacked for a GPU |

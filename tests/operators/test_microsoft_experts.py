@@ -3,11 +3,11 @@
 import numpy as np
 import onnxjit
 import pytest
+from onnx import numpy_helper
 
 from tests.operators.support import (
     check,
     check_fails,
-    in_form,
     node_model,
     onnx_runtime,
     random,
@@ -96,8 +96,13 @@ def test_an_expert_without_tokens_is_not_computed(tokens):
 
 
 def test_quantised_weights_stay_so_in_memory():
-    model, _ = in_form(*quantised(MANY, 4, 32, k=2), "weights")
-    in_file = sum(len(tensor.raw_data) for tensor in model.graph.initializer)
+    model, feed = quantised(FEW, 4, 32, k=2)
+    weights = [numpy_helper.from_array(x, name) for name, x in feed.items()][2:]
+    model.graph.initializer.extend(weights)
+    del model.graph.input[2:]
+    for port in model.graph.input:
+        port.type.tensor_type.shape.dim[0].dim_param = "tokens"
+    in_file = sum(len(tensor.raw_data) for tensor in weights)
     with onnxjit.ExecutionSession(model, cache=False) as session:
         assert in_file / 2 < session.stats.weight_bytes < in_file * 1.1
 

@@ -116,6 +116,8 @@ Compute read_state(OnnxNode& node, const Operands& x, const Coordinates& loops,
 
 Results run_recurrence(OnnxNode& node, const Operands& x) {
   node.ignore("chunk_size");
+  if (arithmetic_type(node.input(0).dtype()) != kStateType)
+    invalid_model("the queries cannot be {}", node.input(0).type());
   const Dim tokens = x.query.dim(2);
   const DType dtype = x.past ? x.past.dtype() : node.input(0).dtype();
   const Value state(kStateType, x.state_shape);
