@@ -157,7 +157,8 @@ void run(const oj_session& session, Inputs inputs, std::span<oj_value*> outputs,
       options.input_names ? gathered : inputs_by_position(model, inputs, gathered);
   const OutputChoice choice(model.outputs, options.output_names, outputs.size());
 
-  const StopRequest stop{options.cancel_token, options.timeout_seconds, options.interrupted, options.context};
+  const StopRequest stop{options.cancel_token, options.timeout_seconds, options.interrupted,
+                         options.context};
   RunOptions run_options{.stop = stop.conditions()};
   std::vector<Tensor> destinations;
   if (options.destinations) {

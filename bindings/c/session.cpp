@@ -130,8 +130,11 @@ int64_t oj_session_trim(const oj_session* session) { return session ? session->s
 void oj_stats_free(oj_stats* stats) { delete static_cast<StatsSnapshot*>(stats); }
 
 oj_status* oj_cache_warm(const char* path, const oj_options* options, oj_stats** stats) {
-  return create(
-      stats, [&] { return loading(options, [&](const Options& chosen) { return new StatsSnapshot(warm_cache(in_file(path), chosen)); }); });
+  return create(stats, [&] {
+    return loading(options, [&](const Options& chosen) {
+      return new StatsSnapshot(warm_cache(in_file(path), chosen));
+    });
+  });
 }
 
 oj_status* oj_dump(const char* path, const oj_options* options, const char* stage,

@@ -24,7 +24,8 @@ Clock::time_point deadline_after(double seconds) {
 StopConditions StopRequest::conditions() const {
   StopConditions stop{.deadline = deadline_after(timeout_seconds)};
   if (token != nullptr) stop.cancelled = &token->cancelled;
-  if (interrupted != nullptr) stop.interrupted = [ask = interrupted, of = context] { return ask(of); };
+  if (interrupted != nullptr)
+    stop.interrupted = [ask = interrupted, of = context] { return ask(of); };
   return stop;
 }
 

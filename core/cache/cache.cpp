@@ -3,8 +3,8 @@
 #include <mutex>
 #include <set>
 
-#include "core/base/error.h"
 #include "core/base/cancellation.h"
+#include "core/base/error.h"
 #include "core/base/log.h"
 #include "core/cache/build_id.h"
 #include "core/cache/layout.h"

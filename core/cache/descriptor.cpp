@@ -43,7 +43,8 @@ void Descriptor::write(std::string_view bytes, int64_t offset) const {
     constexpr size_t kBytesBetweenPolls = 8 << 20;
     Cancellation::poll();
     const size_t size = std::min(bytes.size(), kBytesBetweenPolls);
-    const int64_t count = checked(TEMP_FAILURE_RETRY(pwrite(descriptor_, bytes.data(), size, offset)));
+    const int64_t count =
+        checked(TEMP_FAILURE_RETRY(pwrite(descriptor_, bytes.data(), size, offset)));
     // Starts the write-back, so that little is left for `sync`, which cannot be interrupted.
     if (size < bytes.size()) sync_file_range(descriptor_, offset, count, SYNC_FILE_RANGE_WRITE);
     bytes.remove_prefix(count);

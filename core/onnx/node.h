@@ -45,6 +45,7 @@ class OnnxNode {
     std::vector<bool> wanted_outputs;
     AttributeMap attributes;
     AttributeMap defaults;
+    std::vector<std::string> unknown_attributes;  ///< Those that the operator's schema lacks.
   };
 
   OnnxNode(Builder& builder, Description description);
@@ -104,7 +105,8 @@ class OnnxNode {
   /// Declares that an attribute cannot change the result.
   void ignore(std::string_view name) { read_.emplace(name); }
 
-  /// Throws Unsupported if the node has an attribute that was neither read nor ignored.
+  /// Throws Unsupported if the node has an attribute that was neither read nor ignored. For one
+  /// that is unknown, it only warns.
   void check_all_read() const;
 
  private:
@@ -118,6 +120,8 @@ class OnnxNode {
   Description node_;
   std::set<std::string, std::less<>> read_;
 };
+
+void warn_of_unknown_attribute(const Builder& builder, std::string_view name);
 
 /// What an operator gives: one array, or several. Those that the node does not want may be absent.
 struct Results : std::vector<Array> {

@@ -397,7 +397,8 @@ Subgraph Scope::read_subgraph(const AttributeProto& attribute, std::string path)
     return results;
   };
   const auto port = [](const auto& input) { return read_port(input.name(), input.type()); };
-  return {map_to_vector(graph.output(), declared), lower, map_to_vector(graph.input(), port), find_passed_on(graph)};
+  return {map_to_vector(graph.output(), declared), lower, map_to_vector(graph.input(), port),
+          find_passed_on(graph)};
 }
 
 }  // namespace oj

@@ -35,8 +35,8 @@ class ModelSource {
   bool is_intact() const;
 
   /// Stops depending on the caller's memory and on the files. Large files are copied into the cache
-  /// if they fit beside `entry_bytes`, and that is given. Otherwise they are only kept alive, and `parse` fails if one
-  /// has been overwritten since.
+  /// if they fit beside `entry_bytes`, and that is given. Otherwise they are only kept alive, and
+  /// `parse` fails if one has been overwritten since.
   void retain(std::optional<int64_t> entry_bytes);
 
   /// Lets go of the model for good.

@@ -46,9 +46,9 @@ std::vector<std::pair<InputAxis, InputAxis>> find_namesakes(const Program& progr
 void settle_source(ModelSource& source, const Artifact& artifact, const Options& options,
                    SessionStats& stats) {
   const Program& program = artifact.program;
-  const bool may_need_variant =
-      program.has_demands || !program.signature.overridable.empty() ||
-      !program.accelerator_kernels.empty() || !find_namesakes(program).empty();
+  const bool may_need_variant = program.has_demands || !program.signature.overridable.empty() ||
+                                !program.accelerator_kernels.empty() ||
+                                !find_namesakes(program).empty();
   if (!(may_need_variant || program.has_assumptions) || options.max_variants == 0)
     return source.release();
   PhaseTimer timer(stats);

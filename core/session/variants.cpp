@@ -64,7 +64,8 @@ std::shared_future<Variants::Shared> Variants::start_loading(Variant wanted,
       loading_.emplace_back(Loading{wanted.assumptions, promise->get_future()}).outcome;
   lock.unlock();
 
-  log(LogLevel::Info, "this run needs a variant of the model, which is compiled unless it is cached");
+  log(LogLevel::Info,
+      "this run needs a variant of the model, which is compiled unless it is cached");
   const auto work = [this, owner, promise, wanted = std::move(wanted)] {
     try {
       promise->set_value(load(wanted));
@@ -85,14 +86,16 @@ Variants::Shared Variants::load(Variant wanted) {
   const std::scoped_lock lock(mutex_);
   kernels_compiled_ += cost.kernels_compiled;
   ++variants_made_;
-  std::erase_if(loading_, [&](const Loading& load) { return load.assumptions == wanted.assumptions; });
+  std::erase_if(loading_,
+                [&](const Loading& load) { return load.assumptions == wanted.assumptions; });
   recent_.push_front(std::make_shared<const Variant>(std::move(wanted)));
   if (std::ssize(recent_) > limit_) recent_.pop_back();
   return recent_.front();
 }
 
 std::vector<Datum> Variants::run(const Assumptions& assumptions, std::span<const Datum> inputs,
-                                 int threads, const RunOptions& options, const std::shared_ptr<void>& owner) {
+                                 int threads, const RunOptions& options,
+                                 const std::shared_ptr<void>& owner) {
   Shared variant = find([&](const Variant& known) {
     return known.assumptions.equal_names_are_equal == assumptions.equal_names_are_equal &&
            known.assumptions.fed_initializers == assumptions.fed_initializers;

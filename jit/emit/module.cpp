@@ -143,6 +143,7 @@ std::string generate(Module::State& state, llvm::CodeGenFileType type) {
   passes->add(new StopWhenCancelled);
   passes->run(state.module);
   delete passes;
+  Cancellation::poll();
   return std::string(output);
 }
 
@@ -171,9 +172,9 @@ Module::Module(const Target& target) : target_(&target), state_(std::make_unique
   state_->module.setDataLayout(state_->machine->createDataLayout());
 }
 
-// An exception may have come through LLVM: see `make_llvm_throw`.
+// Any exception but a cancellation may have come through LLVM: see `make_llvm_throw`.
 Module::~Module() {
-  if (std::uncaught_exceptions() > 0) std::ignore = state_.release();
+  if (std::uncaught_exceptions() > 0 && !Cancellation::is_due()) std::ignore = state_.release();
 }
 
 bool Module::has_function(const std::string& name) const {

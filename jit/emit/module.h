@@ -26,8 +26,7 @@ class Module {
   /// get their CPU's name and a dot before their own.
   void switch_target(const Target& next);
 
-  /// Each of these optimises the module, and so ends its use. If the thread's Cancellation is due
-  /// afterwards, the result may lack functions.
+  /// Each of these optimises the module, and so ends its use.
   Bytes compile();
   std::string assembly();
   std::string llvm_text();

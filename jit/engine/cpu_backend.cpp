@@ -57,12 +57,11 @@ class CpuBackend : public Backend {
     parallel_jobs(shares.size(), [&](size_t share) {
       emit::Module module(target.value());
       for (const size_t i : shares[share]) {
-        if (Cancellation::is_due()) return;
+        Cancellation::poll();
         generate_kernel(module, kernels[i], artifact.program.kernels[i]);
       }
       artifact.objects[share] = module.compile();
     });
-    Cancellation::poll();  // Then the objects are not whole.
     return kernels.size();
   }
 

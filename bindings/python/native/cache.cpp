@@ -2,14 +2,15 @@
 
 #include <string>
 
+#include "bindings/python/native/callbacks.h"
 #include "bindings/python/native/records.h"
 
 namespace onnxjit::python {
 namespace {
 
-py::object warm(py::handle path, const Options& options) {
+py::object warm(py::handle path, Options& options) {
   const std::string text = encode(path);
-  return to_record(*without_gil([&] {
+  return to_record(*interruptibly(options, [&] {
     return detail::create<oj_stats>(oj_cache_warm, detail::c_string(text), options.get());
   }));
 }

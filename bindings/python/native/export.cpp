@@ -5,11 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "bindings/python/native/callbacks.h"
+
 namespace onnxjit::python {
 namespace {
 
 /// `fields` are those of oj_export_settings.
-void export_model(const std::string& path, const Options& options, const py::kwargs& fields) {
+void export_model(const std::string& path, Options& options, const py::kwargs& fields) {
   const std::string output = encode(fields["output"]);
   const std::string stage = encode(fields["stage"]);
   const std::string tag = encode(fields["tag"]);
@@ -29,7 +31,10 @@ void export_model(const std::string& path, const Options& options, const py::kwa
       .most_embedded_bytes = fields["most_embedded_bytes"].cast<int64_t>(),
       .assumed = assumed.data(),
       .assumed_count = assumed.size()};
-  check(without_gil([&] { return oj_export(detail::c_string(path), options.get(), &settings); }));
+  interruptibly(options, [&] {
+    check(oj_export(detail::c_string(path), options.get(), &settings));
+    return true;
+  });
 }
 
 }  // namespace

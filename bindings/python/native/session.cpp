@@ -62,7 +62,8 @@ py::list Session::run(py::handle inputs, const Request& request) {
                          .interrupted = poll_signals,
                          .on_step = request.steps.is_none() ? nullptr : record_step,
                          .state = tied != nullptr ? tied->state.get() : nullptr};
-  if (const CancelToken* token = to_token(request.cancel_token)) options.cancel_token = token->get();
+  if (const CancelToken* token = to_token(request.cancel_token))
+    options.cancel_token = token->get();
   Names chosen;
   if (!request.outputs.is_none()) {
     if (py::isinstance<py::str>(request.outputs)) throw py::type_error("outputs must be a list");

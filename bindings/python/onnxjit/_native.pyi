@@ -44,7 +44,15 @@ class _Runner(Protocol):
 
 @final
 class Session:
-    def __init__(self, model: bytes, is_path: bool, options: Options, timeout: float | None, cancel: CancelToken | None, /) -> None: ...
+    def __init__(
+        self,
+        model: bytes,
+        is_path: bool,
+        options: Options,
+        timeout: float | None,
+        cancel: CancelToken | None,
+        /,
+    ) -> None: ...
     def runner(self) -> _Runner: ...
     def create_state(self, ties: dict[str, str], /) -> State: ...
     def share(self) -> Session: ...

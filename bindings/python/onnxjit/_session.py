@@ -65,8 +65,16 @@ class ExecutionSession:
         options.update(backend=backend, threads=threads, cache=cache, cache_dir=cache_dir)
         self._load(Source.of(model), Settings.of(flags, shapes, **options), timeout, cancel)
 
-    def _load(self, source: Source, settings: Settings, timeout: float | None = None, cancel: _native.CancelToken | None = None) -> None:
-        self._native = _native.Session(source.content, source.is_path, settings.native(), timeout, cancel)
+    def _load(
+        self,
+        source: Source,
+        settings: Settings,
+        timeout: float | None = None,
+        cancel: _native.CancelToken | None = None,
+    ) -> None:
+        self._native = _native.Session(
+            source.content, source.is_path, settings.native(), timeout, cancel
+        )
         digest = self._native.digest()
         if source.digest not in ("", digest):
             name = f"'{source.path}'" if source.is_path else "the model"
