@@ -11,6 +11,7 @@ const Dim kVaries = -1;
 
 // A tensor that can have more ranks than this counts as having any.
 constexpr size_t kMostAlternatives = 5;
+constexpr int64_t kLongestList = 16;
 
 /// `type` as a value that is not a plain tensor would describe it.
 Type loosened(Type type) {
@@ -27,44 +28,45 @@ std::vector<Extents> shapes_of(const Type& type) {
   return type.element_shape ? std::vector<Extents>{*type.element_shape} : type.alternatives;
 }
 
-void set_shapes(Type& type, std::vector<Extents> shapes) {
-  type.element_shape = shapes.size() == 1 ? std::optional(shapes.front()) : std::nullopt;
-  const bool are_few = shapes.size() > 1 && shapes.size() <= kMostAlternatives;
-  type.alternatives = are_few ? std::move(shapes) : std::vector<Extents>();
-}
-
-void merge_elements(Type& type, const Type& other) {
+/// Has `type` cover the tensors of `other` too. It keeps a shape for each rank; and if
+/// `tells_lengths`, for each length of a short vector of integers, which may be a shape itself.
+void merge_elements(Type& type, const Type& other, bool tells_lengths = false) {
   if (other.is_empty) return;
   const std::vector<Extents> added = shapes_of(other);
-  std::vector<Extents> shapes = std::exchange(type.is_empty, false) ? added : shapes_of(type);
-  if (shapes.empty() || added.empty()) return set_shapes(type, {});
-  for (const Extents& shape : added) {
-    const auto peer = std::ranges::lower_bound(shapes, shape.size(), {}, &Extents::size);
-    if (peer == shapes.end() || peer->size() != shape.size()) {
-      shapes.insert(peer, shape);
-      continue;
-    }
-    std::ranges::transform(*peer, shape, peer->begin(),
+  const std::vector<Extents> own = std::exchange(type.is_empty, false) ? added : shapes_of(type);
+  std::map<std::pair<size_t, int64_t>, Extents> merged;
+  for (const Extents& shape :
+       own.empty() || added.empty() ? std::vector<Extents>() : concatenated(own, added)) {
+    const bool is_list = tells_lengths && is_integer(type.dtype) && shape.size() == 1 &&
+                         shape.front() >= 0 && shape.front() <= kLongestList;
+    Extents& peer = merged.try_emplace({shape.size(), is_list ? shape.front() : kInt64Max}, shape)
+                        .first->second;
+    std::ranges::transform(peer, shape, peer.begin(),
                            [](int64_t a, int64_t b) { return a == b ? a : -1; });
   }
-  set_shapes(type, std::move(shapes));
+  if (tells_lengths && merged.size() > kMostAlternatives) return merge_elements(type, other);
+  type.element_shape.reset();
+  type.alternatives.clear();
+  if (merged.size() == 1) {
+    type.element_shape = merged.begin()->second;
+  } else if (merged.size() <= kMostAlternatives) {
+    for (const auto& [key, shape] : merged) type.alternatives.push_back(shape);
+  }
 }
 
 /// The most exact type that covers both.
-Type merge(const Type& a, const Type& b) {
+Type merge(const Type& a, const Type& b, bool tells_lengths = false) {
   Type merged = loosened(a);
   if (a.dtype != b.dtype || merged.kind != loosened(b).kind) {
     invalid_model("a value is {} on one path, but {} on another", a, b);
   }
-  if (a.is_tensor() && b.is_tensor() && a.shape.size() == b.shape.size()) {
-    merged = a;
-    for (size_t axis = 0; axis < a.shape.size(); ++axis) {
-      if (a.shape[axis] != b.shape[axis]) merged.shape[axis] = kVaries;
-    }
-    return merged;
-  }
   merged.optional |= b.optional;
-  merge_elements(merged, loosened(b));
+  merge_elements(merged, loosened(b), tells_lengths);
+  if (!a.is_tensor() || !b.is_tensor() || !merged.element_shape) return merged;
+  merged = a;
+  for (size_t axis = 0; axis < a.shape.size(); ++axis) {
+    if (a.shape[axis] != b.shape[axis]) merged.shape[axis] = kVaries;
+  }
   return merged;
 }
 
@@ -235,7 +237,7 @@ Type with_element(Type container, const Type& element) {
 }
 
 std::vector<Array> build_if(const Array& condition, const Subgraph& then_body,
-                            const Subgraph& else_body) {
+                            const Subgraph& else_body, bool tells_lengths) {
   Builder& builder = condition.builder();
   const Value test = scalar(condition, DType::Bool);
   const std::optional<Shape> of_sizes = builder.known_sizes({builder, test});
@@ -253,7 +255,7 @@ std::vector<Array> build_if(const Array& condition, const Subgraph& then_body,
     const bool takes_variants = of_sizes && builder.prefers_variants(*of_sizes);
     for (size_t i = 0; i < types.size(); ++i) {
       const bool are_ranked = types[i].is_tensor() && second.results[i].is_tensor();
-      types[i] = merge(types[i], second.results[i]);
+      types[i] = merge(types[i], second.results[i], tells_lengths);
       if (takes_variants && are_ranked) types[i].alternatives.clear();
     }
   }

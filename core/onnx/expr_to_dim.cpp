@@ -13,6 +13,9 @@ constexpr int64_t kFinestStep = 1 << 12;
 // f32 holds every whole number up to this.
 constexpr int64_t kLargestExactF32 = 1 << 24;
 
+// Formulas saturate, so a condition can tell whether a product of many sizes is beyond this.
+constexpr int64_t kLargestProduct = int64_t{1} << 53;
+
 struct Fraction {
   Dim numerator;
   int64_t denominator = 1;
@@ -133,12 +136,15 @@ class Converter {
   bool fits(const Dim& number, DType dtype) {
     const Interval range = number.range();
     if (dtype == DType::I64 || dtype == DType::F64) {
-      // The size of a tensor that exists cannot overflow, but other products can.
-      return is_modest(number, kMaxExtent) && (conditions_ != nullptr || !may_overflow(number));
+      if (!is_modest(number, kMaxExtent)) return false;
+      return !may_overflow(number) || stays_within(number, kLargestProduct);
     }
     if (dtype != DType::I32 && dtype != DType::F32) return range.low >= 0 && range.high <= INT8_MAX;
     const int64_t limit = dtype == DType::I32 ? INT32_MAX : kLargestExactF32;
-    if (range.low >= -limit && range.high <= limit) return true;
+    return (range.low >= -limit && range.high <= limit) || stays_within(number, limit);
+  }
+
+  bool stays_within(const Dim& number, int64_t limit) {
     if (conditions_ == nullptr || std::abs(estimate(number)) > limit) return false;
     conditions_->push_back(is_less_equal(number, limit));
     conditions_->push_back(is_less_equal(-limit, number));

@@ -64,8 +64,10 @@ class Dispatcher {
     };
     const Subgraph first = branch(shapes.first(1));
     const Subgraph others = branch(shapes.subspan(1));
-    return build_if(combine(Op::Equal, rank_of({builder, open}), shapes.front().size()), first,
-                    others);
+    const Array fits = builder.call(
+        "has_shape", {}, {{builder, open}, builder.constant(Tensor::vector(shapes.front()))},
+        {Type::tensor(DType::Bool, {})})[0];
+    return build_if(fits, first, others, /*tells_lengths=*/true);
   }
 
   NodeLowering lower_;

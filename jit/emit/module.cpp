@@ -104,7 +104,7 @@ class StopWhenCancelled : public llvm::FunctionPass {
 
   bool runOnFunction(llvm::Function& done) override {
     if (!Cancellation::is_due()) return false;
-    for (llvm::Function* next = done.getNextNode(); next != nullptr; next = next->getNextNode()) {
+    for (auto next = ++done.getIterator(); next != done.getParent()->end(); ++next) {
       if (!next->isDeclaration()) next->deleteBody();
     }
     return false;

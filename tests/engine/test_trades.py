@@ -1,6 +1,7 @@
 """The options that trade accuracy for speed, and the code of other architectures."""
 
 import re
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -34,10 +35,35 @@ def test_f16_weights_round_the_weights_alone(shape, level):
     assert_is_product(actual, x, stored)
 
 
+@pytest.mark.parametrize(
+    "scale",
+    [
+        np.where(np.arange(70) == 9, 7e4, 1),
+        np.float32(1e-8),
+        np.where(np.arange(70) == 9, 1e-8, 1),
+        np.where(np.arange(96) == 9, 1e-8, 1)[:, None],
+    ],
+)
+def test_weights_that_f16_cannot_hold_stay_in_f32(scale):
+    x, weights = random(3, 96), (random(96, 70) * scale).astype(np.float32)
+    x[:, 9] *= 1e8
+    model, feed = in_form(*node_model("MatMul", x, weights), "weights")
+    sizes = np.abs(x.astype(np.float64)) @ np.abs(weights)
+    error = run(model, feed, weights="f16")[0] - x.astype(np.float64) @ weights
+    assert (np.abs(error) <= 1e-6 * sizes).all()
+
+
+def test_bf16_products_take_the_instruction_where_there_is_one():
+    model, *_ = product(13, 96, 70)
+    target = {"mtriple": "x86_64-linux-gnu", "mcpu": "sapphirerapids"}
+    assert "dpbf16ps" in onnxjit.dump(model, "asm", precision="bf16", **target)
+    assert "dpbf16ps" not in onnxjit.dump(model, "asm", **target)
+
+
 @pytest.mark.parametrize("shape", [(1, 96, 70), (13, 2050, 33)])
 def test_bf16_products_round_both_operands_and_sum_in_f32(shape):
     model, feed, x, weights = product(*shape)
-    if "dpbf16ps" in onnxjit.dump(model, "asm", precision="bf16"):
+    if "avx512_bf16" in Path("/proc/cpuinfo").read_text():
         x, weights = x.astype(ml_dtypes.bfloat16), weights.astype(ml_dtypes.bfloat16)
     (actual,) = run(model, feed, precision="bf16")
     assert_is_product(actual, x, weights)

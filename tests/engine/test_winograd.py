@@ -1,4 +1,6 @@
-"""What Winograd's convolution costs in accuracy, on real numbers."""
+"""What Winograd's convolution costs in accuracy, and what its guard keeps from it."""
+
+import itertools
 
 import numpy as np
 import onnxjit
@@ -6,7 +8,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tests.engine.levels import LEVELS
-from tests.operators.support import in_form, node_model, random, run
+from tests.operators.support import in_form, node_model, random, run, with_weights
 
 # The largest error, as a share of the root mean square of the outputs.
 DIRECT_ERROR = 1e-5
@@ -34,12 +36,83 @@ def test_error_against_the_direct_convolution(channels, side, level):
     assert np.abs(run(model, feed, mcpu=level)[0] - true).max() <= WINOGRAD_ERROR * scale
 
 
+def layer(side: int | str, weights: np.ndarray, then: str = "y = Identity(c)", pad: int = 1):
+    pads = ", ".join([str(pad)] * 4)
+    graph = f"""g (float[n, {weights.shape[1]}, {side}, {side}] x) => (y) <float zero = {{0}}> {{
+        c = Conv<pads = [{pads}]>(x, w)  {then} }}"""
+    return with_weights(graph, w=weights)
+
+
+def uses_winograd(model) -> bool:
+    return onnxjit.dump(model, "graph") != onnxjit.dump(model, "graph", winograd=False)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize(("side", "declared"), [(13, 13), (32, 32), (57, "side")])
+def test_an_outlier_reaches_only_the_outputs_whose_window_holds_it(side, declared, level):
+    weights = random(64, 64, 3, 3) / 24
+    model = layer(declared, weights)
+    assert uses_winograd(model)
+    session = onnxjit.ExecutionSession(model, mcpu=level)
+    clean = random(2, 64, side, side)
+    true = convolve(clean, weights)
+    outliers = [1e3, 1e5, -1e9, np.finfo(np.float32).min, np.inf, np.nan]
+    places = [(0, 0), (3, 4), (5, 6), (6, 7), (side - 1, 8), (side - 1, side - 1)]
+    for outlier, (row, column) in itertools.product(outliers, places):
+        x = clean.copy()
+        x[1, 37, row, column] = outlier
+        (y,) = session.run(x)
+        holds = np.zeros(y.shape, bool)
+        holds[1, :, max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] = True
+        assert np.abs(y - true)[~holds].max() <= 5e-5 * np.abs(true).max(), (outlier, row, column)
+        tap = weights[:, 37, 1, 1].astype(np.float64)
+        changed = true[1, :, row, column] + tap * (outlier - np.float64(clean[1, 37, row, column]))
+        np.testing.assert_allclose(y[1, :, row, column], changed, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("pad", [0, 1, 2])
+def test_a_window_of_zeros_gives_zero(pad):
+    x = random(1, 64, 31, 31) * (random(31, 31) > 1.5)
+    model = layer(31, random(64, 64, 3, 3), pad=pad)
+    assert uses_winograd(model)
+    padded = np.pad(x[0].any(0), pad)
+    is_empty = ~sliding_window_view(padded, (3, 3)).any((2, 3))
+    assert is_empty.mean() > 0.2
+    assert not run(model, {"x": x})[0][..., is_empty].any()
+
+
+BLUR = np.outer([1, 2, 1], [1, 2, 1]) / 16
+
+
 @pytest.mark.parametrize(
-    ("operator", "attributes"), [("Conv", {}), ("ConvTranspose", {"strides": [2, 2]})]
+    "filters",
+    [
+        np.ones((64, 64, 3, 3)),
+        np.rint(random(64, 64, 3, 3) * 50),
+        np.eye(64)[..., None, None] * BLUR,
+    ],
 )
-def test_without_it_an_infinity_reaches_only_its_own_outputs(operator, attributes):
+def test_built_filters_on_a_mask_are_exact(filters):
+    mask = (random(1, 64, 32, 32) > 1).astype(np.float32)
+    weights = filters.astype(np.float32)
+    np.testing.assert_array_equal(run(layer(32, weights), {"x": mask})[0], convolve(mask, weights))
+
+
+@pytest.mark.parametrize(
+    "then", ["y = Equal(c, zero)", "p = Relu(c)  t = Transpose(p)  y = Greater(t, zero)"]
+)
+def test_what_is_compared_exactly_is_summed_directly(then):
+    # Only the first channel counts, and it is mostly zero.
+    x, weights = random(1, 64, 32, 32), random(64, 64, 3, 3, low=0.5)
+    x[0, 0] = x[0, 0] > 1.5
+    weights[:, 1:] = 0
+    is_zero = convolve(x, weights) == 0
+    expected = is_zero if "Equal" in then else ~is_zero.T
+    np.testing.assert_array_equal(run(layer(32, weights, then), {"x": x})[0], expected)
+
+
+def test_an_infinity_reaches_only_its_own_outputs_of_a_transposed_convolution():
     x, weights = random(1, 32, 20, 20), random(32, 32, 3, 3, low=0.5)
     x[0, 3, 9, 9] = np.inf
-    model, feed = in_form(*node_model(operator, x, weights, **attributes), "weights")
-    (y,) = run(model, feed, winograd=False)
+    (y,) = run(*in_form(*node_model("ConvTranspose", x, weights, strides=[2, 2]), "weights"))
     assert np.count_nonzero(y == np.inf) == np.count_nonzero(~np.isfinite(y)) == 32 * 3 * 3

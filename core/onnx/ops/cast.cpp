@@ -33,10 +33,8 @@ Results cast_to(OnnxNode& node, DType dtype) {
   const bool saturate = node.integer("saturate", 1) != 0;
   const auto rounding = static_cast<Rounding>(node.choice("round_mode", {"up", "down", "nearest"}));
   Array x = node.input(0);
-  // As in ONNX Runtime, a cast to a wider float keeps the digits that an f16 never lost.
-  if (dtype != DType::F32 && dtype != DType::F64) x = node.builder().rounded(x);
   if (x.dtype() == dtype) return x;
-  if (dtype == DType::String) return to_strings(x);
+  if (dtype == DType::String) return to_strings(node.builder().rounded(x));
   if (x.dtype() == DType::String) x = parse(x, dtype);
   return node.builder().compute(dtype, x.shape(), [&](const Coordinates& i) {
     const Expr value = decode(x.at(i), x.dtype());

@@ -45,6 +45,10 @@ struct ResizedAxis {
   Expr numerator = 1.0;
   Expr denominator = 1.0;
 
+  // A scale that is given as f32 is rarely the number that was meant. Rounding positions to f32
+  // makes up for that: 3 / 0.3 is then 10, and not just less.
+  DType precision = DType::F64;
+
   Expr crop_begin = 0.0;
   Expr crop_end = 1.0;
 
@@ -62,7 +66,10 @@ struct ResizedAxis {
 
   /// Where element `index` of the output lies in the input.
   Expr position(Mapping mapping, const Dim& index) const {
-    const Expr centre = (real(index) + 0.5) * denominator / numerator;
+    const auto unscaled = [&](const Expr& place) {
+      return real(cast(place * denominator / numerator, precision));
+    };
+    const Expr centre = unscaled(real(index) + 0.5);
     const Expr last = real(input - 1);
     const Expr is_single = equal(output, 1);
     switch (mapping) {
@@ -71,7 +78,7 @@ struct ResizedAxis {
         return (real(input) - real(output) * denominator / numerator) / 2 + centre - 0.5;
       case Mapping::PytorchHalfPixel: return select(is_single, 0.0, centre - 0.5);
       case Mapping::AlignCorners: return real(index) * last / real(max(output - 1, 1));
-      case Mapping::Asymmetric: return real(index) * denominator / numerator;
+      case Mapping::Asymmetric: return unscaled(real(index));
       case Mapping::HalfPixelForNearest: return select(equal(scale(), 1), real(index), centre);
       case Mapping::Crop: break;
     }
@@ -84,13 +91,15 @@ struct ResizedAxis {
   }
 };
 
-Expr rounded(const Expr& position, Rounding rounding, const Expr& scale) {
+Expr rounded(const Expr& position, Rounding rounding, const ResizedAxis& along) {
+  // As in ONNX Runtime, an f32 position this near to halfway is a tie.
+  const double half = along.precision == DType::F32 ? 0.5 + 1e-6 : 0.5;
   switch (rounding) {
-    case Rounding::HalfDown: return ceil(position - 0.5);
-    case Rounding::HalfUp: return floor(position + 0.5);
+    case Rounding::HalfDown: return ceil(position - half);
+    case Rounding::HalfUp: return floor(position + half);
     case Rounding::Floor: return floor(position);
     case Rounding::Ceil: return ceil(position);
-    default: return select(scale < 1, ceil(position), floor(position));
+    default: return select(along.scale() < 1, ceil(position), floor(position));
   }
 }
 
@@ -111,7 +120,7 @@ Array nearest(const Array& x, const std::vector<ResizedAxis>& axes, const Method
     if (factor && repeats_elements(method)) return floor_div(index, *factor);
     const Array table = builder.compute(DType::I64, {along.output}, [&](const Coordinates& i) {
       const Expr position = along.position(method.mapping, i[0]);
-      return along.clamped(rounded(position, method.rounding, along.scale()));
+      return along.clamped(rounded(position, method.rounding, along));
     });
     return table.at({index});
   };
@@ -228,6 +237,7 @@ void apply_scales(std::vector<ResizedAxis>& axes, const Array& scales) {
   for (size_t i = 0; i < axes.size(); ++i) {
     ResizedAxis& along = axes[i];
     along.numerator = real(list.at({i}));
+    along.precision = arithmetic_type(list.dtype());
     // In the scales' own type: 640 * 0.7 is 448 in f32, and just less in f64.
     const Expr size = list.at({i}) * along.input;
     along.output = read_scalar(builder, select(along.numerator > 0, size, -1));

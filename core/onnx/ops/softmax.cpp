@@ -7,8 +7,6 @@
 namespace oj {
 namespace {
 
-constexpr double kLargestF16 = 65504;
-
 /// Before opset 13, these operators work on all the axes from `axis` on.
 Axes class_axes(OnnxNode& node) {
   const Array x = node.input(0);
@@ -16,19 +14,7 @@ Axes class_axes(OnnxNode& node) {
   return axis_range(axis, node.opset() < 13 ? x.rank() : axis + 1);
 }
 
-Results softmax(OnnxNode& node) {
-  const Array x = node.input(0);
-  const Axes axes = class_axes(node);
-  if (x.dtype() != DType::F16) return softmax(x, axes);
-  // ONNX defines it step by step in f16, and its expected values carry the rounding of the powers
-  // and of their sum. A sum beyond the range of f16 stays as it is.
-  const auto rounded = [](const Expr& y) {
-    return select(y > kLargestF16, y, cast(y, DType::F16));
-  };
-  const Array wide = widen(x);
-  const Array powers = map(rounded, exp(wide - reduce(Reduction::Max, wide, axes)));
-  return cast(powers / map(rounded, reduce(Reduction::Sum, powers, axes)), DType::F16);
-}
+Results softmax(OnnxNode& node) { return softmax(node.input(0), class_axes(node)); }
 
 Results log_softmax(OnnxNode& node) {
   return cast(log_softmax(node.input(0), class_axes(node)), node.input(0).dtype());

@@ -1,4 +1,4 @@
-// Routines that rearrange a tensor whose rank only the run knows.
+// Routines on a tensor whose rank only the run knows.
 #include <array>
 
 #include "core/runtime/routine.h"
@@ -17,7 +17,15 @@ std::vector<Datum> squeeze(std::span<Datum> inputs) {
   return {inputs[0].tensor.reshaped(std::move(shape))};
 }
 
+/// Inputs: the tensor, and a shape with -1 for any size.
+std::vector<Datum> has_shape(std::span<Datum> inputs) {
+  const auto fits = [](int64_t size, int64_t wanted) { return wanted < 0 || size == wanted; };
+  return {Tensor::scalar(
+      std::ranges::equal(inputs[0].tensor.shape(), inputs[1].tensor.integers(), fits))};
+}
+
 constexpr std::array kRoutines{
+    plain_routine<has_shape>("has_shape"),
     plain_routine<flatten>("flatten"),
     plain_routine<squeeze>("squeeze"),
 };
