@@ -2,6 +2,7 @@
 #include <array>
 #include <numeric>
 
+#include "core/onnx/empty_parts.h"
 #include "core/onnx/node.h"
 #include "core/onnx/plain_sizes.h"
 #include "core/onnx/ranks.h"
@@ -216,8 +217,9 @@ Array concat_in_groups(const std::vector<Array>& parts, size_t axis) {
 }
 
 Results concat(OnnxNode& node) {
-  const std::vector<Array> parts = node.inputs();
-  return concat_in_groups(parts, parts.front().axis(node.integer("axis", 1)));
+  const int64_t axis = node.integer("axis", 1);
+  const std::vector<Array> parts = fit_empty_parts(node.inputs(), axis);
+  return concat_in_groups(parts, parts.front().axis(axis));
 }
 
 Results split(OnnxNode& node) {
@@ -272,7 +274,10 @@ Results slice(OnnxNode& node) {
     // Exporters write the largest int32 for "to the end" too.
     const bool to_end =
         (ends[i] == INT32_MAX || ends[i].range().low >= kMaxExtent) && !extent.is_constant();
-    const Dim end = to_end ? last : min(max(from_start(ends[i], extent), step > 0 ? 0 : -1), last);
+    Dim end = to_end ? last : min(max(from_start(ends[i], extent), step > 0 ? 0 : -1), last);
+    // They write both for the start of an axis as well, when they go backwards.
+    if (step < 0)
+      end = choose(max(is_equal(ends[i], INT32_MAX), is_less_equal(kMaxExtent, ends[i])), -1, end);
     const Dim span = max(step > 0 ? end - begin : begin - end, 0);
     const Dim length = std::abs(step) == kMaxExtent ? min(span, 1) : ceil_div(span, std::abs(step));
     x = slice(x, axes[i], begin, length, length.range().high <= 1 ? 1 : step);
