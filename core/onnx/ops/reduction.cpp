@@ -14,7 +14,12 @@ class Reducer {
   explicit Reducer(OnnxNode& node) : keeps_dims_(node.flag("keepdims")) {
     const size_t rank = node.input(0).rank();
     const bool none_means_none = node.flag("noop_with_empty_axes");
-    axes_ = normalize_axes(node.constant_list("axes", 1).value_or(std::vector<int64_t>{}), rank);
+    // As in PyTorch and ONNX Runtime, an axis may be repeated, and a scalar has axes 0 and -1.
+    for (const int64_t listed : node.constant_list("axes", 1).value_or(std::vector<int64_t>{})) {
+      if (rank == 0 && (listed == 0 || listed == -1)) continue;
+      const size_t axis = normalize_axes({listed}, rank).front();
+      if (!contains(axes_, axis)) axes_.push_back(axis);
+    }
     if (axes_.empty() && !none_means_none) axes_ = axis_range(0, rank);
   }
 
