@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/onnx/opsets.h"
 #include "core/onnx/scope.h"
 #include "core/onnx/shape_hints.h"
 
@@ -128,17 +129,13 @@ std::vector<std::string> find_nameless_nodes(const onnx::ModelProto& model) {
   return {origins.begin(), origins.end()};
 }
 
-}  // namespace
-
-ImportedModel import_model(ModelFile& file, const Assumptions& assumptions, const Limits& limits) {
+ImportedModel lower_model(ModelFile& file, Signature declared, const Assumptions& assumptions,
+                          const Limits& limits) {
   const onnx::ModelProto& model = file.proto();
-  if (model.ir_version() >= 3 && model.opset_import().empty()) {
-    invalid_model("the model imports no opset, so the file is probably truncated");
-  }
   const Functions functions(model);
   Bounds bounds(model, functions, limits);
   Scope::check_operators(model, functions);
-  ImportedModel imported{.signature = read_signature(model, assumptions)};
+  ImportedModel imported{.signature = std::move(declared)};
   Signature& signature = imported.signature;
   ModelContext context{.facts = assumptions.facts, .bounds = &bounds};
   Builder builder(context);
@@ -167,6 +164,49 @@ ImportedModel import_model(ModelFile& file, const Assumptions& assumptions, cons
   for (int64_t handle = 0; handle < context.strings->size(); ++handle)
     imported.strings.push_back(context.strings->at(handle));
   return imported;
+}
+
+/// Tools write an empty shape for one that they do not know. If a model makes no sense with such
+/// inputs as scalars, but does at some other rank, this is its signature with their ranks left
+/// open.
+std::optional<Signature> without_scalars(ModelFile& file, Signature signature,
+                                         const Assumptions& assumptions, const Limits& limits) {
+  constexpr size_t kHighestTried = 5;
+  std::vector<Port*> scalars;
+  for (Port& port : signature.inputs) {
+    const bool is_scalar = port.kind == Datum::Kind::Tensor && port.shape && port.shape->empty();
+    if (is_scalar && !assumptions.input_shapes.contains(port.name)) scalars.push_back(&port);
+  }
+  for (size_t rank = 1; rank <= kHighestTried && !scalars.empty(); ++rank) {
+    for (Port* port : scalars) port->shape.emplace(rank);
+    try {
+      lower_model(file, signature, assumptions, limits);
+    } catch (const Error&) {
+      continue;
+    }
+    for (Port* port : scalars) port->shape.reset();
+    return signature;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+ImportedModel import_model(ModelFile& file, const Assumptions& assumptions, const Limits& limits) {
+  const onnx::ModelProto& model = file.proto();
+  if (model.ir_version() >= 3 && model.opset_import().empty()) {
+    invalid_model("the model imports no opset, so the file is probably truncated");
+  }
+  const Signature signature = read_signature(model, assumptions);
+  warn_of_newer_opsets(signature.metadata.opsets);
+  try {
+    return lower_model(file, signature, assumptions, limits);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::InvalidModel) throw;
+    std::optional<Signature> open = without_scalars(file, signature, assumptions, limits);
+    if (!open) throw;
+    return lower_model(file, std::move(*open), assumptions, limits);
+  }
 }
 
 }  // namespace oj

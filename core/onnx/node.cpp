@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "core/base/log.h"
+
 namespace oj {
 
 OnnxNode::OnnxNode(Builder& builder, Description description)
@@ -136,8 +138,18 @@ std::optional<std::vector<Dim>> OnnxNode::size_list(std::string_view name, size_
 
 void OnnxNode::check_all_read() const {
   for (const auto& [name, value] : node_.attributes) {
-    if (!read_.contains(name)) unsupported("attribute '{}' is not supported", name);
+    if (read_.contains(name)) continue;
+    if (!contains(node_.unknown_attributes, name))
+      unsupported("attribute '{}' is not supported", name);
+    warn_of_unknown_attribute(builder_, name);
   }
+}
+
+void warn_of_unknown_attribute(const Builder& builder, std::string_view name) {
+  // ONNX leaves names that start with two underscores to tools.
+  if (name.starts_with("__")) return;
+  log(LogLevel::Warning, "{}: the operator has no attribute '{}', so it is ignored",
+      builder.origin().node, name);
 }
 
 // Each file ops/<family>.cpp defines `<family>_operators()`, and the build lists them.

@@ -2,6 +2,7 @@
 
 #include <onnx/defs/schema.h>
 
+#include <ranges>
 #include <set>
 
 #include "core/base/cancellation.h"
@@ -114,6 +115,18 @@ void check_signature(const OpSchema& schema, const NodeProto& node,
   }
 }
 
+/// Tools that merge graphs repeat Constant nodes. `earlier` has the values of those so far, by
+/// name.
+void check_same_constant(std::unordered_map<std::string, Value>& earlier, const std::string& name,
+                         const Value& value) {
+  const auto [first, is_new] = earlier.emplace(name, value);
+  if (is_new || name.empty()) return;
+  const Tensor* a = first->second.tensor();
+  const Tensor* b = value.tensor();
+  if (a == nullptr || b == nullptr || *a != *b)
+    invalid_model("'{}' is the output of two nodes, which differ", name);
+}
+
 bool has_references(const NodeProto& node) {
   return std::ranges::any_of(node.attribute(), &AttributeProto::has_ref_attr_name);
 }
@@ -188,7 +201,8 @@ std::vector<Array> Scope::lower(const onnx::GraphProto& graph) {
   const auto define_constant = [&](const std::string& name, FunctionRef<Tensor()> read) {
     if (!values_.contains(name)) define(name, builder_.constant(read()).value());
   };
-  for (const auto& initializer : graph.initializer())
+  // Of initialisers with one name, ONNX Runtime takes the last.
+  for (const auto& initializer : std::views::reverse(graph.initializer()))
     define_constant(initializer.name(), [&] { return file_.tensor(initializer); });
   for (const auto& sparse : graph.sparse_initializer())
     define_constant(sparse.values().name(), [&] { return read_tensor(sparse); });
@@ -202,6 +216,7 @@ std::vector<Array> Scope::lower(const onnx::GraphProto& graph) {
 }
 
 void Scope::lower_nodes(const NodeList& nodes) {
+  std::unordered_map<std::string, Value> constants;
   for (const int index : sort_nodes(nodes)) {
     const std::optional<NodeProto> resolved = has_references(nodes[index])
                                                   ? std::optional(resolve_references(nodes[index]))
@@ -218,6 +233,8 @@ void Scope::lower_nodes(const NodeList& nodes) {
     try {
       for (const std::string& name : node.input()) inputs.push_back(lookup(name));
       const std::vector<Array> outputs = lower_at_any_rank(node, inputs);
+      if (node.op_type() == "Constant" && node.output_size() == 1 && !outputs.empty() && outputs[0])
+        check_same_constant(constants, node.output(0), outputs[0].value());
       for (int i = 0; i < node.output_size(); ++i) {
         if (i < std::ssize(outputs) && outputs[i]) {
           define(node.output(i), plain_sizes_(outputs[i]).value());
@@ -276,8 +293,12 @@ std::vector<Array> Scope::lower_node(const NodeProto& node, const std::vector<Ar
   OnnxNode::Description description{.type = node.op_type(), .opset = opset, .inputs = inputs};
   for (const std::string& output : node.output())
     description.wanted_outputs.push_back(!output.empty());
+  // ONNX Runtime had some operators, such as LayerNormalization, before the standard did.
+  const OpSchema* known = schema != nullptr ? schema : find_schema(node, INT32_MAX);
   for (const AttributeProto& attribute : node.attribute()) {
     description.attributes.emplace(attribute.name(), read_attribute(attribute, site));
+    if (known != nullptr && !known->attributes().contains(attribute.name()))
+      description.unknown_attributes.push_back(attribute.name());
   }
   if (schema != nullptr) {
     for (const auto& [name, attribute] : schema->attributes()) {
@@ -307,7 +328,8 @@ std::vector<Array> Scope::expand(const onnx::FunctionProto& function, const Node
   }
   for (const AttributeProto& attribute : node.attribute()) {
     if (schema != nullptr && !schema->attributes().contains(attribute.name())) {
-      unsupported("attribute '{}' is not supported", attribute.name());
+      warn_of_unknown_attribute(builder_, attribute.name());
+      continue;
     }
     const Scope& author = author_of(attribute);
     body.function_attributes_[attribute.name()] = {&attribute, &author};

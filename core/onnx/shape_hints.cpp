@@ -6,7 +6,8 @@ namespace oj {
 namespace {
 
 void apply_shape(Port& port, const Extents& sizes) {
-  if (!port.shape) port.shape.emplace(sizes.size());
+  // Tools write an empty shape for one that they do not know.
+  if (!port.shape || port.shape->empty()) port.shape.emplace(sizes.size());
   if (port.shape->size() != sizes.size()) {
     invalid_input("the shape {} does not fit input '{}', which is {}", bracketed(sizes), port.name,
                   describe_type(port));

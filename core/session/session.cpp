@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "core/base/log.h"
+#include "core/onnx/opsets.h"
 #include "core/runtime/random_stream.h"
 #include "core/runtime/thread_pool.h"
 #include "core/session/config_file.h"
@@ -41,6 +42,16 @@ std::vector<std::pair<InputAxis, InputAxis>> find_namesakes(const Program& progr
   return pairs;
 }
 
+/// Tools write an empty shape for one that they do not know, so such an input may have any rank.
+bool is_declared_scalar(const Port& port) {
+  return port.kind == Datum::Kind::Tensor && port.shape && port.shape->empty();
+}
+
+bool outranks(const Datum& input, const Port& port) {
+  return is_declared_scalar(port) && input.kind == Datum::Kind::Tensor && input.tensor.rank() > 0 &&
+         input.tensor.dtype() == port.dtype;
+}
+
 /// Keeps the model's source only if a run may need a variant of it, or have to do without the
 /// accelerator.
 void settle_source(ModelSource& source, const Artifact& artifact, const Options& options,
@@ -49,10 +60,11 @@ void settle_source(ModelSource& source, const Artifact& artifact, const Options&
   const bool may_need_variant = program.has_demands || !program.signature.overridable.empty() ||
                                 !program.accelerator_kernels.empty() ||
                                 !find_namesakes(program).empty();
-  if (!(may_need_variant || program.has_assumptions) || options.max_variants == 0)
-    return source.release();
+  const bool seldom_needs_one =
+      program.has_assumptions || std::ranges::any_of(program.signature.inputs, is_declared_scalar);
+  if (!(may_need_variant || seldom_needs_one) || options.max_variants == 0) return source.release();
   PhaseTimer timer(stats);
-  // Assumptions about sizes fail too seldom to repay a copy in the cache.
+  // A variant that is seldom needed does not repay a copy in the cache.
   source.retain(may_need_variant ? std::optional(artifact.weights.size) : std::nullopt);
   timer.lap("retain");
 }
@@ -65,7 +77,9 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
       : options(with_config_file(std::move(chosen))),
         loader_(location, options, /*is_baking=*/false),
         variants_(load(load_stats_)),
-        namesakes_(find_namesakes(original().program())) {
+        namesakes_(find_namesakes(original().program())),
+        can_vary_(options.max_variants > 0 && !is_library(location.path)) {
+    if (load_stats_.cache_hit) warn_of_newer_opsets(signature().metadata.opsets);
     digest = to_hex(loader_.source().digest());
     settle_source(loader_.source(), original().artifact(), options, load_stats_);
     warn_of_empty_stage(options.instrumentation, original().program());
@@ -100,7 +114,9 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
       invalid_input("wrong number of inputs: expected {} ({}), but got {}", ports.size(),
                     join(ports, ", ", std::mem_fn(&Port::name)), inputs.size());
     }
-    for (size_t i = 0; i < ports.size(); ++i) check_input(ports[i], inputs[i]);
+    for (size_t i = 0; i < ports.size(); ++i) {
+      if (!can_vary_ || !outranks(inputs[i], ports[i])) check_input(ports[i], inputs[i]);
+    }
     try {
       return run(*in_use_.load(std::memory_order_acquire), inputs, run_options);
     } catch (const AcceleratorFailure& failure) {
@@ -145,7 +161,9 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
     const bool names_hold = std::ranges::all_of(namesakes_, [&](const auto& pair) {
       return pair.first.size_in(inputs) == pair.second.size_in(inputs);
     });
-    if (names_hold && !usual.program().has_demands &&
+    const bool ranks_hold =
+        std::ranges::mismatch(inputs, ports, std::not_fn(outranks)).in2 == ports.end();
+    if (names_hold && ranks_hold && !usual.program().has_demands &&
         std::ranges::none_of(inputs.subspan(ports.size()), is_fed)) {
       try {
         return usual.run(inputs.first(ports.size()), threads_, run_options);
@@ -156,6 +174,10 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
 
     Assumptions assumptions = variants.original().assumptions;
     assumptions.equal_names_are_equal = names_hold;
+    for (size_t i = 0; i < ports.size(); ++i) {
+      if (outranks(inputs[i], ports[i]))
+        assumptions.input_shapes[ports[i].name] = Extents(inputs[i].tensor.rank(), -1);
+    }
     std::vector<Datum> arguments(inputs.begin(), inputs.begin() + std::ssize(ports));
     for (size_t i = ports.size(); i < inputs.size(); ++i) {
       if (!is_fed(inputs[i])) continue;
@@ -177,6 +199,7 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
   SessionStats fallback_stats_;
   std::unique_ptr<Variants> fallback_;
   std::vector<std::pair<InputAxis, InputAxis>> namesakes_;
+  bool can_vary_;
 };
 
 Session::Session(const ModelLocation& model, Options options) {

@@ -98,6 +98,7 @@ std::vector<Datum> Variants::run(const Assumptions& assumptions, std::span<const
                                  const std::shared_ptr<void>& owner) {
   Shared variant = find([&](const Variant& known) {
     return known.assumptions.equal_names_are_equal == assumptions.equal_names_are_equal &&
+           known.assumptions.input_shapes == assumptions.input_shapes &&
            known.assumptions.fed_initializers == assumptions.fed_initializers;
   });
   if (!variant) variant = obtain({assumptions}, options, owner);
