@@ -56,7 +56,7 @@ Range WindowAxis::taps_within(const Dim& window, const Dim& tap, const Dim& begi
 Window read_window(OnnxNode& node, const Array& x, const Shape& kernel) {
   Window window = read_axes(node, x, kernel);
   const AutoPad auto_pad = read_auto_pad(node);
-  const bool rounds_up = node.flag("ceil_mode") && auto_pad == AutoPad::NotSet;
+  const bool rounds_up = node.flag("ceil_mode");
   for (WindowAxis& axis : window) {
     if (auto_pad == AutoPad::SameUpper || auto_pad == AutoPad::SameLower) {
       axis.output = ceil_div(axis.input, axis.stride);

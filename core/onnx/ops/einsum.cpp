@@ -77,17 +77,16 @@ Labels result_labels(std::optional<std::string_view> term, Labels all) {
   return result;
 }
 
-/// The size of each label. Axes in an ellipsis broadcast, and so do those known to have size 1.
+/// The size of each label. Operands broadcast, as in NumPy, but the axes of a diagonal do not.
 std::map<Label, Dim> sizes_of(std::span<const Operand> operands) {
   std::map<Label, Dim> sizes;
   for (const auto& [array, labels] : operands) {
     for (size_t axis = 0; axis < labels.size(); ++axis) {
       const Dim& own = array.shape()[axis];
       Dim& size = sizes.try_emplace(labels[axis], 1).first->second;
-      size = labels[axis] < 0 || own == 1 || size == 1
-                 ? array.builder().broadcast(Shape{size}, Shape{own}).front()
-                 : array.builder().require_equal(
-                       own, size, format("the size of '{}'", static_cast<char>(labels[axis])));
+      const Dim& first = array.shape()[std::ranges::find(labels, labels[axis]) - labels.begin()];
+      array.builder().require_equal(own, first, "the size of a diagonal's axis");
+      size = array.builder().broadcast(Shape{size}, Shape{own}).front();
     }
   }
   return sizes;

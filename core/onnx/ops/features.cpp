@@ -64,9 +64,11 @@ Results normalizer(OnnxNode& node) {
   enum class Norm : uint8_t { Max, L1, L2 };
   const auto norm = static_cast<Norm>(node.choice("norm", {"MAX", "L1", "L2"}));
   const Array x = read_samples(node);
-  const Array sizes = norm == Norm::L2 ? sqrt(reduce(Reduction::Sum, x * x, {1}))
-                                       : reduce(norm == Norm::L1 ? Reduction::Sum : Reduction::Max,
-                                                apply(Op::Abs, x), {1});
+  // MAX is the greatest number, with its sign, and not the greatest magnitude.
+  const auto or_lowest = [](const Expr& value) { return select(is_nan(value), -INFINITY, value); };
+  const Array sizes = norm == Norm::Max  ? reduce(Reduction::Max, map(or_lowest, x), {1})
+                      : norm == Norm::L1 ? reduce(Reduction::Sum, apply(Op::Abs, x), {1})
+                                         : sqrt(reduce(Reduction::Sum, x * x, {1}));
   const auto divide = [](const Expr& element, const Expr& size) {
     return element / select(equal(size, 0), 1, size);
   };
@@ -88,7 +90,13 @@ Results feature_vectorizer(OnnxNode& node) {
 /// Where each element of `x` is among `keys`, or -1. Numbers are compared as the keys' type.
 Array positions_among(const Array& x, const Array& keys) {
   const bool are_numbers = has_arithmetic(x.dtype()) && has_arithmetic(keys.dtype());
-  return find_among(are_numbers ? cast(x, keys.dtype()) : x, x.builder().demand(keys));
+  const Array found = find_among(are_numbers ? cast(x, keys.dtype()) : x, x.builder().demand(keys));
+  if (!is_float(x.dtype()) || is_float(keys.dtype())) return found;
+  // A missing value is not category 0, which is what the cast makes of it.
+  const auto unless_missing = [](const Expr& position, const Expr& value) {
+    return select(is_nan(value), -1, position);
+  };
+  return map(unless_missing, found, x);
 }
 
 Results one_hot_encoder(OnnxNode& node) {
@@ -144,9 +152,13 @@ Results label_encoder(OnnxNode& node) {
     return translate_either_way(node, classes,
                                 node.builder().compute(DType::I64, classes.shape(), position));
   }
-  return translate(
-      node, required_list(node, {"keys_strings", "keys_int64s", "keys_floats", "keys_tensor"}),
-      required_list(node, {"values_strings", "values_int64s", "values_floats", "values_tensor"}));
+  // Reversed, because ONNX Runtime takes the first value of a key that is repeated.
+  const auto reversed = [&](const std::vector<std::string_view>& names) {
+    const Array list = required_list(node, names);
+    return slice(list, 0, list.size() - 1, list.size(), -1);
+  };
+  return translate(node, reversed({"keys_strings", "keys_int64s", "keys_floats", "keys_tensor"}),
+                   reversed({"values_strings", "values_int64s", "values_floats", "values_tensor"}));
 }
 
 struct Entries {

@@ -178,7 +178,8 @@ Array nonzero(const Array& x) {
 
 Results compress(OnnxNode& node) {
   const Array x = node.input(0);
-  const Array found = nonzero(ranked_input(node, 1, 1));
+  // Paddle2ONNX writes `x[mask]` without flattening the mask.
+  const Array found = nonzero(reshape(node.input(1), {node.input(1).size()}));
   const Array indices = reshape(found, {found.size()});
   if (!node.has("axis")) return gather_along(reshape(x, {x.size()}), 0, indices);
   return gather_along(x, x.axis(node.integer("axis")), indices);

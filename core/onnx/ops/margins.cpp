@@ -1,6 +1,7 @@
 // Linear models and support vector machines.
 #include <array>
 
+#include "core/base/log.h"
 #include "core/onnx/indices.h"
 #include "core/onnx/prediction.h"
 
@@ -21,15 +22,27 @@ Array products(const Array& x, const Array& weights) {
   return matmul(x, transpose(weights, {1, 0}));
 }
 
+/// A row of coefficients for each output. A file that declares fewer features than it has
+/// coefficients for, as ONNX Runtime's own example does, gets the leading ones, as it does there.
+Array read_coefficients(OnnxNode& node, int64_t outputs, const Array& x) {
+  Array all = read_matrix(node, "coefficients", outputs, x.dtype());
+  const std::optional<int64_t> features = x.dim(1).constant();
+  if (!features || *features >= all.dim(1).value()) return all;
+  log(LogLevel::Warning, "{} has coefficients for {} features, but its input has only {}",
+      node.builder().origin().node, all.dim(1), *features);
+  return reshape(slice(reshape(all, {all.size()}), 0, 0, outputs * *features),
+                 {outputs, *features});
+}
+
 Array linear_scores(OnnxNode& node, int64_t outputs, std::string_view intercepts) {
   const Array x = read_samples(node);
-  const Array scores = products(x, read_matrix(node, "coefficients", outputs, x.dtype()));
+  const Array scores = products(x, read_coefficients(node, outputs, x));
   if (node.reals(intercepts).empty()) return cast(scores, DType::F32);
   return cast(expand(read_matrix(node, intercepts, 1, x.dtype()), scores.shape()) + scores,
               DType::F32);
 }
 
-Results classify(OnnxNode& node, Array scores, const Array& labels) {
+Results classify(OnnxNode& node, const Array& scores, const Array& labels) {
   if (labels.size() == 1) {
     // A lone label is for positive scores, and the others get zero or the empty string.
     const Array column = reshape(scores, {scores.dim(0)});
@@ -39,8 +52,12 @@ Results classify(OnnxNode& node, Array scores, const Array& labels) {
     return {node.builder().compute(labels.dtype(), column.shape(), label),
             transformed(scores, read_transform(node))};
   }
-  if (scores.dim(1) == 1 && labels.size() == 2) scores = both_classes(scores, 0);
-  return {best_label(scores, labels), transformed(scores, read_transform(node))};
+  const Transform transform = read_transform(node);
+  if (scores.dim(1) != 1) return {best_label(scores, labels), transformed(scores, transform)};
+  // As in ONNX Runtime, the sign picks the label, and an untransformed score has a complement.
+  const Array signs = both_classes(scores, 0);
+  return {best_label(signs, labels),
+          transform == Transform::None ? both_classes(scores, 1) : transformed(signs, transform)};
 }
 
 Results linear_regressor(OnnxNode& node) {

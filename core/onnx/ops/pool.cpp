@@ -14,9 +14,21 @@ struct Patch {
   Dim padded_size = 1;
 };
 
+/// An axis that is shorter than the window by less than a stride still gives one result, as in
+/// ONNX Runtime and Paddle, which round the number of windows towards zero.
+Window read_pooling_window(OnnxNode& node, const Array& x) {
+  Window window = read_window(node, x, to_shape(node.integers("kernel_shape")));
+  for (WindowAxis& axis : window) {
+    const int64_t needed = (axis.span() - axis.pad_begin - axis.pad_end).constant().value_or(0);
+    const int64_t enough = std::max<int64_t>(needed - axis.stride + 1, 1);
+    if (enough < needed) axis.output = max(axis.output, is_less_equal(enough, axis.input));
+  }
+  return window;
+}
+
 Array pool(OnnxNode& node, DType dtype, FunctionRef<Expr(const Patch&)> formula) {
   const Array x = node.input(0);
-  const Window window = read_window(node, x, to_shape(node.integers("kernel_shape")));
+  const Window window = read_pooling_window(node, x);
   const Shape shape = concatenated(subrange(x.shape(), 0, 2), output_sizes(window));
   // With ceil_mode a window may hang over the padding's end. Exporters do not count that part. They
   // have no dilated averages, for which ONNX's reference is the only authority, and it does.

@@ -1,5 +1,6 @@
 // Operators that sample images at positions that come from data.
 #include <array>
+#include <cmath>
 
 #include "core/onnx/indices.h"
 #include "core/onnx/interpolation.h"
@@ -55,11 +56,11 @@ struct Sampler {
   Expr confine(const Expr& position, const Dim& extent) const {
     if (padding == Padding::Reflection) return position;
     const Expr last = cast(extent - 1, position.dtype());
+    // A cubic's taps are moved to the border one by one, as in PyTorch and ONNX Runtime.
+    if (padding == Padding::Border && mode != Mode::Cubic) return clamp(position, 0, last);
     // Beyond this no tap touches the image, and an infinite position would make weights NaN.
     constexpr int kFarOutside = 4;
-    if (padding == Padding::Zeros) return clamp(position, -kFarOutside, last + kFarOutside);
-    const Expr is_outside = (position < -margin()) | (position > last + margin());
-    return select(is_outside, clamp(position, 0, last), position);
+    return clamp(position, -kFarOutside, last + kFarOutside);
   }
 
   Expr reflect(const Expr& pixel, const Dim& extent) const {
@@ -202,13 +203,13 @@ Results roi_align(OnnxNode& node) {
                                                                 node.integer("output_width")})},
                               {"sampling", Tensor::scalar(node.integer("sampling_ratio"))},
                               {"max", Tensor::scalar(node.choice("mode", {"avg", "max"}) == 1)},
+                              {"least_side", Tensor::scalar(is_half_pixel ? -INFINITY : 1.0F)},
                               {"interpolates", Tensor::scalar(true)}};
-  return pool_regions(
-      ranked_input(node, 0, 4), images, attributes, [&](const Dim& region, const Dim& k) {
-        const Expr corner = regions.at({region, k}) * scale;
-        if (is_half_pixel) return corner - 0.5;
-        return max(corner, regions.at({region, mod(k, 2)}) * scale + floor_div(k, 2));
-      });
+  return pool_regions(ranked_input(node, 0, 4), images, attributes,
+                      [&](const Dim& region, const Dim& k) {
+                        const Expr corner = regions.at({region, k}) * scale;
+                        return is_half_pixel ? corner - 0.5 : corner;
+                      });
 }
 
 Results max_roi_pool(OnnxNode& node) {
@@ -218,16 +219,14 @@ Results max_roi_pool(OnnxNode& node) {
   const Attributes attributes{{"bins", Tensor::vector(node.integers("pooled_shape"))},
                               {"sampling", Tensor::scalar(0)},
                               {"max", Tensor::scalar(true)},
+                              {"least_side", Tensor::scalar(1.0F)},
                               {"interpolates", Tensor::scalar(false)}};
   const Array images = cast(slice(regions, 1, 0, 1), DType::I64);
   return pool_regions(ranked_input(node, 0, 4), images, attributes,
                       [&](const Dim& region, const Dim& k) {
-                        const auto pixel = [&](const Dim& which) {
-                          const Expr exact = regions.at({region, which + 1}) * scale;
-                          return select(exact < 0, ceil(exact - 0.5), floor(exact + 0.5));
-                        };
-                        // The second corner is inclusive, and never before the first.
-                        return max(pixel(k), pixel(mod(k, 2))) + floor_div(k, 2);
+                        const Expr exact = regions.at({region, k + 1}) * scale;
+                        const Expr pixel = select(exact < 0, ceil(exact - 0.5), floor(exact + 0.5));
+                        return pixel + floor_div(k, 2);  // The second corner is inclusive.
                       });
 }
 

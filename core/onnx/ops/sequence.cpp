@@ -76,10 +76,20 @@ Results concat_from_sequence(OnnxNode& node) {
                     type);
 }
 
+/// The standard ignores `keepdims` beside a `split`. But PyTorch writes `unbind` with a scalar
+/// split of 1, and ONNX Runtime drops the axis for it.
+bool split_keeps_axis(OnnxNode& node) {
+  if (node.flag("keepdims")) return true;
+  if (!node.has_input(1)) return false;
+  if (node.input(1).rank() > 0) return true;
+  const Array is_one = map([](const Expr& length) { return equal(length, 1); }, node.input(1));
+  return node.builder().demand(is_one).integer_at(0) == 0;
+}
+
 Results split_to_sequence(OnnxNode& node) {
   const Array x = node.input(0);
   const auto axis = static_cast<int64_t>(x.axis(node.integer("axis")));
-  const bool keeps_axis = node.flag("keepdims") || node.has_input(1);
+  const bool keeps_axis = split_keeps_axis(node);
   Type type = with_element(empty_sequence(x.dtype()), x.type());
   Extents& sizes = type.element_shape.emplace(type.element_shape.value_or(Extents{}));
   sizes[axis] = node.has_input(1) ? -1 : 1;

@@ -32,6 +32,7 @@ class PoolRegions {
   explicit PoolRegions(const Attributes& attributes)
       : bins_(attributes.at("bins").integers()),
         sampling_(attributes.at("sampling").integer_at(0)),
+        least_side_(attributes.at("least_side").real_at(0)),
         takes_max_(attributes.at("max").integer_at(0) != 0),
         interpolates_(attributes.at("interpolates").integer_at(0) != 0) {}
 
@@ -87,7 +88,8 @@ class PoolRegions {
 
   template <class T>
   std::vector<BinSide<T>> divide(T begin, T end, int64_t bins, int64_t extent) const {
-    const T size = (end - begin) / static_cast<T>(bins);
+    // The side is widened, not its end moved: `begin + 1 - begin` can round up to a second sample.
+    const T size = std::max(end - begin, static_cast<T>(least_side_)) / static_cast<T>(bins);
     std::vector<BinSide<T>> sides(static_cast<size_t>(bins));
     for (int64_t bin = 0; bin < bins; ++bin) {
       sides[bin] =
@@ -142,6 +144,7 @@ class PoolRegions {
 
   Extents bins_;
   int64_t sampling_;
+  double least_side_;
   bool takes_max_;
   bool interpolates_;
 };

@@ -50,11 +50,26 @@ Results length(Inputs inputs) {
   return one(Tensor::scalar<int64_t>(std::ssize(inputs[0].items())));
 }
 
+/// `parts` without those that add nothing along `axis`, whose other sizes need not fit.
+std::vector<Datum> without_empty(std::vector<Datum> parts, int64_t axis) {
+  const auto filled =
+      std::ranges::find_if(parts, [](const Datum& part) { return part.tensor.size() > 0; });
+  if (filled == parts.end()) return parts;
+  const size_t rank = filled->tensor.rank();
+  const size_t place = static_cast<size_t>(axis) + (axis < 0 ? rank : 0);
+  std::erase_if(parts, [&](const Datum& part) {
+    const Tensor& x = part.tensor;
+    return x.rank() == rank ? place < rank && x.shape()[place] == 0 : x.size() == 0;
+  });
+  return parts;
+}
+
 /// Inputs: the sequence, the axis, and whether it is a new one.
 Results join(Inputs inputs) {
-  const std::vector<Datum>& parts = inputs[0].items();
   const bool on_new_axis = inputs[2].tensor.integer_at(0) != 0;
   int64_t axis = inputs[1].tensor.integer_at(0);
+  const std::vector<Datum> parts =
+      on_new_axis ? inputs[0].items() : without_empty(inputs[0].items(), axis);
   if (axis < 0 && !parts.empty())
     axis += std::ssize(parts[0].tensor.shape()) + (on_new_axis ? 1 : 0);
   return one(join_tensors(parts, static_cast<size_t>(axis), on_new_axis));
