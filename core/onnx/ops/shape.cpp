@@ -274,10 +274,7 @@ Results slice(OnnxNode& node) {
     // Exporters write the largest int32 for "to the end" too.
     const bool to_end =
         (ends[i] == INT32_MAX || ends[i].range().low >= kMaxExtent) && !extent.is_constant();
-    Dim end = to_end ? last : min(max(from_start(ends[i], extent), step > 0 ? 0 : -1), last);
-    // They write both for the start of an axis as well, when they go backwards.
-    if (step < 0)
-      end = choose(max(is_equal(ends[i], INT32_MAX), is_less_equal(kMaxExtent, ends[i])), -1, end);
+    const Dim end = to_end ? last : min(max(from_start(ends[i], extent), step > 0 ? 0 : -1), last);
     const Dim span = max(step > 0 ? end - begin : begin - end, 0);
     const Dim length = std::abs(step) == kMaxExtent ? min(span, 1) : ceil_div(span, std::abs(step));
     x = slice(x, axes[i], begin, length, length.range().high <= 1 ? 1 : step);
