@@ -65,7 +65,9 @@ def test_old_and_new_versions(ir_version, opset, domain):
 
 
 def test_an_attribute_that_is_not_honoured_fails_the_load():
-    check_fails(*node_model("Relu", X, leak=0.1), "'leak'", onnxjit.Unsupported)
+    check_fails(
+        *node_model("Constant", value_float=1.0, value_int=2), "'value_int'", onnxjit.Unsupported
+    )
 
 
 def test_an_unknown_operator_is_named():

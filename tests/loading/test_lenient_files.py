@@ -35,11 +35,6 @@ def test_an_unknown_attribute_of_an_operator_that_is_a_function(caplog):
     assert "no attribute 'reduce'" in caplog.text
 
 
-def test_an_attribute_of_the_schema_that_is_not_honoured_fails_the_load():
-    model = node_model("Constant", value_float=1.0, value_int=2)
-    check_fails(*model, "attribute 'value_int' is not supported", onnxjit.Unsupported)
-
-
 def test_attributes_that_tools_keep_for_themselves_pass_in_silence(caplog):
     check(*node_model("Relu", X, __origin=1), np.maximum(X, 0))
     assert not caplog.text

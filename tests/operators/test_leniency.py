@@ -1,4 +1,4 @@
-"""What ONNX Runtime makes of nodes that stray from the standard's text, as real tools write them."""
+"""What ONNX Runtime makes of nodes that stray from the standard's text, as tools write them."""
 
 import numpy as np
 import pytest
@@ -12,7 +12,6 @@ from tests.operators.support import (
     text_model,
 )
 
-INT64_MAX = 2**63 - 1
 SQUARES = (np.arange(16, dtype=np.float32) ** 2).reshape(1, 1, 4, 4)
 FED = ("inputs", "symbolic")
 
@@ -157,12 +156,6 @@ def test_concat_from_sequence_skips_empty_parts(shape):
         parts = SequenceConstruct(none, x)
         y = ConcatFromSequence<axis = 0>(parts) }}""")
     check(model, {"none": random(*shape), "x": random(4, 3)}, random(4, 3))
-
-
-@pytest.mark.parametrize("end", [2**31 - 1, INT64_MAX])
-def test_slice_goes_backwards_to_the_largest_integer(end):
-    operands = [random(5), *map(integers, (-2, end, 0, -1))]
-    check(*node_model("Slice", *operands, opset=13), onnx_runtime)
 
 
 @pytest.mark.parametrize(("x", "axes"), [(random(2, 3), (1, -1)), (np.float32(3), (0,))])

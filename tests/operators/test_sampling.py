@@ -13,6 +13,7 @@ from tests.operators.support import (
     node_model,
     onnx_runtime,
     random,
+    reference,
     run,
 )
 
@@ -26,7 +27,9 @@ REGIONS = np.float32([[0, 0, 6, 5], [-9, 2, 3, 30], [4, 4, 4, 4], [1.3, 2.6, 9.5
 def test_grid_sample_far_outside(mode: str, padding: str, corners: int) -> None:
     options = {"mode": mode, "padding_mode": padding, "align_corners": corners}
     model = node_model("GridSample", IMAGES, random(2, 3, 4, 2) * 2, opset=16, **options)
-    check(*model, forms=["symbolic"], atol=1e-5)
+    # ONNX's reference moves the point to the border, where PyTorch and ONNX Runtime move each tap.
+    oracle = onnx_runtime if (mode, padding) == ("bicubic", "border") else reference
+    check(*model, oracle, forms=["symbolic"], atol=1e-5)
 
 
 def test_grid_sample_at_infinity_is_padding() -> None:

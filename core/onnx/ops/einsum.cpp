@@ -86,6 +86,12 @@ std::map<Label, Dim> sizes_of(std::span<const Operand> operands) {
       Dim& size = sizes.try_emplace(labels[axis], 1).first->second;
       const Dim& first = array.shape()[std::ranges::find(labels, labels[axis]) - labels.begin()];
       array.builder().require_equal(own, first, "the size of a diagonal's axis");
+      if (labels[axis] > 0 && !absorbs(size, own)) {
+        array.builder().check(max(is_equal(size, own), max(is_equal(size, 1), is_equal(own, 1))),
+                              format("the size of '{}' must be {{}} to broadcast, but is {{}}",
+                                     static_cast<char>(labels[axis])),
+                              {size, own});
+      }
       size = array.builder().broadcast(Shape{size}, Shape{own}).front();
     }
   }
