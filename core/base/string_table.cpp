@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "core/base/budget.h"
+#include "core/base/cancellation.h"
 
 namespace oj {
 namespace {
 
 // A string's entries in the list and in the hash table.
 constexpr int64_t kEntryBytes = 96;
+constexpr int64_t kEntryNanoseconds = 50;
 
 }  // namespace
 
@@ -23,6 +25,8 @@ int64_t StringTable::find(std::string_view text) const {
 }
 
 int64_t StringTable::intern(std::string_view text) {
+  thread_local Pacer pacer;
+  pacer.spend(kEntryNanoseconds + std::ssize(text));
   if (const int64_t known = find(text); known >= 0) return known;
   MemoryBudget::charge(std::ssize(text));
   bytes_ += std::ssize(text) + kEntryBytes;

@@ -5,11 +5,15 @@
 #include <bit>
 #include <numbers>
 
+#include "core/base/cancellation.h"
+
 namespace oj {
 namespace {
 
 // A pass costs its radix for each element. Beyond this, the convolution is cheaper.
 constexpr int64_t kLargestRadix = 31;
+
+constexpr int64_t kRootNanoseconds = 30;
 
 /// The product, without the library's recovery of infinities.
 template <class Complex>
@@ -72,7 +76,12 @@ Fft<Real>::Fft(int64_t length) : length_(length) {
   if (rest > 1) {
     prepare_convolution();
   } else {
-    for (int64_t k = 0; k < length; ++k) roots_.emplace_back(root(k, length));
+    Pacer pacer;
+    roots_.reserve(length);
+    for (int64_t k = 0; k < length; ++k) {
+      pacer.spend(kRootNanoseconds);
+      roots_.emplace_back(root(k, length));
+    }
   }
 }
 
@@ -81,7 +90,9 @@ void Fft<Real>::prepare_convolution() {
   const size_t size = std::bit_ceil(static_cast<size_t>(2 * length_ - 1));
   padded_ = std::make_unique<Fft>(size);
   chirp_spectrum_.resize(size);
+  Pacer pacer;
   for (int64_t k = 0, square = 0; k < length_; ++k) {
+    pacer.spend(kRootNanoseconds);
     chirp_.emplace_back(root(square, 2 * length_));
     chirp_spectrum_[k] = std::conj(chirp_[k]) / static_cast<Real>(size);
     chirp_spectrum_[(size - k) % size] = chirp_spectrum_[k];
@@ -95,8 +106,10 @@ void Fft<Real>::prepare_convolution() {
 template <class Real>
 void Fft<Real>::run_pass(int64_t radix, int64_t stride, const Complex* from, Complex* to) const {
   const int64_t part = length_ / radix;
+  Pacer pacer;
   for (int64_t block = 0; block < part; block += stride) {
     for (int64_t i = 0; i < stride; ++i) {
+      pacer.spend(2 * radix);
       const auto get = [&](int64_t r) { return from[block + i + r * part]; };
       const auto put = [&](int64_t k, Complex result) {
         to[block * radix + k * stride + i] = times(result, roots_[block * k]);

@@ -40,6 +40,15 @@ inline void share_work(const RoutineContext& context, int64_t tasks, int64_t cos
                });
 }
 
+/// `is_before`, for a sort that may take long enough to be cancelled.
+template <class Order = std::ranges::less>
+auto paced(Pacer& pacer, Order is_before = {}) {
+  return [&pacer, is_before](const auto& a, const auto& b) {
+    pacer.spend(/*nanoseconds=*/4);
+    return is_before(a, b);
+  };
+}
+
 /// An optional scalar input, which may also be left out as an empty tensor.
 inline bool is_given(const Datum& input) {
   return input.kind != Datum::Kind::None && input.tensor.size() > 0;

@@ -8,7 +8,15 @@ import pytest
 from skl2onnx import to_onnx
 from sklearn.impute import KNNImputer
 
-from tests.operators.support import BACKENDS, assert_same, check, onnx_runtime, random, text_model
+from tests.operators.support import (
+    BACKENDS,
+    assert_same,
+    check,
+    node_model,
+    onnx_runtime,
+    random,
+    text_model,
+)
 
 ROWS = random(4, 3)
 
@@ -101,6 +109,10 @@ def test_the_shape_of_a_tensor_of_either_rank_is_a_shape(backend):
     session = onnxjit.ExecutionSession(model, backend, max_variants=0)
     for kept in np.array([[1, 0, 1, 1], [0, 1, 0, 0], [0, 0, 0, 0]], bool):
         assert_same(session.run([ROWS, kept]), [ROWS[kept].squeeze()[..., None]], 0, 0)
+
+
+def test_a_squeeze_may_name_an_axis_twice():
+    check(*node_model("Squeeze", random(1, 2), np.int64([0, -2]), opset=21), onnx_runtime)
 
 
 def test_axes_that_change_within_a_run_are_refused():

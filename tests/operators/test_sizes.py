@@ -65,6 +65,12 @@ def test_resize_scales_in_f32(size, scale, expected):
     check(model, feed, onnx_runtime, atol=1e-3)
 
 
+def test_scales_that_change_no_size_change_no_element():
+    scales = np.float32([1, 1, 1.1, 1])
+    model, feed = node_model("Resize", random(1, 1, 5, 5), None, scales, mode="linear", opset=19)
+    check(model, feed, onnx_runtime)
+
+
 @pytest.mark.parametrize("rounding", ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"])
 @pytest.mark.parametrize("mapping", ["asymmetric", "half_pixel"])
 @pytest.mark.parametrize("scale", [0.3, 0.7, 1.2, 1.6])

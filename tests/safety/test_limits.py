@@ -93,10 +93,50 @@ def test_a_cached_model_is_still_held_to_a_lower_limit():
 
 
 def test_a_body_counts_each_time_that_it_is_lowered():
-    """Its types are found by lowering it again, so nested loops take exponential time."""
+    """Its types are found by lowering it again."""
     model = text_model(GROWING["a carried value"])
     with pytest.raises(onnxjit.Unsupported, match=r"Loop.*max-nodes"):
         onnxjit.ExecutionSession(model, max_nodes=6)
+
+
+def nested_loops(depth: int) -> onnx.ModelProto:
+    """The innermost doubles the length of what all of them carry, so each is lowered twice."""
+    body = [helper.make_node("Concat", [f"a{depth}"] * 2, [f"b{depth}"], axis=0)]
+    for level in reversed(range(depth)):
+        inputs, outputs = (
+            [helper.make_empty_tensor_value_info(f"{name}{level + 1}") for name in names]
+            for names in (("i", "go", "a"), ("go", "b"))
+        )
+        graph = helper.make_graph(body, "body", inputs, outputs)
+        body = [helper.make_node("Loop", ["n", "", f"a{level}"], [f"b{level}"], body=graph)]
+    model = text_model("g (float[2] a0, int64 n) => (b0) {}")
+    model.graph.node.extend(body)
+    return model
+
+
+def forwarded_graphs(depth: int) -> onnx.ModelProto:
+    """Each function passes its graph to the next one twice."""
+    model = text_model("""g (float[2] x, bool c) => (y) {
+        y = local.f0<body = b () => (z) { z = Neg(x) }>(c) }""")
+    for level in range(depth):
+        step = f"local.f{level + 1}<body: graph = @body>(c)"
+        last = "If<then_branch: graph = @body, else_branch: graph = @body>(c)"
+        nodes = f"u = {step}  v = {step}  y = Add(u, v)" if level + 1 < depth else f"y = {last}"
+        header = '<domain: "local", opset_import: ["": 21, "local": 1]>'
+        model.functions.append(
+            onnx.parser.parse_function(f"{header} f{level} <body> (c) => (y) {{ {nodes} }}")
+        )
+    return model
+
+
+def test_nested_loops_and_forwarded_graphs_are_refused_without_being_expanded():
+    feed = {"a0": X["x"], "n": np.array(1)}
+    assert run(nested_loops(16), feed)[0].tolist() == [1, -2, 1, -2]
+    assert run(forwarded_graphs(3), X | {"c": np.array(True)})[0].tolist() == [-4, 8]
+    # At this limit, to expand either would take days.
+    for model in nested_loops(30), forwarded_graphs(40):
+        with pytest.raises(onnxjit.Unsupported, match="max-nodes"):
+            onnxjit.ExecutionSession(model, max_nodes=10**9)
 
 
 def doublings(count: int) -> onnx.ModelProto:
@@ -180,6 +220,17 @@ def test_no_run_gets_more_than_the_machine_has():
 def test_memory_that_a_run_has_freed_does_not_count():
     model = text_model(loop("Identity(ones)", "Neg(a)"))
     assert run(model, {"n": np.int64([10_000])}, max_run_memory="100K")[0].tolist() == [1] * 64
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_nor_do_the_strings_that_a_loop_has_done_with(backend):
+    model = text_model("""g (int64 n, string start) => (text, numbers) <string word = {"word "}> {
+        text, numbers = Loop(n, "", start) <body = b (i, go, so_far) => (go, longer, number) {
+            longer = StringConcat(so_far, word)  number = Cast<to = 8>(i) }> }""")
+    feed = {"n": np.array(5000), "start": np.array("> ", object)}
+    text, numbers = run(model, feed, backend, max_run_memory="10M")
+    assert text.item() == "> " + "word " * 5000
+    assert numbers.tolist() == [str(i) for i in range(5000)]
 
 
 def test_the_limit_on_a_run_does_not_depend_on_earlier_runs():

@@ -244,6 +244,16 @@ void apply_scales(std::vector<ResizedAxis>& axes, const Array& scales) {
   }
 }
 
+/// As in ONNX Runtime and PyTorch, scales that change no size change no element either.
+void keep_unless_resized(std::vector<ResizedAxis>& axes) {
+  Expr is_same = true;
+  for (const ResizedAxis& along : axes) {
+    if (along.whole_scale() > 1) return;
+    is_same = is_same & equal(along.output, along.input);
+  }
+  for (ResizedAxis& along : axes) along.numerator = select(is_same, 1, along.numerator);
+}
+
 void apply_sizes(OnnxNode& node, std::vector<ResizedAxis>& axes, const Shape& sizes) {
   if (sizes.size() != axes.size()) {
     invalid_model("there must be {} sizes, but there are {}", axes.size(), sizes.size());
@@ -294,6 +304,7 @@ std::vector<ResizedAxis> read_axes(OnnxNode& node, const Array& x, const Method&
     apply_sizes(node, axes, node.builder().read(sizes));
   } else {
     apply_scales(axes, node.opset() < 11 ? early_scales(node) : node.input(2));
+    if (method.mapping != Mapping::Crop) keep_unless_resized(axes);
   }
   if (method.mapping != Mapping::Crop) return axes;
   const Array region = reshape(node.input(1), {2, axes.size()});

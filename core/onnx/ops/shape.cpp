@@ -155,7 +155,7 @@ Results squeeze(OnnxNode& node) {
       if (known.integer_at(axis) != 0) listed.push_back(axis);
     }
   }
-  const Axes axes = normalize_axes(listed, x.rank());
+  const Axes axes = map_to_vector(listed, [&](int64_t axis) { return x.axis(axis); });
   Shape shape;
   for (size_t axis = 0; axis < x.rank(); ++axis) {
     if (!contains(axes, axis)) shape.push_back(x.shape()[axis]);

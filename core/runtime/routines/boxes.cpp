@@ -85,7 +85,9 @@ class SuppressBoxes {
     std::ranges::make_heap(candidates);
     std::vector<Box> kept;
     std::vector<int64_t> indices;
+    Pacer pacer;
     for (; !candidates.empty() && std::ssize(kept) < limits.most; candidates.pop_back()) {
+      pacer.spend(50 + 2 * std::ssize(kept));
       std::ranges::pop_heap(candidates);
       const int64_t index = -candidates.back().second;
       const Box box = box_at(boxes + 4 * index);

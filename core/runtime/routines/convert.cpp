@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "core/base/cancellation.h"
 #include "core/base/text.h"
 #include "core/base/util.h"
 #include "core/runtime/routine.h"
@@ -63,8 +64,11 @@ template <class T>
 std::vector<Datum> from_strings(std::span<Datum> inputs) {
   const Tensor& texts = inputs[0].tensor;
   const Tensor numbers = Tensor::uninitialized(dtype_of<T>(), texts.shape());
-  for (int64_t i = 0; i < texts.size(); ++i)
+  Pacer pacer;
+  for (int64_t i = 0; i < texts.size(); ++i) {
+    pacer.spend(50);
     numbers.data<T>()[i] = from_text<T>(texts.string_at(i));
+  }
   return {numbers};
 }
 

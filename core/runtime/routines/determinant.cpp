@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/base/cancellation.h"
 #include "core/base/util.h"
 #include "core/runtime/routine.h"
 
@@ -9,7 +10,7 @@ namespace oj {
 namespace {
 
 /// Destroys `matrix`, which has `size` rows of `size` elements.
-double eliminate(double* matrix, int64_t size) {
+double eliminate(double* matrix, int64_t size, Pacer& pacer) {
   const auto row = [&](int64_t index) { return matrix + index * size; };
   double determinant = 1;
   for (int64_t column = 0; column < size; ++column) {
@@ -23,6 +24,7 @@ double eliminate(double* matrix, int64_t size) {
     determinant *= pivot == column ? top[column] : -top[column];
     if (top[column] == 0) continue;
     for (int64_t i = column + 1; i < size; ++i) {
+      pacer.spend(size);
       const double factor = row(i)[column] / top[column];
       for (int64_t j = column + 1; j < size; ++j) row(i)[j] -= factor * top[j];
     }
@@ -36,8 +38,9 @@ std::vector<Datum> determinant(std::span<Datum> inputs) {
   const int64_t size = matrices.shape().back();
   const Tensor result =
       Tensor::uninitialized(DType::F64, subrange(matrices.shape(), 0, matrices.rank() - 2));
+  Pacer pacer;
   for (int64_t i = 0; i < result.size(); ++i) {
-    result.data<double>()[i] = eliminate(matrices.data<double>() + i * size * size, size);
+    result.data<double>()[i] = eliminate(matrices.data<double>() + i * size * size, size, pacer);
   }
   return {result};
 }

@@ -10,6 +10,7 @@ namespace {
 /// Destroys `matrix`. `inverse` starts as zeros. A singular matrix gives infinities or NaN.
 void invert(double* matrix, double* inverse, int64_t size) {
   for (int64_t i = 0; i < size; ++i) inverse[i * size + i] = 1;
+  Pacer pacer;
   for (int64_t column = 0; column < size; ++column) {
     const auto entry = [&](int64_t row) { return matrix[row * size + column]; };
     int64_t pivot = column;
@@ -24,6 +25,7 @@ void invert(double* matrix, double* inverse, int64_t size) {
     }
     for (int64_t row = 0; row < size; ++row) {
       if (row == column) continue;
+      pacer.spend(2 * size);
       const double factor = entry(row);
       for (double* side : {matrix, inverse}) {
         for (int64_t j = 0; j < size; ++j) side[row * size + j] -= factor * side[column * size + j];

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "core/base/cancellation.h"
 #include "core/runtime/routines/tokens.h"
 #include "core/runtime/utf8.h"
 
@@ -26,7 +27,9 @@ class MatchStrings {
   std::vector<Datum> operator()(std::span<Datum> inputs, const RoutineContext&) const {
     const Tensor& strings = inputs[0].tensor;
     const Tensor matches = Tensor::uninitialized(DType::Bool, strings.shape());
+    Pacer pacer;
     for (int64_t i = 0; i < strings.size(); ++i) {
+      pacer.spend(100 + 4 * std::ssize(strings.string_at(i)));
       matches.data<bool>()[i] = RE2::FullMatch(strings.string_at(i), *pattern_);
     }
     return {matches};

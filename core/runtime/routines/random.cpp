@@ -47,7 +47,9 @@ std::vector<Datum> draw_classes(std::span<Datum> inputs) {
   const int64_t draws = uniform.shape()[1];
   const Tensor result = Tensor::uninitialized(DType::I64, uniform.shape());
   std::vector<double> bounds(static_cast<size_t>(classes));
+  Pacer pacer;
   for (int64_t row = 0; row < weights.shape()[0]; ++row) {
+    pacer.spend(classes + 20 * draws);
     const double* first = weights.data<double>() + row * classes;
     std::partial_sum(first, first + classes, bounds.begin());
     if (bounds.empty() || !(bounds.back() > 0)) run_failure("row {} has no possible class", row);

@@ -16,7 +16,9 @@ struct Runs {
   /// Calls `function` with the place of each element in the result and among the updates.
   template <class Function>
   void for_each(const Function& function) const {
+    Pacer pacer;
     for (int64_t update = 0; const int64_t offset : offsets) {
+      pacer.spend(width + 4);
       for (int64_t i = 0; i < width; ++i) function(offset + i, update++);
     }
   }
@@ -25,7 +27,9 @@ struct Runs {
 void overwrite(const Tensor& result, const Tensor& updates, const Runs& runs) {
   const int64_t size = byte_size(result.dtype());
   const auto run_bytes = static_cast<size_t>(runs.width * size);
+  Pacer pacer;
   for (const std::byte* source = updates.data(); const int64_t offset : runs.offsets) {
+    pacer.spend(runs.width + 4);
     std::memcpy(result.data() + offset * size, source, run_bytes);
     source += run_bytes;
   }

@@ -15,12 +15,14 @@ std::vector<Datum> nonzero(std::span<Datum> inputs) {
   const int64_t rank = std::ssize(mask.shape());
   const Tensor result = Tensor::uninitialized(DType::I64, {rank, count});
   auto* column = result.data<int64_t>();
+  Pacer pacer;
   for (int64_t position = 0; position < mask.size(); ++position) {
     if (flags[position] == 0) continue;
     for (int64_t axis = rank - 1, rest = position; axis >= 0; rest /= mask.shape()[axis--]) {
       column[axis * count] = rest % mask.shape()[axis];
     }
     ++column;
+    pacer.spend(4 * rank);
   }
   return {result};
 }
@@ -36,13 +38,18 @@ using KeyAndIndex = std::pair<int64_t, int64_t>;
 /// Leaves the `k` smallest of `keys` in `best`, in order. Most keys cost one comparison, with the
 /// largest that was kept when the candidates were last thinned out.
 void find_smallest(std::span<const int64_t> keys, int64_t k, std::vector<KeyAndIndex>& best) {
+  Pacer pacer;
   const auto keep_best = [&] {
-    std::ranges::nth_element(best, best.begin() + k - 1);
+    std::ranges::nth_element(best, best.begin() + k - 1, paced(pacer));
     best.resize(static_cast<size_t>(k));
     return best.back().first;
   };
   best.clear();
-  for (int64_t index = 0; index < k; ++index) best.emplace_back(keys[index], index);
+  best.reserve(std::min<size_t>(2 * k, keys.size()));
+  for (int64_t index = 0; index < k; ++index) {
+    pacer.spend();
+    best.emplace_back(keys[index], index);
+  }
   int64_t bound = keep_best();
   for (int64_t index = k; index < std::ssize(keys); ++index) {
     if (keys[index] >= bound) continue;
@@ -50,7 +57,7 @@ void find_smallest(std::span<const int64_t> keys, int64_t k, std::vector<KeyAndI
     if (std::ssize(best) == 2 * k) bound = keep_best();
   }
   keep_best();
-  std::ranges::sort(best);
+  std::ranges::sort(best, paced(pacer));
 }
 
 /// The indices of the smallest keys along the last axis. Inputs: the keys, and how many to find.
@@ -74,7 +81,8 @@ std::vector<Datum> smallest(std::span<Datum> inputs, const RoutineContext& conte
 /// For each string, how many distinct ones sort before it.
 std::vector<Datum> rank_strings(std::span<Datum> inputs) {
   const Tensor& strings = inputs[0].tensor;
-  std::map<std::string_view, int64_t> ranks;
+  Pacer pacer;
+  std::map<std::string_view, int64_t, decltype(paced(pacer))> ranks(paced(pacer));
   for (int64_t i = 0; i < strings.size(); ++i) ranks.emplace(strings.string_at(i), 0);
   for (int64_t next = 0; auto& [text, rank] : ranks) rank = next++;
   const auto rank_at = [&](int64_t i) { return ranks.at(strings.string_at(i)); };
@@ -91,7 +99,9 @@ class Unique {
   std::vector<Datum> operator()(std::span<Datum> inputs, const RoutineContext&) const {
     const Tensor& keys = inputs[0].tensor;
     const int64_t width = element_count(std::span(keys.shape()).subspan(1));
+    Pacer pacer;
     const auto is_before = [&](int64_t a, int64_t b) {
+      pacer.spend(width + 4);
       const auto slice = [&](int64_t i) {
         return keys.elements<int64_t>().subspan(i * width, width);
       };
@@ -109,9 +119,10 @@ class Unique {
       groups.emplace_back(std::exchange(first, end), end);
     }
     const auto first_of = [](Group group) { return group.front(); };
-    if (!is_sorted_) std::ranges::sort(groups, {}, first_of);
+    if (!is_sorted_) std::ranges::sort(groups, paced(pacer), first_of);
     std::vector<int64_t> group_of(order.size());
     for (int64_t number = 0; number < std::ssize(groups); ++number) {
+      pacer.spend(std::ssize(groups[number]));
       for (const int64_t member : groups[number]) group_of[member] = number;
     }
     const auto size_of = [](Group group) -> int64_t { return std::ssize(group); };

@@ -46,9 +46,12 @@ class Fourier {
 
  private:
   std::shared_ptr<const Fft<Real>> plan(int64_t length) const {
-    const std::scoped_lock lock(mutex_);
-    if (!latest_ || latest_->length() != length) latest_ = std::make_shared<Fft<Real>>(length);
-    return latest_;
+    std::unique_lock lock(mutex_);
+    if (latest_ && latest_->length() == length) return latest_;
+    lock.unlock();  // Planning polls for cancellation, which may run the caller's code.
+    const auto planned = std::make_shared<const Fft<Real>>(length);
+    lock.lock();
+    return latest_ = planned;
   }
 
   mutable ForkSafeMutex mutex_;

@@ -108,10 +108,12 @@ class CountNgrams {
     const Tensor& tokens = inputs[0].tensor;
     const int64_t length = tokens.shape()[1];
     const Tensor counts = Tensor::zeros(DType::F32, {tokens.shape()[0], width_});
+    Pacer pacer;
     for (int64_t row = 0; row < tokens.shape()[0]; ++row) {
       for (int64_t start = 0; start < length; ++start) {
         const auto rest = tokens.elements<int64_t>().subspan(row * length + start, length - start);
         for (int64_t skip = 0; skip <= std::min(skips_, length - start); ++skip) {
+          pacer.spend(50);
           count_prefixes(rest, skip, counts.data<float>() + row * width_);
         }
       }

@@ -5,6 +5,8 @@
 
 #include "core/runtime/utf8.h"
 
+#include "core/base/cancellation.h"
+
 namespace oj {
 namespace {
 
@@ -56,7 +58,11 @@ constexpr std::array kRoutines{prepared_routine<SplitStrings>("split_strings")};
 std::vector<Datum> tabulate(const Tensor& strings, const std::string& padding,
                             FunctionRef<Tokens(std::string_view)> cut) {
   std::vector<Tokens> rows(static_cast<size_t>(strings.size()));
-  for (int64_t i = 0; i < strings.size(); ++i) rows[i] = cut(strings.string_at(i));
+  Pacer pacer;
+  for (int64_t i = 0; i < strings.size(); ++i) {
+    pacer.spend(100 + 10 * std::ssize(strings.string_at(i)));
+    rows[i] = cut(strings.string_at(i));
+  }
   const auto counts =
       map_to_vector(rows, [](const Tokens& row) -> int64_t { return std::ssize(row); });
   const int64_t width = rows.empty() ? 0 : std::ranges::max(counts);
