@@ -10,12 +10,12 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
-from bench.zoo import minilm
+from bench.zoo import kokoro, minilm
 from bench.zoo.environments import APPLICATIONS, OPTIMUM, Environment
 from bench.zoo.folders import CHECKOUT, MODELS
 from bench.zoo.hub import exported
 from bench.zoo.models import model_file
-from bench.zoo.tolerance import APPLICATION, F16, F32, QUANTISED, Tolerance
+from bench.zoo.tolerance import APPLICATION, F16, F32, QUANTISED, SPEECH, Tolerance
 
 PROGRAMS = Path(__file__).parent / "programs"
 FOLDER = MODELS / "applications"
@@ -83,6 +83,12 @@ def _voice() -> str:
     return hf_hub_download("rhasspy/piper-voices", VOICE)
 
 
+def _kokoro() -> list[str | Path]:
+    names = ("onnx/model.onnx", "tokenizer.json")
+    files = (hf_hub_download(kokoro.REPOSITORY, name) for name in names)
+    return [*files, made_once("af_heart.bin", kokoro.download_voice), *kokoro.PHONEMES]
+
+
 def _speech() -> Path:
     return made_once("speech.npz", TABLE["piper"].run)
 
@@ -100,6 +106,7 @@ TABLE = {
     "magika": Application("identify_files.py", APPLICATIONS, lambda: [*SOURCE_FILES]),
     "silero_vad": Application("detect_speech.py", APPLICATIONS, lambda: [_speech()]),
     "piper": Application("speak.py", APPLICATIONS, lambda: [_voice()]),
+    "kokoro": Application("speak_phonemes.py", None, _kokoro, SPEECH),
     "minilm": _embedding("minilm", F32),
     "minilm_f16": _embedding("minilm_f16", F16),
     "minilm_int8": _embedding("minilm_int8", QUANTISED),

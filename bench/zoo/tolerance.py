@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from bench.zoo.inputs import Array
 
@@ -17,6 +18,17 @@ def relative_error(actual: Array, expected: Array) -> float:
 def cosine_distance(actual: Array, expected: Array) -> float:
     lengths = np.linalg.norm(actual) * np.linalg.norm(expected)
     return float(1 - np.vdot(actual, expected) / lengths)
+
+
+def spectral_distance(actual: Array, expected: Array) -> float:
+    """The cosine distance of two sounds' spectrograms, which leave out their phases."""
+    window = np.hanning(512)
+
+    def spectrogram(sound: Array) -> Array:
+        frames = sliding_window_view(sound.ravel(), window.size)[:: window.size // 4]
+        return np.abs(np.fft.rfft(frames * window))
+
+    return cosine_distance(spectrogram(actual), spectrogram(expected))
 
 
 @dataclass(frozen=True)
@@ -55,3 +67,5 @@ F16 = Tolerance(relative_error, 1e-2)
 APPLICATION = Tolerance(relative_error, 1e-3)
 # One flipped rounding spreads through all that follows it.
 QUANTISED = Tolerance(cosine_distance, 0.02)
+# A vocoder sums its phases over the whole sound, so rounding changes them at random.
+SPEECH = Tolerance(spectral_distance, 0.01)

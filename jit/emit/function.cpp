@@ -35,20 +35,29 @@ DType memory_type(DType element) {
   return element == DType::F16 || element == DType::BF16 ? DType::U16 : arithmetic_type(element);
 }
 
-/// `mask` for a load of `type`, with its false lanes hidden if need be. On AVX2, LLVM 22 cuts a
-/// wide load into parts, and loads all of a part whose mask it then finds to be all false.
-Val splittable(const Val& mask, Type type) {
+/// `mask`, in a form from which LLVM cannot tell that any lane is false.
+Val opaque(const Val& mask) {
   Function& function = mask.function();
-  const Target& target = function.target();
-  const bool is_cut = type.lanes * byte_size(type.scalar) > target.vector_bytes;
-  if (!is_cut || !target.has("avx") || target.has("avx512f") ||
-      llvm::isa<llvm::Constant>(mask.raw())) {
-    return mask;
-  }
   llvm::IRBuilder<>& builder = builder_of(mask);
   llvm::Value* zero =
       builder.CreateLoad(builder.getInt32Ty(), function.zeros().raw(), /*isVolatile=*/true);
   return mask | (splat(Val(function, zero, {DType::I32}), mask.lanes()) < 0);
+}
+
+/// On AVX2, LLVM 22 cuts a wide load into parts, and loads all of a part whose mask it then finds
+/// to be all false.
+Val mask_for_load(const Val& mask, Type type) {
+  const Target& target = mask.function().target();
+  const bool is_cut = type.lanes * byte_size(type.scalar) > target.vector_bytes;
+  return is_cut && target.has("avx") && !target.has("avx512f") && !mask.is_constant() ? opaque(mask)
+                                                                                      : mask;
+}
+
+/// On AVX-512, LLVM 22 folds a truncation into a masked store. If it then finds one lane true, it
+/// stores that lane as it was before the truncation, over whatever follows.
+Val mask_for_store(const Val& mask, DType stored) {
+  const bool may_truncate = is_integer(stored) && byte_size(stored) < 8;
+  return may_truncate && mask.function().target().has("avx512f") ? opaque(mask) : mask;
 }
 
 }  // namespace
@@ -298,7 +307,7 @@ Val Pointer::load(int lanes, const Mask& mask) const {
                                        mask ? splat(*mask, type.lanes).raw() : nullptr, zero);
   } else if (mask && mask->lanes() > 1) {
     value = builder.CreateMaskedLoad(loaded, address.raw(), llvm::Align(1),
-                                     splittable(*mask, type).raw(), zero);
+                                     mask_for_load(*mask, type).raw(), zero);
   } else {
     const Val source = mask ? select(*mask, address, function.zeros()) : address;
     value = builder.CreateAlignedLoad(loaded, source.raw(), llvm::Align(1));
@@ -315,7 +324,8 @@ void Pointer::store(const Val& value, const Mask& mask) const {
     builder.CreateMaskedScatter(stored, address.raw(), llvm::Align(1),
                                 mask ? splat(*mask, lanes).raw() : nullptr);
   } else if (mask && mask->lanes() > 1) {
-    builder.CreateMaskedStore(stored, address.raw(), llvm::Align(1), mask->raw());
+    builder.CreateMaskedStore(stored, address.raw(), llvm::Align(1),
+                              mask_for_store(*mask, memory_type(element)).raw());
   } else if (mask) {
     address.function().when(*mask, [&] { store(value); });
   } else {

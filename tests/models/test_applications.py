@@ -43,6 +43,12 @@ def test_piper_speaks(agreed_results):
     assert results["audio"].std() > 0.01
 
 
+def test_kokoro_speaks(agreed_results):
+    results = agreed_results("kokoro")
+    assert len(set(results["lengths"])) == 2
+    assert results["audio"].std() > 0.01
+
+
 def test_silero_vad_finds_speech_between_silences(agreed_results):
     for probabilities in agreed_results("silero_vad").values():
         spoken = probabilities[0] > 0.5
@@ -84,7 +90,7 @@ def test_mask_rcnn_outlines_objects(agreed_results):
     assert len(np.unique(results["boxes"], axis=0)) > 10
 
 
-def test_kokoro_loads_and_runs():
+def test_quantised_kokoro_loads_and_runs():
     """Without one of its voices the sound is chaotic, so only its form can be checked."""
     model = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model_quantized.onnx")
     feed = {
@@ -95,3 +101,4 @@ def test_kokoro_loads_and_runs():
     (waveform,) = onnxjit.ExecutionSession(model, cache=False).run(feed)
     assert waveform.shape[0] == 1
     assert waveform.shape[1] > 1000
+    assert np.isfinite(waveform).all()

@@ -22,6 +22,20 @@ Array fourier(const Array& x, const Shape& shape, FunctionRef<Expr(const Coordin
   });
 }
 
+/// Exporters write the phase of a bin as `Atan(imaginary / real)`, and add π if `imaginary > 0`.
+/// That is NaN or -π where the imaginary part is exactly zero, which ONNX Runtime's rounding
+/// prevents unless the length is a power of two. So there such a part becomes a tiny positive
+/// number.
+Array with_defined_phases(const Array& spectra) {
+  constexpr double kTiny = 1e-30;
+  const Expr length = spectra.dim(-2);
+  const Expr applies = ~equal(length & (length - 1), 0);
+  return spectra.builder().compute(spectra.dtype(), spectra.shape(), [&](const Coordinates& i) {
+    const Expr part = spectra.at(i);
+    return select(applies & equal(i.back(), 1) & equal(part, 0), kTiny, part);
+  });
+}
+
 void check_parts(const Array& signal) {
   const Dim& parts = signal.dim(-1);
   signal.builder().check(is_less(0, parts) * is_less(parts, 3),
@@ -56,12 +70,13 @@ Results dft(OnnxNode& node) {
     return select(applies & equal(i.back(), 1), -value, value);
   };
   const Shape shape = concatenated(subrange(x.shape(), 0, inner), {length});
-  const Array spectrum = fourier(x, shape, [&](Coordinates i) {
+  Array spectrum = fourier(x, shape, [&](Coordinates i) {
     const Expr is_mirrored = makes_real ? Expr(2 * i[inner]) > length : false;
     if (makes_real) i[inner] = min(i[inner], length - i[inner]);
     const Expr value = x.at(i, (Expr(i[inner]) < samples) & (Expr(i.back()) < x.dim(-1)));
     return conjugate(value, ~is_mirrored & is_inverse, i);
   });
+  if (!is_inverse) spectrum = with_defined_phases(spectrum);
   const Dim kept = is_one_sided && !is_inverse ? floor_div(length, 2) + 1 : length;
   const Shape result = concatenated(replaced(shape, inner, kept), {makes_real ? 1 : 2});
   const auto element = [&](const Coordinates& i) {
@@ -87,7 +102,7 @@ Results stft(OnnxNode& node) {
     return window ? sample * window.at({i[2]}) : sample;
   });
   const Dim kept = node.flag("onesided") ? floor_div(length, 2) + 1 : length;
-  return cast(slice(spectra, 2, 0, kept), x.dtype());
+  return cast(slice(with_defined_phases(spectra), 2, 0, kept), x.dtype());
 }
 
 Results mel_weight_matrix(OnnxNode& node) {

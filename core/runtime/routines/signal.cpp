@@ -1,6 +1,5 @@
 // The Fourier transform.
 #include <array>
-#include <bit>
 #include <mutex>
 
 #include "core/base/fork.h"
@@ -9,19 +8,6 @@
 
 namespace oj {
 namespace {
-
-/// Other runtimes' rounding never lets a bin cancel exactly at a length that is no power of two,
-/// and models rely on that: exporters write a phase as `Atan(imaginary / real)`. So such a bin gets
-/// a real part that is far below the transform's own error.
-template <class Real>
-void avoid_zeros(std::span<std::complex<Real>> spectrum) {
-  if (!contains(spectrum, std::complex<Real>())) return;
-  Real largest = 0;
-  for (const std::complex<Real>& bin : spectrum)
-    largest = std::max({largest, std::abs(bin.real()), std::abs(bin.imag())});
-  constexpr Real kShare = std::numeric_limits<Real>::epsilon() / 256;
-  std::ranges::replace(spectrum, std::complex<Real>(), std::complex<Real>(largest * kShare));
-}
 
 /// Transforms the signals of a tensor whose last axes are the samples and their two parts.
 template <class Real>
@@ -36,9 +22,7 @@ class Fourier {
     const std::shared_ptr<const Fft<Real>> fft = plan(length);
     share_work(context, signals.size() / 2 / length, 10 * length, [&](int64_t i, int64_t end, int) {
       for (std::vector<std::complex<Real>> scratch; i < end; ++i) {
-        const std::span signal(signals.data<std::complex<Real>>() + i * length, length);
-        fft->transform(signal, scratch);
-        if (!std::has_single_bit(signal.size())) avoid_zeros(signal);
+        fft->transform(std::span(signals.data<std::complex<Real>>() + i * length, length), scratch);
       }
     });
     return {signals};
