@@ -1,55 +1,45 @@
-"""The JIT against the interpreter, and against ONNX Runtime, since those two share a lowering."""
+"""Seeded random graphs, judged by a float64 evaluation in NumPy and by ONNX Runtime."""
+
+from collections import Counter
+from functools import partial
 
 import pytest
 
-from tests.engine.levels import LEVELS
-from tests.engine.random_graphs.compare import Oracle, interpreter
-from tests.engine.random_graphs.generate import generate
-from tests.engine.random_graphs.graph import Graph, Style
-from tests.engine.random_graphs.layers import LAYERS, generate_layer
-from tests.engine.random_graphs.peer import peer
-from tests.engine.random_graphs.shrink import reports
+from tests.engine.random_graphs.layers import LAYERS
+from tests.engine.random_graphs.shrink import describe, shrink
+from tests.engine.random_graphs.trials import draw, outcomes
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
-# ONNX Runtime lacks many kernels for other types, and has its own ways with NaN and empty tensors.
-PORTABLE = Style(dtypes=("float32",), empty=0)
 
-
-def seeds(quick: int, full: int) -> list[object]:
+def seeds(quick: int, full: int, batch: int) -> list[object]:
     return [
-        pytest.param(range(quick), id="quick"),
-        pytest.param(range(quick, full), id="full", marks=pytest.mark.full),
+        pytest.param(
+            range(start, start + batch), id=str(start), marks=[pytest.mark.full] * (start >= quick)
+        )
+        for start in range(0, full, batch)
     ]
 
 
-def assert_all_agree(graphs: dict[int, Graph], level: str, oracle: Oracle = interpreter) -> None:
-    for report in reports({seed: (g, f"--mcpu={level}") for seed, g in graphs.items()}, oracle):
-        pytest.fail(report, pytrace=False)
+def assert_all_agree(trial_of, numbers) -> Counter:
+    counts = Counter()
+    for seed, outcome in zip(numbers, outcomes(trial_of, numbers), strict=True):
+        if outcome.fault:
+            report = describe(*shrink(trial_of(seed), outcome.fault))
+            pytest.fail(f"seed {seed}: {report}", pytrace=False)
+        counts += outcome.counts
+    return counts
 
 
-@pytest.mark.parametrize("numbers", seeds(150, 3000))
-@pytest.mark.parametrize("level", LEVELS)
-def test_graphs(level, numbers):
-    share = numbers[LEVELS.index(level) :: len(LEVELS)]
-    assert_all_agree({seed: generate(seed) for seed in share}, level)
+@pytest.mark.parametrize("numbers", seeds(300, 6000, batch=100))
+def test_graphs(numbers):
+    counts = assert_all_agree(draw, numbers)
+    # Agreement means little unless both judges had something to say.
+    assert counts["runs_with_peer"] > 0.8 * counts["runs"]
+    assert counts["narrow_outputs"] > 0.8 * counts["outputs"]
 
 
-@pytest.mark.parametrize("numbers", seeds(15, 300))
-@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("numbers", seeds(12, 240, batch=12))
 @pytest.mark.parametrize("layer", LAYERS)
-def test_layers(layer, level, numbers):
-    share = numbers[LEVELS.index(level) :: len(LEVELS)]
-    assert_all_agree({seed: generate_layer(LAYERS[layer], seed) for seed in share}, level)
-
-
-@pytest.mark.parametrize("numbers", seeds(40, 600))
-def test_graphs_against_onnx_runtime(numbers):
-    assert_all_agree({seed: generate(seed, PORTABLE) for seed in numbers}, "native", peer)
-
-
-@pytest.mark.parametrize("numbers", seeds(3, 40))
-@pytest.mark.parametrize("layer", LAYERS)
-def test_layers_against_onnx_runtime(layer, numbers):
-    graphs = {seed: generate_layer(LAYERS[layer], seed, PORTABLE) for seed in numbers}
-    assert_all_agree(graphs, "native", peer)
+def test_layers(layer, numbers):
+    assert_all_agree(partial(draw, layer=layer), numbers)

@@ -1,1 +1,1 @@
-"""Seeded random graphs, with which the JIT is held to the interpreter and to ONNX Runtime."""
+"""Seeded random graphs, judged by a float64 evaluation in NumPy and by ONNX Runtime."""

@@ -9,25 +9,26 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from . import arithmetic, indexing, movement, quantized
-from .graph import RUNS, Graph, Style, Tensor, Unfit, need, reads
-from .movement import any_of
+from . import arithmetic, contrib, idioms, indexing, movement, quantized, sizes
+from .graph import ONE, RUNS, Graph, Style, Tensor, Unfit, count, draw_style, need, reads
 
-MOST_OPERATORS = 16
+MOST_OPERATORS = 12
+MOST_ELEMENTS = 40_000
 DEEPEST_NESTING = 2
 
 
-def generate(seed: int, style: Style | None = None) -> Graph:
+def generate(seed: int) -> Graph:
     rng = random.Random(seed)
-    style = style or Style(
-        dtypes=rng.choice([Style.dtypes, Style.dtypes, (*Style.dtypes, "int8", "int16")]),
-        dynamic=rng.random() < 0.6,
+    style = draw_style(
+        rng,
+        dtypes=Style.dtypes + (("int8", "int16") if rng.random() < 0.15 else ()),
         empty=rng.choice([0.01, 0.01, 0.01, 0.15]),
-        special=rng.random() < 0.2,
+        most_elements=MOST_ELEMENTS,
     )
     # A few operators that dominate a graph meet each other in more ways than all of them would.
-    operators = {**movement.OPERATORS, **indexing.OPERATORS, **arithmetic.OPERATORS}
-    operators |= {quantized.product: 3, branch: 2, loop: 2}
+    operators = {quantized.product: 3, branch: 2, loop: 2, widening_loop: 0.5}
+    for family in (movement, indexing, arithmetic, idioms, sizes, contrib):
+        operators |= family.OPERATORS
     g = Graph(rng, style, {f: n * rng.choice([1, 1, 1, 1, 12]) for f, n in operators.items()})
     dtype = rng.choice(style.dtypes)
     inputs = rng.randint(1, 2)
@@ -37,7 +38,7 @@ def generate(seed: int, style: Style | None = None) -> Graph:
             g.offer(g.weight(dtype, shape) if g.chance(0.15) else g.input(dtype, shape))
     results = grow(g, rng.randint(2, MOST_OPERATORS))
     read = set().union(*map(reads, g.nodes))
-    unread = [name for node in g.nodes for name in node.output if name not in read]
+    unread = [name for node in g.nodes for name in node.output if name and name not in read]
     g.outputs = unread + [t.name for t in results if t.name not in unread and g.chance(0.1)]
     return g
 
@@ -74,19 +75,19 @@ def branch(g: Graph) -> Tensor:
     return g.add(
         "If",
         [g.feed([np.array(condition) for condition in taken])],
-        any_of([a, b], replace(a, shape=shape)),
+        replace(a, shape=shape),
         then_branch=as_body(then, [], [a]),
         else_branch=as_body(otherwise, [], [b]),
     )
 
 
 def loop(g: Graph) -> Tensor:
-    """A Loop that carries one or two exact tensors of steady shape, and may stack another."""
+    """A Loop that carries one or two tensors of steady shape, and may stack another."""
     need(g.depth < DEEPEST_NESTING)
-    starts = [g.pick(lambda t: t.is_number and not t.error) for _ in range(g.rng.randint(1, 2))]
+    starts = [g.pick(lambda t: t.is_number) for _ in range(g.rng.randint(1, 2))]
     body = g.nested()
     iteration, condition = body.declare(np.int64, ()), body.declare(bool, ())
-    carried = [body.declare(t.dtype, t.shape, bound=max(t.bound, 3)) for t in starts]
+    carried = [body.declare(t.dtype, t.shape) for t in starts]
     body.operands += [iteration, *carried]
     last = grow(body, g.rng.randint(1, 4))[-1]
     results = [next_value(body, tensor) for tensor in carried]
@@ -108,5 +109,30 @@ def loop(g: Graph) -> Tensor:
 
 
 def next_value(body: Graph, carried: Tensor) -> Tensor:
-    x = body.pick(lambda t: (t.dtype, t.shape, t.error) == (carried.dtype, carried.shape, 0))
-    return x if x.bound <= carried.bound else body.clipped(x)
+    return body.pick(lambda t: (t.dtype, t.shape) == (carried.dtype, carried.shape))
+
+
+def widening_loop(g: Graph) -> Tensor:
+    """A Loop that starts from a scalar, which broadcasts to a higher rank on the first trip."""
+    need(g.depth < DEEPEST_NESTING)
+    x = g.pick(lambda t: t.is_number and t.rank > 1)
+    trips = [g.rng.randint(0, min(length, 3)) for length in x.shape[0]]
+    body = g.nested()
+    iteration, condition = body.declare(np.int64, ()), body.declare(bool, ())
+    carried = body.declare(x.dtype, ())
+    if g.chance(0.7):
+        row = body.add("Gather", [x, iteration], movement.with_axis(x, 0))
+    else:
+        row = g.weight(x.dtype, [ONE])
+    result = arithmetic.elementwise(body, g.rng.choice(["Add", "Add", "Mul"]), carried, row)
+    last = g.add(
+        "Loop",
+        [g.feed([np.array(n) for n in trips]), g.constant(True, bool), g.weight(x.dtype, ())],
+        result,
+        body=as_body(body, [iteration, condition, carried], [condition, result]),
+    )
+    if min(trips) > 0:
+        return last
+    # Without a trip it stays a scalar, so only its flat form has one rank in every run.
+    length = tuple(n if trip else 1 for n, trip in zip(count(row.shape), trips, strict=True))
+    return g.add("Reshape", [last, g.constant([-1])], replace(last, shape=(length,)))

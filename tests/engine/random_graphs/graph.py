@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,15 +13,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from . import data
+
 RUNS = 3
-
-# Inputs are whole numbers up to this, so sums and products are exact in any order.
-INPUT_BOUND = 3
-
-# Past these, a tensor is too slow to interpret, or too coarse to compute with.
-MOST_ELEMENTS = 400_000
-LARGEST_OPERAND = 2048
-LARGEST_ERROR = 0.02
 
 Size = tuple[int, ...]
 """The length of an axis in each run."""
@@ -40,7 +35,7 @@ def each(function: Callable[..., int], *sizes: Size) -> Size:
 
 
 def count(shape: Iterable[Size]) -> Size:
-    return each(lambda *lengths: int(np.prod(lengths)), *shape)
+    return each(lambda *lengths: math.prod(lengths), *shape)
 
 
 def is_fixed(*sizes: Size) -> bool:
@@ -61,10 +56,6 @@ class Tensor:
     name: str
     dtype: np.dtype
     shape: Shape
-    bound: float = INPUT_BOUND
-    """Of the magnitude of its finite elements."""
-    error: float = 0
-    """How far two right answers can be apart. If zero, the elements are whole numbers."""
 
     @property
     def rank(self) -> int:
@@ -78,10 +69,16 @@ class Tensor:
     def is_number(self) -> bool:
         return self.dtype.kind != "b"
 
-    def port(self) -> onnx.ValueInfoProto:
+    @property
+    def is_summable(self) -> bool:
+        return self.is_float or self.dtype in (np.int32, np.int64)
+
+    def port(self, has_shape: bool = True) -> onnx.ValueInfoProto:
         """Its declaration. Axes that are equally long in every run have the same name."""
         dims = [s[0] if is_fixed(s) else "n" + "_".join(map(str, s)) for s in self.shape]
-        return helper.make_tensor_value_info(self.name, element_type(self.dtype), dims)
+        return helper.make_tensor_value_info(
+            self.name, element_type(self.dtype), dims if has_shape else None
+        )
 
 
 def element_type(dtype: Any) -> int:
@@ -92,12 +89,19 @@ def element_type(dtype: Any) -> int:
 class Style:
     """What a graph may contain."""
 
-    dtypes: Sequence[str] = ("float32",) * 5 + ("float16", "float64", "int32", "int64")
+    dtypes: Sequence[str] = ("float32",) * 6 + ("float16",) * 2 + ("float64", "int32", "int64")
     dynamic: bool = True
     empty: float = 0.02
     """The share of the axes that have no elements."""
-    special: bool = False
-    """Whether inputs hold NaN and infinities."""
+    inputs: Sequence[data.Kind] = (data.whole,)
+    weights: Sequence[data.Kind] = (data.whole,)
+    most_elements: int = 400_000
+    """In a tensor. Larger ones take too long to judge."""
+
+
+def draw_style(rng: random.Random, **fields: Any) -> Style:
+    ((inputs, weights),) = rng.choices(list(data.MIXES), list(data.MIXES.values()))
+    return Style(dynamic=rng.random() < 0.6, inputs=inputs, weights=weights, **fields)
 
 
 @dataclass
@@ -115,7 +119,6 @@ class Graph:
     constants: dict[str, np.ndarray] = field(default_factory=dict)
     numbers: itertools.count = field(default_factory=itertools.count)
     depth: int = 0
-    allows_winograd: bool = False  # Otherwise sums of whole numbers have to be exact.
 
     def nested(self) -> Graph:
         """An empty sub-graph, which sees this graph's values and shares its inputs."""
@@ -124,9 +127,12 @@ class Graph:
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
 
-    def declare(self, dtype: Any, shape: Iterable[Size], **accuracy: float) -> Tensor:
-        tensor = Tensor(f"t{next(self.numbers)}", np.dtype(dtype), tuple(shape), **accuracy)
-        need(max(count(tensor.shape)) <= MOST_ELEMENTS)
+    def need_room(self, shape: Iterable[Size]) -> None:
+        need(max(count(shape)) <= self.style.most_elements)
+
+    def declare(self, dtype: Any, shape: Iterable[Size]) -> Tensor:
+        tensor = Tensor(f"t{next(self.numbers)}", np.dtype(dtype), tuple(shape))
+        self.need_room(tensor.shape)
         self.tensors[tensor.name] = tensor
         return tensor
 
@@ -146,41 +152,38 @@ class Graph:
         least = 0 if self.style.empty and self.chance(0.4) else 1
         return (self.length(), least, *(self.length() for _ in range(RUNS - 2)))
 
-    def elements(self, dtype: Any, shape: Sequence[int], special: bool = False) -> np.ndarray:
-        generator = np.random.default_rng(self.rng.getrandbits(32))
-        kind = np.dtype(dtype).kind
-        low, high = (0, 1) if kind == "b" else (0 if kind == "u" else -INPUT_BOUND, INPUT_BOUND)
-        array = np.asarray(generator.integers(low, high + 1, shape)).astype(dtype)
-        if special and kind == "f" and array.size:
-            for value in generator.choice([np.nan, np.inf, -np.inf], generator.integers(3)):
-                array.flat[generator.integers(array.size)] = value
-        return array
+    def elements(
+        self, dtype: Any, shape: Sequence[int], kind: data.Kind | None = None
+    ) -> np.ndarray:
+        """By default, of one of the kinds that weights are."""
+        kind = kind or self.rng.choice(self.style.weights)
+        return data.elements(kind, self.rng.getrandbits(32), np.dtype(dtype), shape)
 
-    def feed(self, arrays: Sequence[np.ndarray], bound: float = INPUT_BOUND) -> Tensor:
+    def feed(self, arrays: Sequence[np.ndarray]) -> Tensor:
         """An input with the given value in each run."""
         shape = zip(*(array.shape for array in arrays), strict=True)
-        tensor = self.declare(arrays[0].dtype, shape, bound=bound)
+        tensor = self.declare(arrays[0].dtype, shape)
         self.feeds[tensor.name] = list(arrays)
         return tensor
 
-    def input(self, dtype: Any, shape: Sequence[Size]) -> Tensor:
-        need(max(count(shape)) <= MOST_ELEMENTS)
+    def input(self, dtype: Any, shape: Sequence[Size], kinds: Sequence[data.Kind] = ()) -> Tensor:
+        self.need_room(shape)
         shapes = ([size[run] for size in shape] for run in range(RUNS))
-        return self.feed([self.elements(dtype, s, self.style.special) for s in shapes])
+        kinds = kinds or self.style.inputs
+        return self.feed([self.elements(dtype, s, self.rng.choice(kinds)) for s in shapes])
 
     def constant(self, value: Any, dtype: Any = np.int64) -> Tensor:
         array = np.asarray(value, dtype)
-        bound = float(np.abs(array.astype(float)).max(initial=0))
-        tensor = self.declare(dtype, map(fixed, array.shape), bound=bound)
+        tensor = self.declare(dtype, map(fixed, array.shape))
         self.constants[tensor.name] = array
         return tensor
 
     def weight(self, dtype: Any, shape: Sequence[Size]) -> Tensor:
         """A new operand: mostly a constant, if its shape allows that."""
-        need(max(count(shape)) <= MOST_ELEMENTS)
+        self.need_room(shape)
         if is_fixed(*shape) and self.chance(0.7):
             return self.constant(self.elements(dtype, [size[0] for size in shape]), dtype)
-        return self.input(dtype, shape)
+        return self.input(dtype, shape, self.style.weights if self.chance(0.5) else ())
 
     def pick(self, fits: Callable[[Tensor], object] = lambda _: True) -> Tensor:
         """An operand that fits, more likely a recent one."""
@@ -198,34 +201,25 @@ class Graph:
         self,
         operator: str,
         operands: Sequence[Tensor | None],
-        likes: Sequence[Tensor],
+        likes: Sequence[Tensor | None],
         **attributes: Any,
     ) -> list[Tensor]:
-        results = [self.declare(t.dtype, t.shape, bound=t.bound, error=t.error) for t in likes]
-        need(all(t.bound < float(np.finfo(t.dtype).max) for t in results if t.is_float))
-        need(all(t.bound <= np.iinfo(t.dtype).max for t in results if t.dtype.kind == "i"))
-        names = ["" if operand is None else operand.name for operand in operands]
-        self.nodes.append(
-            helper.make_node(operator, names, [t.name for t in results], **attributes)
-        )
-        return results
-
-    def clipped(self, x: Tensor) -> Tensor:
-        limits = [self.constant(limit, x.dtype) for limit in (-INPUT_BOUND, INPUT_BOUND)]
-        return self.add("Clip", [x, *limits], replace(x, bound=INPUT_BOUND))
+        """`operator` is "Relu" or "com.microsoft.Gelu". None leaves out an operand or a result."""
+        results = [like and self.declare(like.dtype, like.shape) for like in likes]
+        inputs, outputs = ([t.name if t else "" for t in ports] for ports in (operands, results))
+        domain, _, name = operator.rpartition(".")
+        self.nodes.append(helper.make_node(name, inputs, outputs, domain=domain, **attributes))
+        return list(filter(None, results))
 
     def offer(self, tensor: Tensor) -> None:
-        """Lets later operators take `tensor`, if their results would still say something."""
-        if tensor.bound > LARGEST_OPERAND / 8 and tensor.dtype.kind in "fi" and not tensor.error:
-            tensor = self.clipped(tensor)
-        if tensor.bound <= LARGEST_OPERAND and tensor.error <= LARGEST_ERROR:
-            self.operands.append(tensor)
+        """Lets later operators take `tensor`."""
+        self.operands.append(tensor)
 
     def live_nodes(self) -> tuple[list[onnx.NodeProto], set[str]]:
         """The nodes that the outputs need, and all the names that those involve."""
         nodes, names = [], set(self.outputs)
         for node in reversed(self.nodes):
-            if names.intersection(node.output) - self.feeds.keys():
+            if names.intersection(filter(None, node.output)) - self.feeds.keys():
                 nodes.append(node)
                 names |= reads(node)
         return nodes[::-1], names
@@ -236,14 +230,15 @@ class Graph:
             nodes,
             "random",
             [self.tensors[name].port() for name in self.feeds if name in names],
-            [helper.make_empty_tensor_value_info(name) for name in self.outputs],
+            [self.tensors[name].port(has_shape=False) for name in self.outputs],
             [
                 numpy_helper.from_array(a, name)
                 for name, a in self.constants.items()
                 if name in names
             ],
         )
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
+        opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
     def runs(self) -> list[dict[str, np.ndarray]]:
         _, names = self.live_nodes()

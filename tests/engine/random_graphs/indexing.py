@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from .graph import MOST_ELEMENTS, RUNS, Graph, Size, Tensor, count, fixed, is_fixed, need
-from .movement import any_of, pick_axis, with_axis
+from .graph import RUNS, Graph, Size, Tensor, fixed, is_fixed, need
+from .movement import pick_axis, with_axis
 
 
 def indices_into(g: Graph, axis: Size, shape: Sequence[Size]) -> Tensor:
     least = min(axis)
-    need(least > 0 and max(count(shape)) <= MOST_ELEMENTS)
+    need(least > 0)
+    g.need_room(shape)
     generator = np.random.default_rng(g.rng.getrandbits(32))
     dtype = g.rng.choice([np.int32, np.int64])
     arrays = [
@@ -40,7 +41,7 @@ def scatter_maximum(g: Graph) -> Tensor:
     need(x.dtype in (np.float32, np.int32, np.int64))
     updates = g.weight(x.dtype, with_axis(x, axis, g.size()).shape)
     operands = [x, indices_into(g, x.shape[axis], updates.shape), updates]
-    return g.add("ScatterElements", operands, any_of([x, updates], x), axis=axis, reduction="max")
+    return g.add("ScatterElements", operands, x, axis=axis, reduction="max")
 
 
 def triangle(g: Graph) -> Tensor:
@@ -50,10 +51,10 @@ def triangle(g: Graph) -> Tensor:
 
 def largest(g: Graph) -> Tensor:
     x, axis = pick_axis(g)
-    need(x.is_number and not x.error and min(x.shape[axis]) > 0)
+    need(x.is_number and min(x.shape[axis]) > 0)
     wanted = g.rng.randint(1, min(x.shape[axis]))
     values = with_axis(x, axis, fixed(wanted))
-    places = replace(values, dtype=np.dtype(np.int64), bound=max(x.shape[axis]))
+    places = replace(values, dtype=np.dtype(np.int64))
     return g.rng.choice(g.add_many("TopK", [x, g.constant([wanted])], [values, places], axis=axis))
 
 

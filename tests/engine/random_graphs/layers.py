@@ -2,12 +2,13 @@
 
 import contextlib
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from . import arithmetic, movement, quantized
-from .arithmetic import rounded, sum_of_products
-from .graph import ONE, Graph, Size, Style, Tensor, Unfit, count, each, fixed
+from . import arithmetic, contrib, data, idioms, movement, quantized
+from .arithmetic import elementwise
+from .graph import ONE, Graph, Size, Tensor, Unfit, count, draw_style, each, fixed
+from .movement import permuted
 
 # Around the widths of vectors and panels, and the heights of tiles and blocks.
 WIDTHS = (1, 2, 3, 5, 8, 13, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 96, 100, 129)
@@ -15,15 +16,12 @@ LONG_DEPTHS = (257, 1024, 1031, 2304, 4099, 9000)
 
 FLOATS = ("float32",) * 4 + ("float16", "float64")
 
-# Winograd's transforms round, even on whole numbers. This is a share of the largest possible sum.
-WINOGRAD_ERROR = 1e-6
-
 Layer = Callable[[Graph], Tensor]
 
 
-def generate_layer(layer: Layer, seed: int, style: Style | None = None) -> Graph:
+def generate_layer(layer: Layer, seed: int) -> Graph:
     rng = random.Random(f"{layer.__name__} {seed}")
-    style = style or Style(dynamic=rng.random() < 0.5)
+    style = draw_style(rng)
     while True:
         with contextlib.suppress(Unfit):
             g = Graph(rng, style)
@@ -34,7 +32,7 @@ def generate_layer(layer: Layer, seed: int, style: Style | None = None) -> Graph
 def _finish(g: Graph, result: Tensor) -> None:
     """Adds an epilogue, and makes outputs of its last value and some of the others."""
     tails = [arithmetic.binary] * 3 + [arithmetic.unary, arithmetic.where, arithmetic.cast]
-    tails += [movement.transpose, movement.reshape, movement.concat]
+    tails += [arithmetic.compare, movement.transpose, movement.reshape, movement.concat]
     for _ in range(g.rng.randint(0, 3)):
         g.operands = [result]
         with contextlib.suppress(Unfit):
@@ -49,7 +47,7 @@ def _size(g: Graph, *choices: int, least: int = 1) -> Size:
 
 
 def _least(g: Graph) -> int:
-    return g.rng.randint(0, 1) if g.style.empty else 1
+    return g.rng.randint(0, 1)
 
 
 def _batch(g: Graph) -> Size:
@@ -58,7 +56,7 @@ def _batch(g: Graph) -> Size:
 
 def _start(g: Graph, dtypes: tuple[str, ...], shape: list[Size]) -> Tensor:
     """The first operand, which may be computed or a view."""
-    dtype = g.rng.choice([name for name in dtypes if name in g.style.dtypes])
+    dtype = g.rng.choice(dtypes)
     g.operands = [g.input(dtype, shape)]
     if g.chance(0.3):
         g.operands = [g.rng.choice([arithmetic.unary, movement.transpose])(g)]
@@ -88,16 +86,13 @@ def pool(g: Graph) -> Tensor:
 
 def winograd(g: Graph) -> Tensor:
     channels, features = (fixed(g.rng.choice([16, 24, 33, 40, 64, 70])) for _ in range(2))
-    sides = [_size(g, 6, 7, 9, 12, 14, 17, 22, 37, 50, least=3) for _ in range(2)]
-    x = g.input("float32", [_batch(g), channels, *sides])
+    sides = [_size(g, 6, 7, 9, 12, 14, 17, 22, 37, least=3) for _ in range(2)]
+    x = g.input(g.rng.choice(["float32"] * 5 + ["float16"]), [_batch(g), channels, *sides])
     weights = g.constant(g.elements(x.dtype, [features[0], channels[0], 3, 3]), x.dtype)
     pads = [g.rng.choice([0, 1, 1, 1, 2]) for _ in range(4)]
     sizes = [each(int.__add__, s, fixed(pads[i] + pads[i + 2] - 2)) for i, s in enumerate(sides)]
     like = replace(x, shape=(x.shape[0], features, *sizes))
-    like = sum_of_products(g, like, x, weights, 9 * channels[0])
-    like = replace(like, error=like.bound * WINOGRAD_ERROR)
-    g.allows_winograd = True
-    return g.add("Conv", [x, weights], like, pads=pads)
+    return g.add("Conv", [x, weights], like, kernel_shape=[3, 3], pads=pads)
 
 
 def matmul(g: Graph) -> Tensor:
@@ -112,8 +107,24 @@ def long_matmul(g: Graph) -> Tensor:
     depth = _size(g, *LONG_DEPTHS) if g.chance(0.3) else fixed(g.rng.choice(LONG_DEPTHS))
     a = _start(g, ("float32", "float32", "float64", "int32"), [_size(g, 1, 2, 7, 15, 50), depth])
     b = g.weight(a.dtype, [a.shape[1], fixed(g.rng.choice(WIDTHS))])
-    like = replace(a, shape=(a.shape[0], b.shape[1]))
-    return g.add("MatMul", [a, b], sum_of_products(g, like, a, b, max(a.shape[1])))
+    return g.add("MatMul", [a, b], replace(a, shape=(a.shape[0], b.shape[1])))
+
+
+def long_sum(g: Graph) -> Tensor:
+    """Statistics of many elements, which a convolution before them lays out channels-last."""
+    kinds = (data.offset, data.constant, data.page, *g.style.inputs)
+    dtype = g.rng.choice(FLOATS[:-1])
+    if g.chance(0.5):
+        sides = [_size(g, 64, 97, 150) for _ in "hw"]
+        g.operands = [g.input(dtype, [ONE, fixed(g.rng.choice([1, 3])), *sides], kinds)]
+        x = _pointwise(g, [4, 16]) if g.chance(0.8) else g.operands[0]
+        if g.chance(0.5):
+            return arithmetic.normalize_channels(g, x)
+        return arithmetic.reduced(g, g.rng.choice(["ReduceMean", "ReduceSum"]), x, [2, 3])
+    shape = [_size(g, 5000, 20_011, 70_000), _size(g, 1, 2, 5, 17)]
+    g.operands = [g.input(dtype, g.rng.sample(shape, 2), kinds)]
+    steps = [arithmetic.reduce] * 3 + [arithmetic.softmax, arithmetic.normalize]
+    return g.rng.choice([*steps, arithmetic.running_sum, idioms.spelled_normalization])(g)
 
 
 def integer_product(g: Graph) -> Tensor:
@@ -154,11 +165,11 @@ def chain(g: Graph) -> Tensor:
     return x
 
 
-def _pointwise(g: Graph) -> Tensor:
-    x, features = arithmetic.image(g), fixed(g.rng.choice([8, 32, 72, 96]))
+def _pointwise(g: Graph, widths: Sequence[int] = (8, 32, 72, 96)) -> Tensor:
+    x, features = arithmetic.image(g), fixed(g.rng.choice(widths))
     weights = g.weight(x.dtype, [features, x.shape[1], *[ONE] * (x.rank - 2)])
     like = movement.with_axis(x, 1, features)
-    return g.add("Conv", [x, weights], sum_of_products(g, like, x, weights, x.shape[1][0]))
+    return g.add("Conv", [x, weights], like, kernel_shape=[1] * (x.rank - 2))
 
 
 def _depthwise(g: Graph) -> Tensor:
@@ -170,27 +181,27 @@ def attention(g: Graph) -> Tensor:
     queries = _size(g, 1, 5, 16, 23, 70)
     keys = queries if g.chance(0.6) else _size(g, 2, 17, 64, 81)
 
-    def permuted(x: Tensor, *order: int) -> Tensor:
-        like = replace(x, shape=tuple(x.shape[axis] for axis in order))
-        return g.add("Transpose", [x], like, perm=order)
+    dtype = g.rng.choice(FLOATS[:-1])
 
     def by_head(length: Size, *order: int) -> Tensor:
-        x = g.input("float32", [batch, length, count([heads, width])])
+        x = g.input(dtype, [batch, length, count([heads, width])])
         target = g.constant([0, 0, heads[0], width[0]])
         split = g.add("Reshape", [x, target], replace(x, shape=(batch, length, heads, width)))
-        return permuted(split, *order)
+        return permuted(g, split, *order)
 
-    def times(a: Tensor, b: Tensor) -> Tensor:
-        like = replace(a, shape=(*a.shape[:3], b.shape[3]))
-        return g.add("MatMul", [a, b], sum_of_products(g, like, a, b, max(a.shape[3])))
+    scores = arithmetic.product(g, by_head(queries, 0, 2, 1, 3), by_head(keys, 0, 2, 3, 1))
+    scores = elementwise(g, "Div", scores, g.constant(width[0] ** 0.5, dtype))
+    mask = idioms.additive_mask(g, dtype, [batch, ONE, g.rng.choice([ONE, queries]), keys])
+    weights = g.add("Softmax", [elementwise(g, "Add", scores, mask)], scores, axis=3)
+    return permuted(g, arithmetic.product(g, weights, by_head(keys, 0, 2, 1, 3)), 0, 2, 1, 3)
 
-    scores = times(by_head(queries, 0, 2, 1, 3), by_head(keys, 0, 2, 3, 1))
-    # Dividing by a power of two is exact.
-    scores = g.add("Div", [scores, g.constant(8, scores.dtype)], scores)
-    mask = g.input(scores.dtype, [batch, ONE, g.rng.choice([ONE, queries]), keys])
-    scores = g.add("Add", [scores, mask], rounded(scores, scores.bound + mask.bound, 0))
-    weights = g.add("Softmax", [scores], replace(scores, bound=1, error=1e-7))
-    return permuted(times(weights, by_head(keys, 0, 2, 1, 3)), 0, 2, 1, 3)
+
+def transformer_part(g: Graph) -> Tensor:
+    """A com.microsoft operator on a batch of sequences."""
+    shape = [_size(g, 1, 1, 2), _size(g, 1, 2, 7, 16, 33), fixed(g.rng.choice([16, 48, 64, 160]))]
+    g.operands = [g.input(g.rng.choice(FLOATS[:-1]), shape)]
+    (operator,) = g.rng.choices(list(contrib.OPERATORS), list(contrib.OPERATORS.values()))
+    return operator(g)
 
 
 LAYERS = {
@@ -202,9 +213,11 @@ LAYERS = {
         winograd,
         matmul,
         long_matmul,
+        long_sum,
         integer_product,
         copy,
         chain,
         attention,
+        transformer_part,
     )
 }

@@ -14,11 +14,6 @@ def with_axis(x: Tensor, axis: int, *sizes: Size) -> Tensor:
     return replace(x, shape=(*x.shape[:axis], *sizes, *x.shape[axis + 1 :]))
 
 
-def any_of(parts: Sequence[Tensor], like: Tensor) -> Tensor:
-    """`like`, with elements that come from any of `parts`."""
-    return replace(like, bound=max(t.bound for t in parts), error=max(t.error for t in parts))
-
-
 def pick_axis(g: Graph) -> tuple[Tensor, int]:
     x = g.pick(lambda t: t.rank)
     return x, g.rng.randrange(x.rank)
@@ -37,14 +32,17 @@ def shape_tensor(g: Graph, shape: Sequence[Size]) -> Tensor:
             continue
         source = g.pick(lambda t, size=size: size in t.shape)
         axis = source.shape.index(size)
-        like = Tensor("", np.dtype(np.int64), (ONE,), bound=max(size))
+        like = Tensor("", np.dtype(np.int64), (ONE,))
         parts.append(g.add("Shape", [source], like, start=axis, end=axis + 1))
     return g.add("Concat", parts, with_axis(parts[0], 0, fixed(len(shape))), axis=0)
 
 
 def transpose(g: Graph) -> Tensor:
     x = g.pick(lambda t: t.rank > 1)
-    order = g.rng.sample(range(x.rank), x.rank)
+    return permuted(g, x, *g.rng.sample(range(x.rank), x.rank))
+
+
+def permuted(g: Graph, x: Tensor, *order: int) -> Tensor:
     return g.add("Transpose", [x], replace(x, shape=tuple(x.shape[i] for i in order)), perm=order)
 
 
@@ -105,7 +103,7 @@ def fill(g: Graph) -> Tensor:
 def sizes_of(g: Graph) -> Tensor:
     """Arithmetic on this is folded into the arithmetic of sizes."""
     x = g.pick(lambda t: t.rank)
-    like = Tensor("", np.dtype(np.int64), (fixed(x.rank),), bound=max(map(max, x.shape)))
+    like = Tensor("", np.dtype(np.int64), (fixed(x.rank),))
     return g.add("Shape", [x], like)
 
 
@@ -115,7 +113,7 @@ def positions(g: Graph) -> Tensor:
     sizes = g.add("Shape", [x], Tensor("", np.dtype(np.int64), (fixed(x.rank),)))
     limit = g.add("Gather", [sizes, g.constant(axis)], with_axis(sizes, 0))
     step = g.rng.randint(1, 2)
-    like = Tensor("", sizes.dtype, (each(lambda n: -(-n // step), size),), bound=max(size))
+    like = Tensor("", sizes.dtype, (each(lambda n: -(-n // step), size),))
     return g.add("Range", [g.constant(0), limit, g.constant(step)], like)
 
 
@@ -157,7 +155,7 @@ def concat(g: Graph) -> Tensor:
         )
     g.rng.shuffle(parts)
     size = each(lambda *lengths: sum(lengths), *(part.shape[axis] for part in parts))
-    return g.add("Concat", parts, any_of(parts, with_axis(x, axis, size)), axis=axis)
+    return g.add("Concat", parts, with_axis(x, axis, size), axis=axis)
 
 
 def pad(g: Graph) -> Tensor:
@@ -176,7 +174,7 @@ def pad(g: Graph) -> Tensor:
         for axis, size in enumerate(x.shape)
     )
     value = g.constant(g.rng.choice([0, 0, 2]), x.dtype)
-    like = any_of([x, value], replace(x, shape=shape))
+    like = replace(x, shape=shape)
     return g.add("Pad", [x, g.constant(pads), value], like, mode=mode)
 
 

@@ -1,43 +1,45 @@
 """Cuts a failing graph down to one that a person can read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
 
-from .compare import Oracle, Trial, find_fault, interpreter
-from .graph import RUNS, Graph, Tensor
+from .graph import Graph
+from .reference import evaluate
+from .trials import Trial, find_fault
 
 
-def shrink(g: Graph, fails: Callable[[Graph], bool]) -> Graph:
-    while smaller := next(filter(fails, _reductions(g)), None):
-        g = smaller
-    return g
-
-
-def reports(trials: dict[int, Trial], oracle: Oracle = interpreter) -> Iterator[str]:
-    """One for each seed that fails. They share a process unless one does, which is quicker."""
-    shared_fault = find_fault(trials.values(), oracle)
-    if shared_fault is None:
-        return
-    alone = {seed: find_fault([trial], oracle) for seed, trial in trials.items()}
-    if not any(alone.values()):
-        yield f"seeds {min(trials)} to {max(trials)}, but only in one process: {shared_fault}"
-    for seed, fault in alone.items():
-        if fault:
-            yield f"seed {seed}: {_report(*trials[seed], fault, oracle)}"
-
-
-def _report(g: Graph, flags: str, fault: str, oracle: Oracle) -> str:
-    """The fault, and a small model that has it."""
+def shrink(trial: Trial, fault: str) -> tuple[Trial, str]:
+    """A smaller trial with the same kind of fault, and that fault."""
     kind = fault.partition(":")[0]
-    g = shrink(g, lambda smaller: (find_fault([(smaller, flags)], oracle) or "").startswith(kind))
-    lines = [find_fault([(g, flags)], oracle) or fault, f"flags: {flags}", *_as_text(g)]
+    while True:
+        for g in _reductions(trial.graph):
+            found = find_fault(replace(trial, graph=g))
+            if found and found.startswith(kind):
+                trial, fault = replace(trial, graph=g), found
+                break
+        else:
+            return trial, fault
+
+
+def describe(trial: Trial, fault: str) -> str:
+    g = trial.graph
+    lines = [fault, f"flags: {trial.flags}", *_as_text(g)]
     for name in g.runs()[0]:
         if max(array.size for array in g.feeds[name]) <= 8:
             lines.append(f"{name} is fed {[array.tolist() for array in g.feeds[name]]}")
     return "\n".join(lines)
+
+
+def save(g: Graph, folder: Path) -> None:
+    """Writes the model, and for each run the inputs in the form that `onnxjit run` takes."""
+    folder.mkdir(parents=True, exist_ok=True)
+    onnx.save(g.model(), folder / "model.onnx")
+    for run, feed in enumerate(g.runs()):
+        np.savez(folder / f"run{run}.npz", **feed)
 
 
 def _as_text(g: Graph) -> list[str]:
@@ -53,7 +55,7 @@ def _as_text(g: Graph) -> list[str]:
 def _reductions(g: Graph) -> Iterator[Graph]:
     """Graphs with fewer outputs or nodes, the boldest first."""
     nodes, names = g.live_nodes()
-    computed = [name for node in nodes for name in node.output if name in names]
+    computed = [name for node in nodes for name in node.output if name and name in names]
     for name in computed:
         smaller = replace(g, outputs=[name])
         if len(g.outputs) > 1 or len(smaller.live_nodes()[0]) < len(nodes):
@@ -61,18 +63,16 @@ def _reductions(g: Graph) -> Iterator[Graph]:
     for name in g.outputs if len(g.outputs) > 2 else []:
         yield replace(g, outputs=[other for other in g.outputs if other != name])
     for node in reversed(nodes):
-        if node.op_type != "Shape" and not set(node.output) & set(g.outputs):
-            tensors = [g.tensors[name] for name in node.output]
-            if not any(_may_be_sizes(tensor) for tensor in tensors):
-                yield replace(g, feeds=g.feeds | {t.name: _stand_in(g, t) for t in tensors})
+        results = list(filter(None, node.output))
+        if not set(results) & set(g.outputs):
+            yield replace(g, feeds=g.feeds | _values(g, results))
 
 
-def _may_be_sizes(tensor: Tensor) -> bool:
-    return tensor.dtype == np.int64 and tensor.rank < 2
-
-
-def _stand_in(g: Graph, tensor: Tensor) -> list[np.ndarray]:
-    """Feeds that can take the place of a computed tensor."""
-    shapes = ([size[run] for size in tensor.shape] for run in range(RUNS))
-    arrays = (g.elements(tensor.dtype, shape, g.style.special) for shape in shapes)
-    return [np.where(abs(a) > tensor.bound, np.zeros_like(a), a) for a in arrays]
+def _values(g: Graph, names: list[str]) -> dict[str, list[np.ndarray]]:
+    """Feeds that can take the place of computed tensors."""
+    part = replace(g, outputs=names)
+    runs = [evaluate(part.model(), feed) for feed in part.runs()]
+    return {
+        name: [np.array(x.high, x.dtype) for x in values]
+        for name, values in zip(names, zip(*runs, strict=True), strict=True)
+    }
