@@ -17,7 +17,7 @@ from tests.backends.support import (
     where_it_ran,
     write_rules,
 )
-from tests.engine.random_graphs.compare import assert_agrees, interpreter
+from tests.engine.random_graphs.compare import assert_agrees
 from tests.engine.random_graphs.generate import generate
 from tests.engine.random_graphs.layers import LAYERS, generate_layer
 from tests.operators.support import assert_same, onnx_runtime, random, run, text_model
@@ -104,14 +104,14 @@ def no_fall_back(caplog):
 @pytest.mark.usefixtures("no_fall_back")
 @pytest.mark.parametrize("seed", seeds(6, 300))
 def test_random_graphs(seed):
-    assert_agrees(generate(seed), "--backend=opencl", interpreter)
+    assert_agrees(generate(seed), "--backend=opencl", is_thorough=False)
 
 
 @pytest.mark.usefixtures("no_fall_back")
 @pytest.mark.parametrize("seed", seeds(1, 20))
 @pytest.mark.parametrize("layer", LAYERS)
 def test_random_layers(layer, seed):
-    assert_agrees(generate_layer(LAYERS[layer], seed), "--backend=opencl", interpreter)
+    assert_agrees(generate_layer(LAYERS[layer], seed), "--backend=opencl", is_thorough=False)
 
 
 @pytest.mark.usefixtures("no_fall_back")
@@ -127,7 +127,7 @@ def test_random_graphs_placed_at_random(devices, seed, tmp_path):
     g, generator = generate(1000 + seed), np.random.default_rng(seed)
     rules = [(generator.choice(devices.split()), ".*", name) for name in placed(g.model())]
     path = write_rules(tmp_path / "rules.json", *rules)
-    assert_agrees(g, f"--load-device-placement-file={path}", interpreter)
+    assert_agrees(g, f"--load-device-placement-file={path}", is_thorough=False)
 
 
 def test_operations_agree_with_the_interpreter_at_the_edges_of_their_types():

@@ -9,9 +9,10 @@ import pytest
 from onnxjit.cli import zdlc
 
 from tests.bindings.programs import DIGITS, exported_symbols, output_of
-from tests.engine.random_graphs.compare import interpreter
+from tests.engine.random_graphs.compare import assert_right
 from tests.engine.random_graphs.generate import generate
 from tests.engine.random_graphs.layers import LAYERS, generate_layer
+from tests.engine.random_graphs.reference import evaluate
 from tests.operators.support import assert_same, onnx_runtime, run
 from tests.zdlc.machines import Failure, Machine
 from tests.zdlc.models import MODELS
@@ -63,7 +64,7 @@ def test_models_match_the_host(name, target, runners, tmp_path):
 @pytest.mark.full
 @pytest.mark.parametrize("target", ["z14", "neon", "any-x86"])
 @pytest.mark.parametrize("kind", [*LAYERS, "graph"])
-def test_random_graphs_match_the_interpreter(kind, target, runners, tmp_path, capsys):
+def test_random_graphs_match_float64(kind, target, runners, tmp_path, capsys):
     flags, machine = TARGETS[target]
     compiled = 0
     for seed in range(40 if kind == "graph" else 3):
@@ -75,10 +76,9 @@ def test_random_graphs_match_the_interpreter(kind, target, runners, tmp_path, ca
             assert "--assume" in capsys.readouterr().err
             continue
         compiled += 1
-        for feed, answers in zip(runs, interpreter(model, runs), strict=True):
+        for feed in runs:
             results = machine.run(library, [feed[x.name] for x in model.graph.input], runners)
-            for name, actual, expected in zip(g.outputs, results, answers, strict=True):
-                assert_same(actual, expected, 0, g.tensors[name].error, f"seed {seed}: {name}")
+            assert_right(g, results, evaluate(model, feed), f"seed {seed}")
     assert compiled > 0
 
 
