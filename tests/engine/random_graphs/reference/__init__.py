@@ -18,7 +18,7 @@ DEFINITIONS = {
     **contrib.DEFINITIONS,
 }
 
-PRODUCTS = ("MatMulInteger", "MatMulIntegerToFloat", "FusedMatMul", "FusedGemm")
+PRODUCTS = ("ConvInteger", "MatMulInteger", "MatMulIntegerToFloat", "FusedMatMul", "FusedGemm")
 
 Scope = dict[str, Interval]
 

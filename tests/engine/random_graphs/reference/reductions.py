@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .elementwise import FUNCTION_ERROR, UNDERFLOW, converted, relu
-from .interval import Function, Interval, between, exact, monotonic, moved
+from .interval import Function, Interval, between, either, exact, monotonic, moved
 from .node import Definition, Node
 
 INT32 = np.dtype(np.int32)
@@ -107,14 +107,15 @@ def softmax(node: Node, x: Interval, axis: int) -> Interval:
 
 def normalized(node: Node, x: Interval, axes: Axes, is_centred: bool = True) -> Interval:
     """With a mean of zero, if `is_centred`, and a mean square of one."""
-    centred = x - mean(node, x, axes) if is_centred else x
-    variance = mean(node, squared(centred), axes)
-    if node.is_lenient and is_centred:
+    centre = mean(node, x, axes) if is_centred else x.like(0)
+    if node.is_lenient:
+        # ONNX Runtime's running mean rounds even on whole numbers.
+        centre = centre.widened(0, x.roundoff * total(node, abs(x), axes).high)
+    centred = x - centre
+    variance = relu(mean(node, squared(centred), axes))
+    if node.is_lenient:
         # Some of its kernels subtract the squared mean from the mean square.
-        other = mean(node, squared(x), axes) - squared(mean(node, x, axes))
-        variance = between(x.dtype, np.minimum(variance.low, other.low), other.high)
-    else:
-        variance = relu(variance)
+        variance = either(variance, mean(node, squared(x), axes) - squared(centre))
     deviation = monotonic(np.sqrt, variance + x.like(node.get("epsilon")))
     return quotient(centred, deviation)
 

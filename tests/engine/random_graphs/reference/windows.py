@@ -106,6 +106,11 @@ def conv(node: Node, kind: Function = _convolve) -> Interval:
     return _convolution(node, kind, x, w, *filter(None, (bias, residual)))
 
 
+def conv_transpose(node: Node) -> Interval:
+    """As a convolution of an image with zeros between its pixels, any weight meets a zero."""
+    return conv(node, _spread).forgetting(not np.isfinite(node[1].low).all())
+
+
 def conv_integer(node: Node) -> Interval:
     x, w = without_zero_point(node[0], node[2]), without_zero_point(node[1], node[3])
     return _convolution(node, _convolve, x, w)
@@ -127,6 +132,6 @@ DEFINITIONS: dict[str, Definition] = {
     "AveragePool": lambda n: average_pool(n, n[0]),
     "Conv": conv,
     "ConvInteger": conv_integer,
-    "ConvTranspose": lambda n: conv(n, _spread),
+    "ConvTranspose": conv_transpose,
     "MaxPool": max_pool,
 }
