@@ -7,7 +7,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from . import contrib, elementwise, movement, reductions, windows
-from .interval import Interval, exact, moved, rounded_to_half
+from .interval import Interval, exact, maybe_rounded, moved, rounded_to_half
 from .node import Node
 
 DEFINITIONS = {
@@ -19,6 +19,9 @@ DEFINITIONS = {
 }
 
 PRODUCTS = ("ConvInteger", "MatMulInteger", "MatMulIntegerToFloat", "FusedMatMul", "FusedGemm")
+
+# An f16 value may be rounded on its way into these, and out of a sub-graph.
+STORING = ("Loop", "ScatterElements", "TopK")
 
 Scope = dict[str, Interval]
 
@@ -42,11 +45,13 @@ def _admitted(x: Interval, is_lenient: bool) -> Interval:
 def _run(graph: onnx.GraphProto, scope: Scope, is_lenient: bool) -> list[Interval]:
     for proto in graph.node:
         inputs = [scope[name] if name else None for name in proto.input]
+        if proto.op_type in STORING:
+            inputs = [x and maybe_rounded(x) for x in inputs]
         attributes = {a.name: helper.get_attribute_value(a) for a in proto.attribute}
         node = Node(inputs, attributes, is_lenient)
         if proto.op_type == "If":
             branch = node.get("then_branch" if node.numbers(0) else "else_branch")
-            results = _run(branch, dict(scope), is_lenient)
+            results = list(map(maybe_rounded, _run(branch, dict(scope), is_lenient)))
         elif proto.op_type == "Loop":
             results = _loop(node, scope)
         else:
@@ -65,7 +70,7 @@ def _loop(node: Node, scope: Scope) -> list[Interval]:
     while len(trips) < node.numbers(0) and carried[0].low:
         arguments = [exact(np.int64(len(trips))), *carried]
         parameters = {port.name: x for port, x in zip(body.input, arguments, strict=True)}
-        results = _run(body, scope | parameters, node.is_lenient)
+        results = list(map(maybe_rounded, _run(body, scope | parameters, node.is_lenient)))
         carried = results[: len(carried)]
         trips.append(results[len(carried) :])
     stacks = [moved(lambda *rows: np.stack(rows), *rows) for rows in zip(*trips, strict=True)]

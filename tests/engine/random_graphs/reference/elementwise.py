@@ -10,7 +10,6 @@ from .interval import (
     Interval,
     arithmetic,
     between,
-    either,
     exact,
     monotonic,
     pointwise,
@@ -96,11 +95,7 @@ def converted(x: Interval, dtype: np.dtype) -> Interval:
 
 
 def cast(node: Node) -> Interval:
-    x, dtype = node[0], helper.tensor_dtype_to_np_dtype(node.get("to"))
-    if x.dtype == np.float16:
-        # The value in f32 and its rounding both stand for the f16 operand.
-        x = either(x, rounded_to_half(x))
-    return converted(x, dtype)
+    return converted(node[0], helper.tensor_dtype_to_np_dtype(node.get("to")))
 
 
 def dequantized(x: Interval, scale: Interval, zero_point: Interval | None) -> Interval:

@@ -167,6 +167,10 @@ def rounded_to_half(x: Interval) -> Interval:
     return monotonic(lambda a: a.astype(np.float16), x, dtype=np.float16)
 
 
+def maybe_rounded(x: Interval) -> Interval:
+    return either(x, rounded_to_half(x)) if x.dtype == np.float16 else x
+
+
 def summed(function: Function, roundings: int, *operands: Interval) -> Interval:
     """For a function that adds up elements, or products of them, in any order.
 
