@@ -3,11 +3,15 @@
 from collections import Counter
 from functools import partial
 
+import numpy as np
+import onnxjit
 import pytest
 
+from tests.engine.random_graphs.graph import element_type
 from tests.engine.random_graphs.layers import LAYERS
 from tests.engine.random_graphs.shrink import describe, shrink
 from tests.engine.random_graphs.trials import draw, outcomes
+from tests.operators.support import node_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
@@ -43,3 +47,14 @@ def test_graphs(numbers):
 @pytest.mark.parametrize("layer", LAYERS)
 def test_layers(layer, numbers):
     assert_all_agree(partial(draw, layer=layer), numbers)
+
+
+@pytest.mark.parametrize("narrow", [np.int8, np.int16])
+@pytest.mark.parametrize("wide", [np.float32, np.float64, np.int32])
+def test_a_narrowing_store_of_one_lane_stays_in_its_buffer(wide, narrow):
+    """With AVX-512, LLVM makes a store of the wide element out of such a masked store."""
+    model, feed = node_model("Cast", np.arange(17, dtype=wide), to=element_type(narrow))
+    buffer = np.full(21, 77, narrow)
+    with onnxjit.ExecutionSession(model, backend="cpu", cache=False) as session:
+        session.run(feed, out=[buffer[:17]])
+    assert buffer.tolist() == [*range(17), 77, 77, 77, 77]

@@ -11,6 +11,7 @@ from .interval import (
     arithmetic,
     between,
     exact,
+    maybe_rounded,
     monotonic,
     pointwise,
     rounded_to_half,
@@ -95,7 +96,8 @@ def converted(x: Interval, dtype: np.dtype) -> Interval:
 
 
 def cast(node: Node) -> Interval:
-    return converted(node[0], helper.tensor_dtype_to_np_dtype(node.get("to")))
+    dtype = helper.tensor_dtype_to_np_dtype(node.get("to"))
+    return converted(node[0] if dtype.kind == "f" else maybe_rounded(node[0]), dtype)
 
 
 def dequantized(x: Interval, scale: Interval, zero_point: Interval | None) -> Interval:
