@@ -6,6 +6,13 @@
 
 namespace oj {
 
+std::map<std::string, int64_t> with_implied_opsets(std::map<std::string, int64_t> opsets) {
+  if (opsets.empty()) return opsets;
+  const auto& known = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map();
+  for (const char* domain : {"", "ai.onnx.ml"}) opsets.try_emplace(domain, known.at(domain).second);
+  return opsets;
+}
+
 void warn_of_newer_opsets(const std::map<std::string, int64_t>& opsets) {
   const auto& known = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map();
   for (const auto& [domain, version] : opsets) {

@@ -7,6 +7,7 @@
 
 #include "core/base/cancellation.h"
 #include "core/onnx/complex.h"
+#include "core/onnx/opsets.h"
 #include "core/onnx/ranks.h"
 
 namespace oj {
@@ -138,7 +139,7 @@ Scope::Scope(ModelFile& file, const Functions& functions, Bounds& bounds, Builde
       functions_(functions),
       bounds_(bounds),
       builder_(builder),
-      opsets_(read_opsets(file.proto().opset_import())) {}
+      opsets_(with_implied_opsets(read_opsets(file.proto().opset_import()))) {}
 
 Scope::Scope(const Scope& outer, Builder& builder, std::string path, int depth)
     : file_(outer.file_),

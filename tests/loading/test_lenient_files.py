@@ -97,3 +97,9 @@ def test_a_newer_opset_gives_a_warning_at_every_load(tmp_path, caplog):
             assert session.stats.cache_hit == is_cached
             np.testing.assert_array_equal(session.run(X)[0], np.maximum(X, 0))
         assert caplog.text.count("opset 99 of ai.onnx") == 1
+
+
+def test_a_standard_domain_that_is_not_imported_has_its_newest_opset():
+    model, feed = node_model("Softmax", random(2, 3, 2))
+    model.opset_import[0].CopyFrom(onnx.helper.make_opsetid("ai.onnx.ml", 1))
+    check(model, feed, onnx_runtime)
