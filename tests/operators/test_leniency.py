@@ -176,3 +176,8 @@ def test_reductions_take_repeated_axes_and_scalars(x, axes):
 )
 def test_pooling_counts_windows_as_onnx_runtime_does(operator, size, options):
     check(*node_model(operator, random(1, 2, *size), opset=21, **options), onnx_runtime, forms=FED)
+
+
+def test_a_window_that_is_cut_short_gives_the_index_of_its_maximum():
+    options = {"kernel_shape": [3, 2], "strides": [3, 2], "opset": 21, "outputs": 2}
+    check(*node_model("MaxPool", random(1, 2, 2, 5), **options), onnx_runtime)

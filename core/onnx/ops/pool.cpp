@@ -6,13 +6,33 @@
 namespace oj {
 namespace {
 
+// Repeating taps for a longer window than this could cost more than its fixed length gains.
+constexpr int64_t kMostRepeatedTaps = 64;
+
 /// The window behind one element of the result.
 struct Patch {
   std::vector<Range> taps;
   Coordinates source;
   Dim size = 1;
   Dim padded_size = 1;
+  Expr is_repeat = false;  ///< Whether the tap stands on the pixel of an earlier one.
+
+  Expr sum(const Expr& term) const {
+    return reduce(Reduction::Sum, taps, select(is_repeat, 0, term));
+  }
 };
+
+/// Without padding, a window is cut short only if the axis is shorter than it. Its further taps
+/// then repeat the last pixel, so that the loop over them keeps its fixed length and unrolls.
+void add_unpadded_axis(Patch& patch, const WindowAxis& axis, const Dim& place, const Dim& tap) {
+  const Dim count =
+      axis.stride == 1 ? axis.kernel : max(axis.taps_within(0, tap, 0, axis.input).end, 1);
+  patch.taps.push_back({tap, 0, axis.kernel});
+  patch.source.push_back(axis.position(place, min(tap, count - 1)));
+  patch.is_repeat = patch.is_repeat | (Expr(tap) >= count);
+  patch.size *= count;
+  patch.padded_size *= axis.dilation > 1 ? axis.kernel : count;
+}
 
 /// An axis that is shorter than the window by less than a stride still gives one result, as in
 /// ONNX Runtime and Paddle, which round the number of windows towards zero.
@@ -34,11 +54,17 @@ Array pool(OnnxNode& node, DType dtype, FunctionRef<Expr(const Patch&)> formula)
   // have no dilated averages, for which ONNX's reference is the only authority, and it does.
   const bool overhang_is_padding =
       std::ranges::any_of(window, [](const WindowAxis& axis) { return axis.dilation > 1; });
+  const bool rounds_up = node.flag("ceil_mode");
   return node.builder().compute(dtype, shape, [&](const Coordinates& i) {
     Patch patch{.source = subrange(i, 0, 2)};
     for (const WindowAxis& axis : window) {
       const Dim& place = i[patch.source.size()];
       const Dim tap = Dim::variable(axis.kernel);
+      const bool is_unpadded = !rounds_up && axis.pad_begin == 0 && axis.pad_end == 0;
+      if (is_unpadded && axis.kernel.value() <= kMostRepeatedTaps) {
+        add_unpadded_axis(patch, axis, place, tap);
+        continue;
+      }
       const Range inside = axis.taps_within(place, tap, 0, axis.input);
       const Range padded = axis.taps_within(place, tap, -axis.pad_begin, axis.input + axis.pad_end);
       patch.taps.push_back(inside);
@@ -83,7 +109,7 @@ Results average_pool(OnnxNode& node) {
   const Array x = node.input(0);
   const bool counts_padding = node.flag("count_include_pad");
   return pool(node, x.dtype(), [&](const Patch& patch) {
-    const Expr sum = reduce(Reduction::Sum, patch.taps, x.at(patch.source));
+    const Expr sum = patch.sum(x.at(patch.source));
     return sum * (1 / cast(counts_padding ? patch.padded_size : patch.size, sum.dtype()));
   });
 }
@@ -94,7 +120,7 @@ Results lp_pool(OnnxNode& node) {
   const Array x = node.input(0);
   const double p = node.real("p");
   return pool(node, x.dtype(), [&](const Patch& patch) {
-    return root(reduce(Reduction::Sum, patch.taps, pow(abs(x.at(patch.source)), p)), p);
+    return root(patch.sum(pow(abs(x.at(patch.source)), p)), p);
   });
 }
 
