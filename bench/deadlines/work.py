@@ -56,8 +56,9 @@ LONG_RUNS = {
         3000,
     ),
     "one_sum": LongRun(
-        """g (float[n] x) => (y) <int64[1] last = {1}> {
-            column = Unsqueeze(x, last)  y = Einsum<equation = "ik,j->">(column, x) }""",
+        """g (float[n] x) => (y) {
+            size = Shape(x)  square = Concat<axis = 0>(size, size)
+            copies = Expand(x, square)  y = ReduceSum(copies) }""",
         lambda n: {"x": ones(n)},
         1_000_000,
     ),

@@ -19,6 +19,10 @@ StringTable::StringTable(std::shared_ptr<const StringTable> base)
   intern("");
 }
 
+StringTable::~StringTable() {
+  for (const std::string& text : texts_) MemoryBudget::refund(std::ssize(text));
+}
+
 int64_t StringTable::find(std::string_view text) const {
   if (const auto found = handles_.find(text); found != handles_.end()) return found->second;
   return base_ ? base_->find(text) : -1;

@@ -17,6 +17,7 @@ class StringTable {
   explicit StringTable(std::shared_ptr<const StringTable> base = nullptr);
   StringTable(const StringTable&) = delete;
   StringTable& operator=(const StringTable&) = delete;
+  ~StringTable();
 
   int64_t intern(std::string_view text);
   const std::string& at(int64_t handle) const;

@@ -40,7 +40,7 @@ struct Type {
   std::optional<Extents> element_shape;
   bool is_empty = false;  ///< Known to hold no tensor, so `element_shape` says nothing.
 
-  /// In place of `element_shape`, if the rank is one of a few: such a shape for each, by rank.
+  /// In place of `element_shape`, if the rank is one of a few: shapes of which the tensor fits one.
   std::vector<Extents> alternatives;
 
   static Type tensor(DType dtype, Shape shape) {

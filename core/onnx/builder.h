@@ -19,7 +19,7 @@ inline constexpr size_t kHighestRank = 64;
 /// A value of the graph under construction: what operators are written in.
 ///
 /// An f16 or bf16 array that arithmetic made is *unrounded*: its type says 16 bits, but its Value
-/// holds f32. It is rounded only where it leaves its graph, enters a routine, or is cast.
+/// holds f32. It is rounded only where it leaves its graph or enters a routine.
 class Array {
  public:
   /// No value, as for an optional input or output that is left out.

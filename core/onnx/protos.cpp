@@ -140,12 +140,12 @@ std::vector<int> sort_nodes(const NodeList& nodes) {
   std::unordered_map<std::string_view, int> producers;
   for (int i = 0; i < nodes.size(); ++i) {
     for (const std::string& output : nodes[i].output()) {
+      if (output.empty()) continue;
       const auto [first, is_new] = producers.emplace(output, i);
       // Lowering compares the values of two Constants.
       const bool are_constants =
           nodes[i].op_type() == "Constant" && nodes[first->second].op_type() == "Constant";
-      if (!is_new && !output.empty() && !are_constants)
-        invalid_model("'{}' is the output of two nodes", output);
+      if (!is_new && !are_constants) invalid_model("'{}' is the output of two nodes", output);
     }
   }
   std::vector<std::vector<int>> consumers(nodes.size());

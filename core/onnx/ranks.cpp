@@ -24,15 +24,6 @@ Array with_sizes(const Array& x, const Extents& sizes) {
   return extract_tensor("identity", {x}, {.dtype = x.dtype(), .element_shape = sizes});
 }
 
-/// A shape for each rank that `x` can have, with -1 for any size.
-std::vector<Extents> possible_shapes(const Array& x) {
-  if (has_several_ranks(x)) return x.type().alternatives;
-  if (const std::optional<Tensor> rank = x.builder().demand_if_steady(rank_of(x)))
-    return {Extents(rank->integer_at(0), -1)};
-  return map_to_vector(axis_range(0, kHighestChangingRank + 1),
-                       [](size_t rank) { return Extents(rank, -1); });
-}
-
 class Dispatcher {
  public:
   explicit Dispatcher(NodeLowering lower) : lower_(lower) {}
@@ -40,9 +31,9 @@ class Dispatcher {
   /// `versions` is how many there are of the code that `builder` is for.
   std::vector<Array> lower(Builder& builder, const std::vector<Array>& inputs,
                            size_t versions) const {
-    const auto open = std::ranges::find_if(inputs, lacks_rank);
+    const auto open = std::ranges::find_if(inputs, has_several_ranks);
     if (open == inputs.end() || versions >= kMostVersions) return lower_(builder, inputs);
-    const std::vector<Extents> shapes = possible_shapes(*open);
+    const std::vector<Extents>& shapes = open->type().alternatives;
     return choose(builder, inputs, open->value(), shapes, versions * shapes.size());
   }
 
@@ -76,6 +67,17 @@ class Dispatcher {
 }  // namespace
 
 bool has_several_ranks(const Array& x) { return lacks_rank(x) && !x.type().alternatives.empty(); }
+
+Array with_known_ranks(const Array& x) {
+  if (!lacks_rank(x)) return with_rank(x);
+  if (has_several_ranks(x)) return x;
+  if (const std::optional<Tensor> rank = x.builder().demand_if_steady(rank_of(x)))
+    return with_rank(x, rank->integer_at(0));
+  Type any = x.type();
+  for (size_t rank = 0; rank <= kHighestChangingRank; ++rank)
+    any.alternatives.emplace_back(rank, -1);
+  return x.builder().call("identity", {}, {x}, {any})[0];
+}
 
 Array with_rank(const Array& x, size_t rank) {
   return lacks_rank(x) ? with_sizes(x, Extents(rank, -1)) : with_rank(x);

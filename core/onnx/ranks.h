@@ -12,6 +12,9 @@ namespace oj {
 /// Whether `x` is a tensor whose rank is one of several that are known.
 bool has_several_ranks(const Array& x);
 
+/// An unranked tensor as one of a single rank, which may take a variant, or else of several.
+Array with_known_ranks(const Array& x);
+
 /// An unranked tensor as one of this rank. The run fails if it has another.
 Array with_rank(const Array& x, size_t rank);
 

@@ -253,20 +253,31 @@ void Scope::lower_nodes(const NodeList& nodes) {
   }
 }
 
-std::vector<Array> Scope::lower_at_any_rank(const NodeProto& node,
-                                            const std::vector<Array>& inputs) {
-  const auto lacks_rank = [](const Array& x) { return x && x.type().kind == Type::Kind::Unranked; };
-  if (std::ranges::none_of(inputs, lacks_rank) || functions_.find(node) != nullptr ||
-      contains(kTakeAnyRank, node.op_type())) {
-    return lower_node(node, inputs, std::string(builder_.origin().site));
+Array Scope::ranked(const Array& x) {
+  if (!x || x.type().kind != Type::Kind::Unranked) return x;
+  for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
+    if (const auto found = scope->ranked_.find(x.value()); found != scope->ranked_.end())
+      return builder_.refine(found->second);
   }
+  const Array known = with_known_ranks(x);
+  ranked_.emplace(x.value(), known.value());
+  return known;
+}
+
+std::vector<Array> Scope::lower_at_any_rank(const NodeProto& node, std::vector<Array> inputs) {
+  const std::string site = builder_.origin().site;
+  if (contains(kTakeAnyRank, node.op_type())) return lower_node(node, inputs, site);
+  for (Array& input : inputs) input = ranked(input);
+  if (std::ranges::none_of(inputs, has_several_ranks) || functions_.find(node) != nullptr)
+    return lower_node(node, inputs, site);
+
   std::vector<Array> outputs(node.output_size());
   std::vector<size_t> wanted = axis_range(0, outputs.size());
   std::erase_if(wanted, [&](size_t i) { return node.output(static_cast<int>(i)).empty(); });
-  const auto lower = [&](Builder& builder, const std::vector<Array>& ranked) {
+  const auto lower = [&](Builder& builder, const std::vector<Array>& own) {
     const Builder::Origin origin = builder.origin();
     const std::vector<Array> all =
-        Scope(*this, builder, origin.site, depth_).lower_node(node, ranked, origin.site);
+        Scope(*this, builder, origin.site, depth_).lower_node(node, own, origin.site);
     return map_to_vector(wanted, [&](size_t i) {
       if (i >= all.size() || !all[i]) unsupported("it cannot give an output {}", i);
       return all[i];
@@ -287,8 +298,8 @@ std::vector<Array> Scope::lower_node(const NodeProto& node, const std::vector<Ar
   const auto row = operator_table().find(operator_name(node));
   if (row == operator_table().end()) {
     // A body may depend on the ranks of its inputs.
-    const auto ranked = map_to_vector(inputs, [](const Array& x) { return x ? with_rank(x) : x; });
-    return expand(standard_body(schema, node, opset, ranked), node, ranked, site, schema);
+    const auto plain = map_to_vector(inputs, [](const Array& x) { return x ? with_rank(x) : x; });
+    return expand(standard_body(schema, node, opset, plain), node, plain, site, schema);
   }
 
   OnnxNode::Description description{.type = node.op_type(), .opset = opset, .inputs = inputs};

@@ -43,8 +43,10 @@ class Scope {
 
   Array lookup(const std::string& name) const;
   void lower_nodes(const NodeList& nodes);
-  std::vector<Array> lower_at_any_rank(const onnx::NodeProto& node,
-                                       const std::vector<Array>& inputs);
+
+  /// `with_known_ranks`, which asks only once for each value.
+  Array ranked(const Array& x);
+  std::vector<Array> lower_at_any_rank(const onnx::NodeProto& node, std::vector<Array> inputs);
   std::vector<Array> lower_node(const onnx::NodeProto& node, const std::vector<Array>& inputs,
                                 const std::string& site);
   std::vector<Array> expand(const onnx::FunctionProto& function, const onnx::NodeProto& node,
@@ -70,6 +72,7 @@ class Scope {
   Opsets opsets_;
   std::map<std::string, Argument> function_attributes_;
   std::unordered_map<std::string, Value> values_;
+  ValueMap<Value> ranked_;
   std::set<std::string_view>
       given_out_;  ///< The names of its graph's outputs, and of their sources.
   PlainSizes plain_sizes_;

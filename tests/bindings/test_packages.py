@@ -88,7 +88,7 @@ def programs(wheel, tmp_path_factory) -> Path:
 
 def test_wheel(wheel, programs, expected, tmp_path):
     assert wheel.stat().st_size <= LARGEST_WHEEL
-    metadata = "onnxjit/ort/_switch/metadata/onnxruntime.dist-info/METADATA"
+    metadata = "onnxjit/ort/_switch/metadata/onnxruntime.egg-info/PKG-INFO"
     assert {"onnxjit/py.typed", "onnxjit/_native.pyi", metadata} <= set(
         zipfile.ZipFile(wheel).namelist()
     )

@@ -73,6 +73,12 @@ def test_an_unranked_input_takes_one_for_each_rank(load):
     assert session.stats.variants == 3
 
 
+def test_a_rank_is_asked_for_once_however_many_nodes_read_it(load):
+    session = load("g (float[] x) => (y) { a = Neg(x)  b = Abs(x)  c = Add(a, x)  y = Mul(b, c) }")
+    assert not session.run(X)[0].any()
+    assert session.stats.variants == 1
+
+
 def test_dims_that_share_a_name_may_differ(load):
     session = load("g (float[n] a, float[n] b) => (y) { y = Concat <axis = 0> (a, b) }")
     for size, made in (2, 0), (3, 1), (5, 1):
