@@ -83,7 +83,8 @@ class _Rewriter:
                     for position in (operand, zero_point):
                         node.input[position] = self.unsigned(nodes, node.input[position])
             if node.op_type == "Cast" and node.attribute[0].i == TensorProto.FLOAT16:
-                node.input[0] = self.add(nodes, "Cast", node.input[0], to=TensorProto.FLOAT16)
+                if self.tensors[node.input[0]].dtype != np.float16:
+                    node.input[0] = self.add(nodes, "Cast", node.input[0], to=TensorProto.FLOAT16)
                 node.attribute[0].i = TensorProto.FLOAT
             nodes.append(node)
         graph.ClearField("node")

@@ -10,8 +10,8 @@ from .interval import (
     Interval,
     arithmetic,
     between,
+    either,
     exact,
-    maybe_rounded,
     monotonic,
     pointwise,
     rounded_to_half,
@@ -96,8 +96,13 @@ def converted(x: Interval, dtype: np.dtype) -> Interval:
 
 
 def cast(node: Node) -> Interval:
-    dtype = helper.tensor_dtype_to_np_dtype(node.get("to"))
-    return converted(node[0] if dtype.kind == "f" else maybe_rounded(node[0]), dtype)
+    x, dtype = node[0], helper.tensor_dtype_to_np_dtype(node.get("to"))
+    if x.dtype == dtype:
+        return x
+    if node.is_lenient and (x.dtype, dtype) == (np.float64, np.float16):
+        # ONNX Runtime rounds twice, by way of f32.
+        return either(converted(x, dtype), converted(converted(x, np.dtype(np.float32)), dtype))
+    return converted(x, dtype)
 
 
 def dequantized(x: Interval, scale: Interval, zero_point: Interval | None) -> Interval:

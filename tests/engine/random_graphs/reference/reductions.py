@@ -105,17 +105,6 @@ def softmax(node: Node, x: Interval, axis: int) -> Interval:
     return powers.widened(FUNCTION_ERROR, UNDERFLOW)
 
 
-def softmax_operator(node: Node) -> Interval:
-    x, axis = node[0], node.get("axis")
-    result = softmax(node, x, axis)
-    if x.dtype != np.float16:
-        return result
-    # ONNX's suite has it round its powers and their sum, and the least powers are subnormal.
-    limits = np.finfo(np.float16)
-    roundoff, underflow = float(limits.eps) / 2, float(limits.smallest_subnormal) / 2
-    return result.widened(3 * roundoff + x.shape[axis] * underflow, underflow)
-
-
 def normalized(node: Node, x: Interval, axes: Axes, is_centred: bool = True) -> Interval:
     """With a mean of zero, if `is_centred`, and a mean square of one."""
     centre = mean(node, x, axes) if is_centred else x.like(0)
@@ -200,6 +189,6 @@ DEFINITIONS: dict[str, Definition] = {
     "ReduceSum": reduction(total),
     "ReduceSumSquare": reduction(sum_of_squares),
     "SimplifiedLayerNormalization": lambda n: layer_normalization(n, is_centred=False),
-    "Softmax": softmax_operator,
+    "Softmax": lambda n: softmax(n, n[0], n.get("axis")),
     "TopK": top_k,
 }
