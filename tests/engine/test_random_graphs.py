@@ -11,7 +11,7 @@ from tests.engine.random_graphs.graph import element_type
 from tests.engine.random_graphs.layers import LAYERS
 from tests.engine.random_graphs.shrink import describe, shrink
 from tests.engine.random_graphs.trials import draw, outcomes
-from tests.operators.support import node_model
+from tests.operators.support import check, node_model, onnx_runtime, random, text_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
@@ -58,3 +58,12 @@ def test_a_narrowing_store_of_one_lane_stays_in_its_buffer(wide, narrow):
     with onnxjit.ExecutionSession(model, backend="cpu", cache=False) as session:
         session.run(feed, out=[buffer[:17]])
     assert buffer.tolist() == [*range(17), 77, 77, 77, 77]
+
+
+def test_an_omitted_input_does_not_depend_on_an_omitted_output():
+    model = text_model(
+        """g (float[1,2,8] x, float[8] scale) => (float[1,2,8] y, float[1,2,8] total) {
+            y, "", "", total = com.microsoft.SkipLayerNormalization(x, x, scale, "", scale)
+        }"""
+    )
+    check(model, {"x": random(1, 2, 8), "scale": random(8)}, onnx_runtime)

@@ -21,7 +21,7 @@ DEFINITIONS = {
 PRODUCTS = ("ConvInteger", "MatMulInteger", "MatMulIntegerToFloat", "FusedMatMul", "FusedGemm")
 
 # An f16 value may be rounded on its way into these, and out of a sub-graph.
-STORING = ("Loop", "ScatterElements", "TopK")
+STORING = ("Concat", "Loop", "ScatterElements", "TopK")
 
 Scope = dict[str, Interval]
 
