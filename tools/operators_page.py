@@ -17,8 +17,9 @@ INTRODUCTION = """\
 
 An operator works at each opset listed, with that version's meaning, and for each element type that
 ONNX allows it. "Defined in" is the file under `core/onnx/ops/` that lowers it, or else ONNX's own
-function body, which is expanded. An attribute that is not honoured fails the load. The training
-domain is not supported. Those in `experimental.cpp` left the standard, but old files have them.
+function body, which is expanded. An attribute that the operator's schema lacks gets a warning,
+and so does a newer opset. The training domain is not supported. The operators in
+`experimental.cpp` left the standard, but old files have them.
 
 ## Where ONNX leaves the result open
 
@@ -35,10 +36,32 @@ domain is not supported. Those in `experimental.cpp` left the standard, but old 
 | NaN in Min, Max, Relu, Clip and their reductions | Is passed on; ArgMax and ArgMin pick it |
 | AveragePool with `ceil_mode` and `count_include_pad` | What hangs over the padding is not \
 counted, as in PyTorch; with dilations it is, as ONNX's suite requires |
-| f16 and bf16 | An operator computes in f32, and rounds its result whether or not it is fused. \
-Softmax in f16 also rounds its powers and their sum, as ONNX's suite requires |
+| f16 and bf16 | Values [stay in f32](architecture.md#numerical-behaviour) between operators |
 | Dropout before opset 12 | Passes its input on |
 | Complex numbers | Move and interpolate |
+
+## Where exporters and ONNX Runtime depart from the standard
+
+Where the two agree and the meaning is clear, onnxjit follows them.
+
+| Case | Result |
+|---|---|
+| An input declared with `shape=[]` | Takes any rank |
+| Compress with a mask of any rank | The mask is flattened |
+| Concat with an empty part of other sizes | The part is skipped |
+| DFT and STFT of a length that is no power of two | An imaginary part of exactly 0 becomes \
+1e-30. Exporters write the phase as `Atan(imag / real)`, which relies on ONNX Runtime's rounding \
+errors there |
+| Einsum | Sizes of 1 broadcast |
+| Loop | The body's condition ends it, with or without a condition input. The counter may be \
+declared `int64[1]`, and a carried value may change its rank |
+| Normalizer with `MAX` | Divides by the largest value, not the largest magnitude |
+| Resize by scales | Sizes and positions are computed in f32. Scales that change no size copy the \
+input |
+| RoiAlign before opset 16 | A box is at least one pixel wide and high |
+| SplitToSequence with a scalar `split` of 1 and `keepdims` 0 | Drops the axis, as PyTorch's \
+`unbind` needs |
+| Two Constant nodes or initialisers with one name | The model loads |
 
 ## ONNX Runtime's operators
 
@@ -52,6 +75,9 @@ except
 its block of channels. As in ONNX Runtime, it is that of the machine that compiles: 8 on x86-64 \
 without AVX-512, and otherwise 16. A model for other machines must be saved at \
 `ORT_ENABLE_EXTENDED` |
+| BeamSearch, WhisperBeamSearch, GreedySearch, Sampling | A Loop around the decoder. The scores \
+of steps that were not taken are zeros. Sampling's `presence_penalty` applies to the tokens of its \
+mask |
 | DynamicQuantizeLSTM | Only the weights are quantised. ONNX Runtime also rounds the activations \
 to 8 bits, so results differ: by less than 0.05 in the tests |
 | GatherBlockQuantized with an index out of range | Zeros |
@@ -73,7 +99,7 @@ its rows had just the width that is needed |
 
 ## What is refused
 
-These fail the load, as does any attribute that an operator does not know. Inputs count from 0.
+These fail the load. Inputs count from 0.
 
 | Operator | Refuses |
 |---|---|
@@ -96,6 +122,8 @@ speculative decoding keeps (`state_window`, `state_update_capacity`), and the op
 Runtime has only for a GPU |
 | GatedAdd | `gate_weight`, as ONNX Runtime does on a CPU |
 | CDist | A `metric` other than `euclidean` and `sqeuclidean`, as ONNX Runtime does |
+| WhisperBeamSearch | `decoder_output_cross_qk` |
+| Sampling | The output `filtered_logits` |
 | MatMulFpQ4 | A `blk_quant_type` other than 0 and 1 |
 """
 

@@ -8,7 +8,7 @@ REPOSITORY = "onnx-community/Kokoro-82M-v1.0-ONNX"
 PACKAGE = "kokoro-js@1.2.1"
 
 # "Hello." and "The ferry leaves at dawn, unless the fog is too thick."
-PHONEMES = ("həlˈO.", "ðə fˈɛɹi lˈivz æt dˈɔn, ənlˈɛs ðə fˈɔɡ ɪz tˈu θˈɪk.")
+PHONEMES = ("həlˈO.", "ðə fˈɛɹi lˈivz æt dˈɔn, ənlˈɛs ðə fˈɔɡ ɪz tˈu θˈɪk.")  # noqa: RUF001
 
 
 def download_voice(path: Path) -> None:

@@ -19,7 +19,8 @@ DETERMINANT = "g (float[19] a, float[19] b, float[19] c, float[19] d) => (y)"
         "{ p = Mul(a, d)  n = Neg(b)  q = Mul(n, c)  y = Sum(p, q) }",
         "{ p = Mul(a, a)  q = Mul(b, b)  r = Sub(p, q)  y = Sqrt(r) }",
         """<int64[1] first = {0}> { n = Neg(b)  u = Unsqueeze(a, first)  v = Unsqueeze(n, first)
-            both = Concat<axis = 0>(u, v)  p = Mul(both, d)  y = ReduceSum<keepdims = 0>(p, first) }""",
+            both = Concat<axis = 0>(u, v)  p = Mul(both, d)
+            y = ReduceSum<keepdims = 0>(p, first) }""",
     ],
 )
 def test_a_product_is_not_fused_with_another_operator(body, level, monkeypatch):

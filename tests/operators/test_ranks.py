@@ -63,7 +63,8 @@ def test_a_counter_that_is_declared_a_vector():
 @pytest.mark.parametrize("count", ['""', "ten"])
 def test_the_body_ends_a_loop_that_has_no_condition_input(count):
     model = text_model(f"""g (int64 last) => (y) <int64 ten = {{10}}> {{
-        y = Loop({count}, "", last) <body = b (int64 i, bool go, int64 seen) => (bool on, int64 now) {{
+        y = Loop({count}, "", last)
+            <body = b (int64 i, bool go, int64 seen) => (bool on, int64 now) {{
             on = Less(i, last)  now = Mul(i, ten) }}> }}""")
     check(model, {"last": np.array(2)}, onnx_runtime)
     check(model, {"last": np.array(2)}, np.array(20))

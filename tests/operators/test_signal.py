@@ -7,7 +7,8 @@ from tests.operators.support import BACKENDS, in_form, run, with_weights
 
 # torch.angle, as PyTorch exports it.
 PHASES = """g (float[1, 40] x) => (y)
-        <int64 step = {5}, int64 re = {0}, int64 im = {1}, float zero = {0}, float pi = {3.14159265}> {
+        <int64 step = {5}, int64 re = {0}, int64 im = {1}, float zero = {0},
+         float pi = {3.14159265}> {
     spectra = STFT(x, step, window)
     a = Gather<axis = 3>(spectra, re)  b = Gather<axis = 3>(spectra, im)
     ratio = Div(b, a)  angle = Atan(ratio)  up = Add(angle, pi)  down = Sub(angle, pi)

@@ -16,7 +16,8 @@ from tests.operators.support import (
     text_model,
 )
 
-CONSTANTS = """<int32[1] a = {1103515245}, int32[1] m = {1000}, int64[1] big = {6364136223846793005},
+CONSTANTS = """<int32[1] a = {1103515245}, int32[1] m = {1000},
+    int64[1] big = {6364136223846793005},
     int64[1] wide = {1000}, int64[1] one = {1}, float[1] half = {0.5}, float[1] third = {3}>"""
 
 FORMULAS = {
