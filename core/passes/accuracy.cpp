@@ -1,6 +1,7 @@
 #include "core/passes/accuracy.h"
 
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "core/interpreter/constants.h"
@@ -59,14 +60,14 @@ bool compares_exactly(const Compute& compute) {
 
 ValueSet find_compared(const Graph& graph) {
   ValueSet compared;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const auto* compute = node->as<Compute>();
-    if (compute == nullptr ? node->as<Concat>() == nullptr : compute->dot().has_value()) continue;
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    const auto* compute = node.as<Compute>();
+    if (compute == nullptr ? node.as<Concat>() == nullptr : compute->dot().has_value()) continue;
     const auto is_compared = [&](const Value& value) { return compared.contains(value); };
-    if (std::ranges::none_of(node->writes(), is_compared) &&
+    if (std::ranges::none_of(node.writes(), is_compared) &&
         (compute == nullptr || !compares_exactly(*compute)))
       continue;
-    for (const Value& value : node->reads()) compared.insert(value);
+    for (const Value& value : node.reads()) compared.insert(value);
   }
   return compared;
 }

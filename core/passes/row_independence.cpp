@@ -244,7 +244,7 @@ class RowAnalysis {
   }
 
   Dependence of_call(const Node& node, std::string_view routine) const {
-    const Dependence found = join(node.inputs);
+    Dependence found = join(node.inputs);
     if (found.kind != Kind::ByRow) return {};
     for (const auto& [name, axes] : kMappingRoutines) {
       const auto maps_over_rows = [&](const Value& x) {

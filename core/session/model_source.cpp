@@ -46,7 +46,7 @@ fs::path ModelSource::find_external(const std::string& location) const {
       location.find('\0') != std::string::npos) {
     invalid_model("its external data, '{}', is outside the model's folder", location);
   }
-  const fs::path beside = path_.parent_path() / relative;
+  fs::path beside = path_.parent_path() / relative;
   std::error_code missing;
   if (!base_dir_.empty()) {
     // The user vouches for this folder: for the links in it, and for those that lead into it.

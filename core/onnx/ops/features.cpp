@@ -90,7 +90,7 @@ Results feature_vectorizer(OnnxNode& node) {
 /// Where each element of `x` is among `keys`, or -1. Numbers are compared as the keys' type.
 Array positions_among(const Array& x, const Array& keys) {
   const bool are_numbers = has_arithmetic(x.dtype()) && has_arithmetic(keys.dtype());
-  const Array found = find_among(are_numbers ? cast(x, keys.dtype()) : x, x.builder().demand(keys));
+  Array found = find_among(are_numbers ? cast(x, keys.dtype()) : x, x.builder().demand(keys));
   if (!is_float(x.dtype()) || is_float(keys.dtype())) return found;
   // A missing value is not category 0, which is what the cast makes of it.
   const auto unless_missing = [](const Expr& position, const Expr& value) {

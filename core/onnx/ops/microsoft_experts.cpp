@@ -70,7 +70,7 @@ Array choose_experts(OnnxNode& node, const Array& scores) {
   Builder& builder = node.builder();
   node.ignore("use_sparse_mixer");  // As ONNX Runtime does on a CPU.
   const int64_t k = count_attribute(node, "k", 1);
-  const Dim experts = scores.dim(1);
+  const Dim& experts = scores.dim(1);
   builder.check(is_less_equal(k, experts), "cannot choose {} experts of {}", {k, experts});
   const Array keys = apply(Op::Not, order_keys(slice(scores, 1, experts - 1, experts, -1)));
   return (experts - 1) - builder.call("smallest", {}, {keys, builder.from_dims({k})},
