@@ -66,6 +66,12 @@ def test_run_reads_files_as_people_save_them(command, inputs):
     assert_array_equal(np.load("OUT.NPZ")["y"], A - B)
 
 
+def test_a_nameless_array_is_the_only_input(command):
+    np.savez("nameless.npz", A)
+    command("run negate.onnx nameless.npz -o out.npz")
+    assert_array_equal(np.load("out.npz")["y"], -A)
+
+
 def test_made_up_inputs_that_do_not_fit_get_a_hint(capsys):
     model = text_model("g (float[n] x) => (y) <float[2] w = {1, 2}> { y = MatMul(x, w) }")
     onnx.save(model, "product.onnx")

@@ -82,6 +82,22 @@ def test_a_large_model_keeps_its_products_compiled(monkeypatch, capsys):
     assert json.loads(capsys.readouterr().out)["compiled"] == []
 
 
+def test_verify_reports_its_stages(tmp_path, monkeypatch):
+    titles = []
+
+    class Recorded(progress.Progress):
+        def __setattr__(self, name, value):
+            if name == "title":
+                titles.append(value)
+            super().__setattr__(name, value)
+
+    monkeypatch.setattr(verify, "Progress", Recorded)
+    onnx.save(chain(3, "Mod<fmod = 1>({0}, zero)"), tmp_path / "model.onnx")
+    assert main(["verify", str(tmp_path / "model.onnx")]) == 0
+    assert titles[:3] == ["compiling the model", "running it on cpu", "seeking the first NaN"]
+    assert "running it on interpreter" in titles
+
+
 def test_long_work_shows_each_stage_in_a_log(monkeypatch, capsys):
     monkeypatch.setattr(progress, "_LOG_QUIET_SECONDS", 0)
     with progress.Progress("") as shown:

@@ -6,6 +6,7 @@ import pytest
 from tests.engine.levels import LEVELS
 from tests.operators.support import (
     BACKENDS,
+    EVERY_BACKEND,
     in_form,
     node_model,
     random,
@@ -14,7 +15,6 @@ from tests.operators.support import (
     with_weights,
 )
 
-EVERY_BACKEND = (*BACKENDS, "opencl")
 TENTH = np.float32(0.1)
 
 

@@ -5,7 +5,15 @@ import numpy as np
 import pytest
 
 from tests.engine.levels import LEVELS
-from tests.operators.support import check, onnx_runtime, random, run, text_model, with_weights
+from tests.operators.support import (
+    check,
+    check_everywhere,
+    onnx_runtime,
+    random,
+    run,
+    text_model,
+    with_weights,
+)
 
 LARGE, SEVEN = np.full(19, 2396747, np.float32), np.full(19, 7, np.float32)
 DETERMINANT = "g (float[19] a, float[19] b, float[19] c, float[19] d) => (y)"
@@ -29,13 +37,21 @@ def test_a_product_is_not_fused_with_another_operator(body, level, monkeypatch):
     check(text_model(f"{DETERMINANT} {body}"), feed, np.zeros(19, np.float32), rtol=0, atol=0)
 
 
-def test_nor_in_the_epilogue_of_a_matrix_product():
+def test_a_determinant_and_a_difference_of_squares_are_zero_on_every_back_end():
+    model = text_model("""g (float[19] a, float[19] b, float[19] c, float[19] d) => (y, z) {
+        p = Mul(a, d)  q = Mul(b, c)  y = Sub(p, q)
+        s = Mul(a, a)  t = Mul(b, b)  r = Sub(s, t)  z = Sqrt(r) }""")
+    feed = {"a": LARGE, "b": LARGE, "c": SEVEN, "d": SEVEN}
+    check_everywhere(model, feed, [np.zeros(19, np.float32)] * 2, rtol=0, atol=0)
+
+
+def test_a_product_is_not_fused_in_the_epilogue_of_a_matrix_product():
     model = text_model("""g (float[7, 8] x, float[8, 19] w, float[19] s, float[19] t) => (y) {
         m = MatMul(x, w)  p = Mul(m, s)  y = Add(p, t) }""")
     x, weights = np.rint(random(7, 8) * 9), np.rint(random(8, 19) * 9)
     scale, shift = random(19), random(19, low=-90)
     feed = {"x": x, "w": weights, "s": scale, "t": shift}
-    check(model, feed, x @ weights * scale + shift, rtol=0, atol=0)
+    check_everywhere(model, feed, x @ weights * scale + shift, rtol=0, atol=0)
 
 
 HALVES = [("float16", np.float16), ("bfloat16", ml_dtypes.bfloat16)]
@@ -55,7 +71,9 @@ def test_a_layer_norm_in_primitives(name, dtype):
     wide = x.astype(np.float64)
     true = (wide - wide.mean(1, keepdims=True)) / np.sqrt(wide.var(1, keepdims=True) + 1e-3)
     assert true[0, 5] == pytest.approx(7.94, abs=0.01)
-    check(model, {"x": x}, true.astype(dtype), rtol=float(ml_dtypes.finfo(dtype).eps), atol=0)
+    check_everywhere(
+        model, {"x": x}, true.astype(dtype), rtol=float(ml_dtypes.finfo(dtype).eps), atol=0
+    )
 
 
 @pytest.mark.parametrize(
@@ -70,7 +88,7 @@ def test_scores_under_the_lowest_mask(rest):
     model = text_model(f"g (float16[1, 4] x, float16[1, 4] m) => (y) {{ s = Add(x, m)  {rest} }}")
     feed = {"x": np.float16([[-20, -21, -22, -23]]), "m": np.full((1, 4), -65504, np.float16)}
     row = np.float16([0.644, 0.237, 0.087, 0.032])
-    check(model, feed, np.tile(row, (2 if "Concat" in rest else 1, 1)), atol=1e-3)
+    check_everywhere(model, feed, np.tile(row, (2 if "Concat" in rest else 1, 1)), atol=1e-3)
 
 
 def test_a_cast_to_f16_rounds_and_so_does_an_output():

@@ -175,9 +175,12 @@ def test_a_symbolic_head_size_is_found_and_a_shorter_mask_rewinds(backend, prese
         assert_same(session.run(step(ids, len(text)), state=state), [expected], 1e-3, 1e-4)
 
 
-def test_the_command_runs_a_decoder_without_being_given_a_past(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("present_size", [SIZE, "kv_cache_dim"])
+def test_the_command_runs_a_decoder_without_being_given_a_past(
+    present_size, tmp_path, monkeypatch, capsys
+):
     monkeypatch.chdir(tmp_path)
-    model = builder_model("kv_cache_dim")
+    model = builder_model(present_size)
     onnx.save(model, "model.onnx")
     for seed in range(4):
         assert main(["run", "model.onnx", f"--seed={seed}"]) == 0

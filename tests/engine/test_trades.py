@@ -9,7 +9,7 @@ import onnxjit
 import pytest
 
 from tests.engine.levels import LEVELS
-from tests.operators.support import in_form, node_model, random, run
+from tests.operators.support import in_form, node_model, onnx_runtime, random, run, with_weights
 
 
 def product(rows: int, depth: int, columns: int):
@@ -53,6 +53,26 @@ def test_weights_that_f16_cannot_hold_stay_in_f32(scale):
     assert (np.abs(error) <= 1e-6 * sizes).all()
 
 
+@pytest.mark.parametrize("rows", ["3", "rows"])
+@pytest.mark.parametrize(
+    ("node", "x_shape", "weight_shape"),
+    [
+        ("MatMul(x, w)", (3, 96), (96, 70)),
+        ("Gemm<transB = 1>(x, w)", (3, 96), (70, 96)),
+        ("Conv(x, w)", (3, 64, 14, 14), (64, 64, 1, 1)),
+        ("Conv(x, w)", (3, 64, 30, 30), (64, 64, 3, 3)),
+    ],
+)
+def test_one_weight_beyond_f16_gives_no_infinity(node, x_shape, weight_shape, rows):
+    feed, weights = {"x": random(*x_shape)}, random(*weight_shape)
+    weights.flat[1234] = 7e4
+    sizes = ", ".join([rows, *map(str, x_shape[1:])])
+    model = with_weights(f"g (float[{sizes}] x) => (y) {{ y = {node} }}", w=weights)
+    (true,) = onnx_runtime(model, feed)
+    (actual,) = run(model, feed, weights="f16")
+    np.testing.assert_allclose(actual, true, rtol=0, atol=1e-3 * np.abs(true).max())
+
+
 def test_bf16_products_take_the_instruction_where_there_is_one():
     model, *_ = product(13, 96, 70)
     target = {"mtriple": "x86_64-linux-gnu", "mcpu": "sapphirerapids"}
@@ -86,3 +106,14 @@ def test_code_for_another_architecture_is_never_run():
     model, *_ = product(2, 3, 4)
     with pytest.raises(onnxjit.Unsupported, match="inspected, but not run"):
         onnxjit.ExecutionSession(model, mtriple="aarch64-linux-gnu")
+
+
+def test_a_pass_that_is_skipped_leaves_its_work_undone():
+    graph = "g (float[13, 96] x) => (y) { p = MatMul(x, w)  y = Relu(p) }"
+    model, x = with_weights(graph, w=random(96, 70)), random(13, 96)
+    fused, apart = (
+        onnxjit.ExecutionSession(model, cache=False, **options)
+        for options in ({}, {"skip_passes": "fuse_epilogues,inline_producers,form_strips"})
+    )
+    assert len(fused.profile(x)) < len(apart.profile(x))
+    np.testing.assert_array_equal(fused.run(x), apart.run(x))

@@ -8,7 +8,15 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tests.engine.levels import LEVELS
-from tests.operators.support import in_form, node_model, random, run, with_weights
+from tests.operators.support import (
+    EVERY_BACKEND,
+    check_everywhere,
+    in_form,
+    node_model,
+    random,
+    run,
+    with_weights,
+)
 
 # The largest error, as a share of the root mean square of the outputs.
 DIRECT_ERROR = 1e-5
@@ -70,6 +78,18 @@ def test_an_outlier_reaches_only_the_outputs_whose_window_holds_it(side, declare
         np.testing.assert_allclose(y[1, :, row, column], changed, rtol=1e-4, atol=1e-3)
 
 
+@pytest.mark.parametrize("backend", EVERY_BACKEND)
+@pytest.mark.parametrize("declared", [32, "side"])
+def test_an_outlier_changes_nine_pixels_on_every_back_end(declared, backend):
+    weights, x = random(16 if backend == "interpreter" else 64, 64, 3, 3), random(3, 64, 32, 32)
+    true = convolve(x, weights)
+    x[:, 5, 9, 10] = 1e9, np.finfo(np.float32).min, np.inf
+    (y,) = run(layer(declared, weights), {"x": x}, backend)
+    is_changed = ~np.isclose(y, true, rtol=0, atol=5e-5 * np.abs(true).max())
+    assert is_changed[..., 8:11, 9:12].all()
+    assert np.count_nonzero(is_changed) == 3 * len(weights) * 9
+
+
 @pytest.mark.parametrize("pad", [0, 1, 2])
 def test_a_window_of_zeros_gives_zero(pad):
     x = random(1, 64, 31, 31) * (random(31, 31) > 1.5)
@@ -98,6 +118,19 @@ def test_built_filters_on_a_mask_are_exact(filters):
     np.testing.assert_array_equal(run(layer(32, weights), {"x": mask})[0], convolve(mask, weights))
 
 
+def test_a_dilated_mask_equals_zero_where_its_windows_are_empty():
+    mask = (random(1, 64, 32, 32) > 1.995).astype(np.float32)
+    ones = np.ones((64, 64, 3, 3), np.float32)
+    is_empty = convolve(mask, ones) == 0
+    assert 0.2 < is_empty.mean() < 0.8
+    model = with_weights(
+        """g (float[1, 64, 32, 32] x) => (y) <float zero = {0}> {
+            c = Conv<pads = [1, 1, 1, 1]>(x, w)  y = Equal(c, zero) }""",
+        w=ones,
+    )
+    check_everywhere(model, {"x": mask}, is_empty, forms=["inputs", "symbolic"])
+
+
 @pytest.mark.parametrize(
     "then", ["y = Equal(c, zero)", "p = Relu(c)  t = Transpose(p)  y = Greater(t, zero)"]
 )
@@ -107,6 +140,8 @@ def test_what_is_compared_exactly_is_summed_directly(then):
     x[0, 0] = x[0, 0] > 1.5
     weights[:, 1:] = 0
     is_zero = convolve(x, weights) == 0
+    learnt = random(64, 64, 3, 3)
+    assert uses_winograd(layer(32, learnt)) and not uses_winograd(layer(32, learnt, then))
     expected = is_zero if "Equal" in then else ~is_zero.T
     np.testing.assert_array_equal(run(layer(32, weights, then), {"x": x})[0], expected)
 

@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 BACKENDS = ("interpreter", "cpu")
+EVERY_BACKEND = (*BACKENDS, "opencl")
 
 # How operands reach the model: as they are declared, with every size unknown until the run, with
 # all but the first as initialisers, and all as initialisers.
@@ -119,6 +120,27 @@ def check(
     outputs = expected if isinstance(expected, list) else [expected]
     for where, variant, rest, backend in _runs(model, feed, forms):
         assert_same(run(variant, rest, backend), outputs, rtol, atol, where)
+
+
+def check_everywhere(
+    model: onnx.ModelProto,
+    feed: Feed,
+    expected: Any = reference,
+    *,
+    forms: Sequence[str] = FORMS,
+    rtol: float = 1e-5,
+    atol: float = 1e-6,
+) -> None:
+    """`check`, and OpenCL too, with fixed and symbolic sizes alone: its compiles are slow."""
+    if callable(expected):
+        expected = expected(model, feed)
+    check(model, feed, expected, forms=forms, rtol=rtol, atol=atol)
+    outputs = expected if isinstance(expected, list) else [expected]
+    for form in (form for form in forms if form in ("inputs", "symbolic")):
+        variant, rest = in_form(model, feed, form)
+        with onnxjit.ExecutionSession(variant, backend="opencl", cache=False) as session:
+            assert_same(session.run(rest), outputs, rtol, atol, f"with {form} on opencl")
+            assert session.backend == "opencl", "the device failed"
 
 
 def check_fails(

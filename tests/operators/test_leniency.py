@@ -5,6 +5,7 @@ import pytest
 
 from tests.operators.support import (
     check,
+    check_everywhere,
     check_fails,
     node_model,
     onnx_runtime,
@@ -26,7 +27,7 @@ def integers(*values):
 
 def test_split_to_sequence_drops_the_axis_for_a_scalar_split_of_one():
     x = random(4, 3)
-    check(*node_model("SplitToSequence", x, np.int64(1), keepdims=0), [list(x)])
+    check_everywhere(*node_model("SplitToSequence", x, np.int64(1), keepdims=0), [list(x)])
     check(*node_model("SplitToSequence", x, np.int64(2), keepdims=0), [[x[:2], x[2:]]])
     check(*node_model("SplitToSequence", x[:1], integers(1), keepdims=0), [[x[:1]]])
 
@@ -47,7 +48,9 @@ def test_roi_align_of_boxes_smaller_than_a_pixel(options):
 
 def test_roi_align_samples_a_widened_box_once():
     box = floats([[1.4, 1.4, 1.8, 1.8]])
-    check(*node_model("RoiAlign", SQUARES, box, integers(0), opset=10), floats([[[[91.78]]]]))
+    check_everywhere(
+        *node_model("RoiAlign", SQUARES, box, integers(0), opset=10), floats([[[[91.78]]]])
+    )
 
 
 @pytest.mark.parametrize("aligns", [0, 1])
@@ -60,7 +63,7 @@ def test_cubic_grid_sample_just_beyond_the_border(aligns):
 def test_normalizer_divides_by_the_signed_maximum():
     x = floats([[-1, -5, 2], [-1, -5, -2], [0, -1, -2], [np.nan, 1, 2]])
     expected = floats([[-0.5, -2.5, 1], [1, 5, 2], [0, -1, -2], [np.nan, 0.5, 1]])
-    check(*node_model("ai.onnx.ml.Normalizer", x, norm="MAX"), expected)
+    check_everywhere(*node_model("ai.onnx.ml.Normalizer", x, norm="MAX"), expected)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +98,7 @@ def test_classical_models(operator, x, options):
 def test_einsum_broadcasts(equation, shapes):
     operands = [random(*shape) for shape in shapes]
     expected = np.einsum(equation, *operands)
-    check(*node_model("Einsum", *operands, equation=equation), expected, atol=1e-4)
+    check_everywhere(*node_model("Einsum", *operands, equation=equation), expected, atol=1e-4)
 
 
 def test_einsum_refuses_sizes_that_do_not_broadcast():
@@ -105,7 +108,7 @@ def test_einsum_refuses_sizes_that_do_not_broadcast():
 
 def test_compress_flattens_its_mask():
     x = floats([[1, -2], [-3, 4]])
-    check(*node_model("Compress", x, x > 0), floats([1, 4]))
+    check_everywhere(*node_model("Compress", x, x > 0), floats([1, 4]))
 
 
 @pytest.mark.parametrize(
@@ -120,7 +123,7 @@ def test_compress_flattens_its_mask():
 def test_concat_skips_empty_parts(shapes, axis):
     parts = [random(*shape) for shape in shapes]
     expected = np.concatenate([part for part in parts if part.size], axis)
-    check(*node_model("Concat", *parts, axis=axis), expected)
+    check_everywhere(*node_model("Concat", *parts, axis=axis), expected)
 
 
 def test_concat_refuses_parts_that_have_elements_and_do_not_fit():
@@ -138,7 +141,7 @@ def test_concat_of_the_scan_output_of_a_loop(trips):
             row = Compress(first, same) }>
         y = Concat<axis = 0>(rows, x) }""")
     x = random(4, 3)
-    check(model, {"n": np.array(trips), "x": x}, np.concatenate([x[:trips], x]))
+    check_everywhere(model, {"n": np.array(trips), "x": x}, np.concatenate([x[:trips], x]))
 
 
 def test_a_loop_grows_a_tensor_from_nothing():

@@ -3,7 +3,14 @@
 import numpy as np
 import pytest
 
-from tests.operators.support import check, check_fails, node_model, onnx_runtime, random
+from tests.operators.support import (
+    check,
+    check_everywhere,
+    check_fails,
+    node_model,
+    onnx_runtime,
+    random,
+)
 from tests.operators.test_microsoft import FORMS, IDS, RESULT, case, int32, quantised
 from tests.operators.test_quantized import codes, scales
 
@@ -11,6 +18,7 @@ X, IMAGES = random(2, 3, 4), random(2, 3, 5, 6)
 BOXES = np.array([[0, 0, 1, 1], [0.8, 0.1, 0.3, 1.2], [0.125, -0.3, 0.625, 0.7]], np.float32)
 WORDS = np.array([["", "a", "abc"], ["four", "seven 7", "naïve text"]], object)
 HALVES = codes(3, 2, 2, 4), np.float32(0.25), np.uint8(100)  # Whose sums round at exact ties.
+OVERHANGING = {"strides": [2], "ceil_mode": 1, "count_include_pad": 1}
 TABLES = codes(5, 8), codes(4, 8), codes(2, 8), codes(8), codes(8)[::-1]
 
 
@@ -88,6 +96,20 @@ CASES = [
 @pytest.mark.parametrize(("model", "feed"), CASES)
 def test_like_onnx_runtime(model, feed):
     check(model, feed, onnx_runtime, forms=FORMS, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("model", "feed"),
+    [
+        *(
+            case("MatMulIntegerToFloat", codes(rows, 8), codes(8, 4), scales(4), scales())
+            for rows in (4, 1)
+        ),
+        case("QLinearAveragePool", *quantised(1, 2, 6), *RESULT, kernel_shape=[3], **OVERHANGING),
+    ],
+)
+def test_what_departs_from_its_schema_on_every_back_end(model, feed):
+    check_everywhere(model, feed, onnx_runtime, forms=FORMS, atol=1e-5)
 
 
 @pytest.mark.parametrize(("model", "feed"), [packed_q4(0), packed_q4(1)])

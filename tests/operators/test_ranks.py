@@ -10,8 +10,10 @@ from sklearn.impute import KNNImputer
 
 from tests.operators.support import (
     BACKENDS,
+    EVERY_BACKEND,
     assert_same,
     check,
+    check_everywhere,
     node_model,
     onnx_runtime,
     random,
@@ -30,7 +32,9 @@ def over_rows(start: str, step: str, counter: str = "int64") -> str:
 @pytest.mark.parametrize("trips", [0, 1, 4])
 def test_a_scalar_total_becomes_a_row(trips):
     model = text_model(over_rows("float start = {0}", "next = Add(total, row)"))
-    check(model, {"x": ROWS, "n": np.array(trips)}, ROWS[:trips].sum(0) if trips else np.float32(0))
+    check_everywhere(
+        model, {"x": ROWS, "n": np.array(trips)}, ROWS[:trips].sum(0) if trips else np.float32(0)
+    )
 
 
 def test_a_scalar_counter_times_a_vector_of_one():
@@ -39,7 +43,9 @@ def test_a_scalar_counter_times_a_vector_of_one():
                 <int64[1] one = {1}, int64[1] two = {2}, int64[1] limit = {20}> {
             doubled = Mul(k, two)  next = Add(doubled, one)  on = Less(next, limit)
             seen = Identity(next) }> }""")
-    check(model, {"n": np.array(9)}, [np.array([31]), np.array([[1], [3], [7], [15], [31]])])
+    check_everywhere(
+        model, {"n": np.array(9)}, [np.array([31]), np.array([[1], [3], [7], [15], [31]])]
+    )
 
 
 @pytest.mark.parametrize("trips", [2, 7])
@@ -57,7 +63,7 @@ def test_a_counter_that_is_declared_a_vector():
     model = text_model("""g (float[4, 3] x, int64 n) => (y) <bool yes = {1}> {
         y = Loop(n, yes) <body = b (int64[1] i, bool go) => (bool on, float[1, 3] row) {
             on = Identity(go)  row = Gather(x, i) }> }""")
-    check(model, {"x": ROWS, "n": np.array(2)}, ROWS[:2, None])
+    check_everywhere(model, {"x": ROWS, "n": np.array(2)}, ROWS[:2, None])
 
 
 @pytest.mark.parametrize("count", ['""', "ten"])
@@ -66,7 +72,7 @@ def test_the_body_ends_a_loop_that_has_no_condition_input(count):
         y = Loop({count}, "", last)
             <body = b (int64 i, bool go, int64 seen) => (bool on, int64 now) {{
             on = Less(i, last)  now = Mul(i, ten) }}> }}""")
-    check(model, {"last": np.array(2)}, onnx_runtime)
+    check_everywhere(model, {"last": np.array(2)}, onnx_runtime)
     check(model, {"last": np.array(2)}, np.array(20))
 
 
@@ -78,10 +84,11 @@ SQUEEZES = {
 }
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", EVERY_BACKEND)
+@pytest.mark.parametrize("rows", ["4", "rows"])
 @pytest.mark.parametrize("name", SQUEEZES)
-def test_a_squeeze_whose_size_changes_within_a_loop(name, backend):
-    model = text_model(f"""g (float[4, 3] x, int64 n) => (sums, ranks)
+def test_a_squeeze_whose_size_changes_within_a_loop(name, rows, backend):
+    model = text_model(f"""g (float[{rows}, 3] x, int64 n) => (sums, ranks)
             <int64[1] zero = {{0}}, int64[1] one = {{1}}, bool yes = {{1}}> {{
         sums, ranks = Loop(n, yes) <body = b (int64 i, bool go) => (on, sum, rank) {{
             on = Identity(go)  end = Add(i, one)  part = Slice(x, zero, end)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.operators.support import BACKENDS, in_form, run, with_weights
+from tests.operators.support import EVERY_BACKEND, in_form, run, with_weights
 
 # torch.angle, as PyTorch exports it.
 PHASES = """g (float[1, 40] x) => (y)
@@ -16,7 +16,7 @@ PHASES = """g (float[1, 40] x) => (y)
     turned = Where(above, up, down)  y = Where(behind, turned, angle) }"""
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", EVERY_BACKEND)
 @pytest.mark.parametrize("form", ["inputs", "symbolic"])
 @pytest.mark.parametrize("window", [np.ones(20), np.hanning(21)[:20]])
 def test_every_bin_of_a_constant_frame_has_a_phase(window, form, backend):

@@ -7,6 +7,7 @@ import pytest
 from tests.operators.support import (
     BACKENDS,
     check,
+    check_everywhere,
     check_fails,
     in_form,
     node_model,
@@ -47,6 +48,22 @@ def test_arithmetic_on_a_size(name, size, use):
     )
 
 
+def test_a_hash_of_a_size_wraps_on_every_back_end():
+    model = text_model(f"""g (float[3] x) => (v) {CONSTANTS} {{
+        n = Shape(x)  {FORMULAS["an int32 hash"]} }}""")
+    check_everywhere(model, {"x": random(3)}, np.int32([439]))
+
+
+@pytest.mark.parametrize(("size", "count"), [(448, 641), (7, 11), (3, 5)])
+def test_range_does_not_round_its_count_to_f32(size, count):
+    """In f32, 448 / 0.7 is 640 and 7 / 0.7 is 10."""
+    model = text_model(f"""g (float[{size}] x) => (y) <float zero = {{0}}, float step = {{0.7}}> {{
+        n = Size(x)  limit = Cast<to = 1>(n)  y = Range(zero, limit, step) }}""")
+    feed = {"x": random(size)}
+    assert onnx_runtime(model, feed)[0].shape == (count,)
+    check_everywhere(model, feed, np.arange(count, dtype=np.float32) * np.float32(0.7))
+
+
 def test_usual_sizes_in_int32_take_no_variant_and_no_read_back():
     model = text_model("""g (float[n, m] x) => (y) <int32[2] k = {2, 3}> {
         s = Shape(x)  i = Cast<to = 6>(s)  p = Mul(i, k)  t = Cast<to = 7>(p)
@@ -63,7 +80,7 @@ def test_resize_scales_in_f32(size, scale, expected):
         "Resize", random(2, size), None, np.float32([1, scale]), mode="linear", opset=19
     )
     assert onnx_runtime(model, feed)[0].shape == (2, expected)
-    check(model, feed, onnx_runtime, atol=1e-3)
+    check_everywhere(model, feed, onnx_runtime, atol=1e-3)
 
 
 def test_scales_that_change_no_size_change_no_element():
@@ -93,7 +110,7 @@ def test_resize_picks_the_nearest_element_in_f32(scale, mapping, rounding):
 def test_a_size_of_zero_in_a_new_shape_copies(shape, parts):
     model = text_model(f"""g (float[{shape[0]}, {shape[1]}] x) => (y) <int64[1] rest = {{-1}}> {{
         n = Shape<end = 1>(x)  s = Concat<axis = 0>({parts})  y = Reshape(x, s) }}""")
-    check(model, {"x": random(*shape)}, onnx_runtime)
+    check_everywhere(model, {"x": random(*shape)}, onnx_runtime)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -92,6 +92,17 @@ def test_a_variant_goes_on_compiling_for_later_runs():
 
 
 @pytest.mark.threaded
+def test_a_token_and_control_c_stop_the_wait_for_a_variant():
+    x, token = random(3, 5), onnxjit.CancelToken()
+    with onnxjit.ExecutionSession(slow_to_compile(is_ranked=False)) as session:
+        with after_a_moment(token.cancel), pytest.raises(onnxjit.Cancelled, match="cancelled"):
+            session.run(x, cancel=token)
+        with after_a_moment(press_control_c), pytest.raises(KeyboardInterrupt):
+            session.run(x)
+        assert session.stats.variants == 0, "a run waited for the end of the compile"
+
+
+@pytest.mark.threaded
 def test_closing_a_session_ends_the_compile_of_its_variant(tmp_path):
     session = onnxjit.ExecutionSession(slow_to_compile(is_ranked=False), cache_dir=tmp_path)
     with pytest.raises(onnxjit.Cancelled):

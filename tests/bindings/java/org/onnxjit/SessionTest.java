@@ -64,6 +64,9 @@ class SessionTest {
       assertEquals(List.of("product"), outputs.names());
       assertArrayEquals(new float[] {1, 4, 9}, outputs.tensor(0).floats());
       assertTrue(steps.stream().anyMatch(step -> step.nodes().toString().contains("multiply")));
+      String printed = steps.get(0).toString();
+      assertTrue(printed.startsWith("Step[name=" + steps.get(0).name() + ", nodes="), printed);
+      assertTrue(options.toString().startsWith("RunOptions[outputs=[product], "));
     }
   }
 
