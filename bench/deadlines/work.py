@@ -62,6 +62,18 @@ LONG_RUNS = {
         lambda n: {"x": ones(n)},
         1_000_000,
     ),
+    "one_maximum": LongRun(
+        "g (float[n, 1] x, float[n] z) => (y) { d = Sub(x, z)  s = Sin(d)  y = ReduceMax(s) }",
+        lambda n: {"x": ones(n, 1), "z": ones(n)},
+        100_000,
+    ),
+    "regions": LongRun(
+        """g (float[1, 1, n, n] x, float[1, 4] box) => (y) <int64[1] image = {0}> {
+            y = RoiAlign<sampling_ratio = 20000>(x, box, image) }""",
+        # The short run's box lies off the image, where no sample is taken.
+        lambda n: {"x": ones(1, 1, n, n), "box": np.array([[6, 6, 7, 7]], np.float32)},
+        8,
+    ),
     "recurrence": LongRun(
         """g (float[n, 1, 1] x, float[1, 1024, 1] w, float[1, 1024, 256] r) => (y) {
             "", y = LSTM<hidden_size = 256>(x, w, r) }""",

@@ -40,6 +40,8 @@ class Gate {
       std::this_thread::sleep_for(kPollInterval);
   }
 
+  static bool is_closed() { return forks > 0; }
+
   static void open() { --forks; }
 
   static void open_in_child() {
@@ -85,5 +87,6 @@ void ForkSafeMutex::unlock() {
 
 ForkDelay::ForkDelay() { Loads::enter(); }
 ForkDelay::~ForkDelay() { Loads::leave(); }
+bool ForkDelay::is_awaited() { return Loads::is_closed(); }
 
 }  // namespace oj

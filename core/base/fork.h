@@ -25,6 +25,9 @@ class ForkDelay {
   ForkDelay(const ForkDelay&) = delete;
   ForkDelay& operator=(const ForkDelay&) = delete;
   ~ForkDelay();
+
+  /// Whether some thread is waiting to fork.
+  static bool is_awaited();
 };
 
 }  // namespace oj

@@ -73,7 +73,8 @@ Array Builder::add(Compute compute) {
 
 std::vector<Array> Builder::add(Node node) {
   for (Value& input : node.inputs) {
-    if (node.as<Concat>() == nullptr) input = rounded({*this, input}).value();
+    if (node.as<Concat>() == nullptr && node.as<Call>() == nullptr)
+      input = rounded({*this, input}).value();
   }
   const auto* strip = node.as<Strip>();
   const Dim repeats = strip == nullptr ? 1 : product(extents_of(strip->loops()));
@@ -97,9 +98,18 @@ std::vector<Array> Builder::call(std::string routine, Attributes attributes,
   for (auto& [name, tensor] : attributes) {
     tensor = tensor.clone().interned_in(std::make_shared<StringTable>());
   }
-  return add(Node{.operation = Call{std::move(routine), std::move(attributes)},
-                  .inputs = map_to_vector(inputs, [](const Array& input) { return input.value(); }),
-                  .outputs = map_to_vector(outputs, [](const Type& type) { return Value(type); })});
+  const std::optional<DType> half = unrounded_through(routine, inputs, outputs);
+  Node node{.operation = Call{std::move(routine), std::move(attributes)}};
+  for (const Array& input : inputs) {
+    const bool must_widen = input && input.dtype() == half && !input.is_unrounded();
+    node.inputs.push_back((must_widen ? widened(input) : half ? input : rounded(input)).value());
+  }
+  for (const Type& type : outputs) {
+    node.outputs.push_back(type.dtype == half
+                               ? unrounded(Value(with_dtype(type, DType::F32)), *half).value()
+                               : Value(type));
+  }
+  return add(std::move(node));
 }
 
 Dim Builder::unknown_size() { return unknown_sizes_.emplace_back(Dim::symbol("")); }

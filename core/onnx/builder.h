@@ -19,7 +19,7 @@ inline constexpr size_t kHighestRank = 64;
 /// A value of the graph under construction: what operators are written in.
 ///
 /// An f16 or bf16 array that arithmetic made is *unrounded*: its type says 16 bits, but its Value
-/// holds f32. It is rounded only where it leaves its graph or enters a routine.
+/// holds f32. It is rounded only where it leaves its graph, or enters a sequence or an optional.
 class Array {
  public:
   /// No value, as for an optional input or output that is left out.
@@ -113,8 +113,8 @@ class Builder {
   /// The same, for a Compute that was put together by hand and has one target.
   Array add(Compute compute);
 
-  /// Adds a node as it is, but for rounding the inputs of any other than a Concat. Sizes from
-  /// `unknown_size()` in its outputs' shapes are set by it.
+  /// Adds a node as it is, but for rounding the inputs of any other than a Concat or a Call. Sizes
+  /// from `unknown_size()` in its outputs' shapes are set by it.
   std::vector<Array> add(Node node);
 
   /// A new f32 value as an unrounded array of the 16-bit type `dtype`.
@@ -123,7 +123,11 @@ class Builder {
   /// `array` in the type that it claims to have. It may be absent.
   Array rounded(const Array& array);
 
-  /// Calls a routine. An input may be absent.
+  /// An f16 or bf16 tensor, whose rank may be unknown, as f32.
+  Array widened(const Array& array);
+
+  /// Calls a routine. An input may be absent. Unrounded inputs are rounded, unless the routine only
+  /// moves elements from tensors to tensors.
   std::vector<Array> call(std::string routine, Attributes attributes,
                           const std::vector<Array>& inputs, const std::vector<Type>& outputs);
 

@@ -1,11 +1,14 @@
 #include "core/onnx/half_floats.h"
 
+#include <array>
 #include <cmath>
-
-#include "core/onnx/builder.h"
 
 namespace oj {
 namespace {
+
+// These work on any type, and give only elements that they were given.
+constexpr auto kMovingRoutines = std::to_array<std::string_view>(
+    {"flatten", "has_shape", "identity", "rank", "scatter", "squeeze"});
 
 bool holds(DType dtype, double number) {
   const auto single = static_cast<float>(number);
@@ -31,7 +34,33 @@ bool is_exact_in(const Expr& value, DType dtype) {
   }
 }
 
+/// `array`, from the type that its Value has to `dtype`.
+Array converted(const Array& array, DType dtype) {
+  Builder& builder = array.builder();
+  if (array.type().is_tensor()) {
+    return builder.compute(dtype, array.shape(),
+                           [&](const Coordinates& i) { return cast(array.at(i), dtype); });
+  }
+  return builder.add(Node{.operation = Call{"convert_floats"},
+                          .inputs = {array.value(), Value::constant(Tensor::zeros(dtype, {}))},
+                          .outputs = {Value(with_dtype(array.type(), dtype))}})[0];
+}
+
 }  // namespace
+
+bool can_be_unrounded(const Type& type) {
+  return is_half(type.dtype) && !type.optional &&
+         (type.is_tensor() || type.kind == Type::Kind::Unranked);
+}
+
+std::optional<DType> unrounded_through(std::string_view routine, const std::vector<Array>& inputs,
+                                       const std::vector<Type>& outputs) {
+  const auto found = std::ranges::find_if(inputs, &Array::is_unrounded);
+  if (found == inputs.end() || !contains(kMovingRoutines, routine) ||
+      std::ranges::any_of(outputs, &Type::optional))
+    return std::nullopt;
+  return found->dtype();
+}
 
 bool would_round(const Compute& compute) {
   return std::ranges::any_of(compute.stores, [](const Store& store) {
@@ -40,14 +69,14 @@ bool would_round(const Compute& compute) {
 }
 
 Array Builder::unrounded(const Value& value, DType dtype) {
-  context_.unrounded.emplace(value, Type::tensor(dtype, value.shape()));
+  context_.unrounded.emplace(value, with_dtype(value.type(), dtype));
   return {*this, value};
 }
 
 Array Builder::rounded(const Array& array) {
-  if (!array.is_unrounded()) return array;
-  return compute(array.dtype(), array.shape(),
-                 [&](const Coordinates& i) { return cast(array.at(i), array.dtype()); });
+  return array.is_unrounded() ? converted(array, array.dtype()) : array;
 }
+
+Array Builder::widened(const Array& array) { return converted(array, DType::F32); }
 
 }  // namespace oj

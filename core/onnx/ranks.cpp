@@ -1,6 +1,7 @@
 #include "core/onnx/ranks.h"
 
 #include "core/onnx/control_flow.h"
+#include "core/onnx/half_floats.h"
 
 namespace oj {
 namespace {
@@ -85,7 +86,20 @@ Array with_rank(const Array& x, size_t rank) {
 
 std::vector<Array> for_each_rank(Builder& builder, const std::vector<Array>& inputs,
                                  NodeLowering lower) {
-  return Dispatcher(lower).lower(builder, inputs, 1);
+  // These Ifs are not the model's, so f16 and bf16 pass through them as f32.
+  std::map<size_t, DType> halves;
+  const auto lower_widened = [&](Builder& inner, const std::vector<Array>& ranked) {
+    std::vector<Array> results = lower(inner, ranked);
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (!can_be_unrounded(results[i].type())) continue;
+      halves[i] = results[i].dtype();
+      results[i] = inner.widened(results[i]);
+    }
+    return results;
+  };
+  std::vector<Array> results = Dispatcher(lower_widened).lower(builder, inputs, 1);
+  for (const auto& [i, dtype] : halves) results[i] = builder.unrounded(results[i].value(), dtype);
+  return results;
 }
 
 Array squeeze_at_run_time(const Array& x) {

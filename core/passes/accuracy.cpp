@@ -47,6 +47,20 @@ bool has_built_filters(const Product& product) {
   return std::ranges::all_of(weights, [](float value) { return value == 0; });
 }
 
+std::optional<Value> channel_energies(const Product& product) {
+  const Expr largest =
+      reduce(Reduction::Max, whole_ranges(concatenated({product.column}, product.taps)),
+             abs(product.right));
+  const std::optional<Value> recipe = as_constant(tabulate(largest, {product.depth}));
+  if (!recipe) return std::nullopt;
+  const std::vector<double> sizes = evaluate(*recipe).reals();
+  if (!std::ranges::all_of(sizes, [](double size) { return std::isfinite(size); }))
+    return std::nullopt;
+  const double most = std::ranges::max(sizes);
+  return Value::constant(Tensor::vector(map_to_vector(
+      sizes, [&](double size) { return static_cast<float>(std::pow(size / most, 2)); })));
+}
+
 bool compares_exactly(const Compute& compute) {
   // Tests for NaN and the infinities do not depend on rounding.
   const auto is_exact = [](const Expr& test) {

@@ -11,6 +11,10 @@ namespace oj {
 /// few values repeated. Their sums are often exact, and whoever built them relies on that.
 bool has_built_filters(const Product& product);
 
+/// For each input channel of constant filters, the square of its largest weight, relative to that
+/// of all channels. There is none if a weight is not finite.
+std::optional<Value> channel_energies(const Product& product);
+
 /// Whether `compute` tests floats for equality or gives the truth of a comparison, so that the last
 /// bit of a number can change its result by much.
 bool compares_exactly(const Compute& compute);

@@ -157,10 +157,11 @@ struct Tiles {
 class Lowering {
  public:
   /// The transformed tensors hold `capacity` tiles at a time.
-  Lowering(const Compute& compute, const Product& product, int64_t tile, const Dim& capacity,
-           const Target& target)
+  Lowering(const Compute& compute, const Product& product, Value energies, int64_t tile,
+           const Dim& capacity, const Target& target)
       : compute_(compute),
         product_(product),
+        energies_(std::move(energies)),
         target_(target),
         tile_(tile),
         points_((tile + 2) * (tile + 2)),
@@ -278,7 +279,9 @@ class Lowering {
     const auto energy = [&](const Row& elements) {
       Expr sum = elements.front() * elements.front();
       for (const Expr& element : subrange(elements, 1)) sum = multiply_add(element, element, sum);
-      return reduce(Reduction::Sum, {Range::whole(product_.depth)}, sum);
+      // A channel counts as far as the filters read it, or a large, unused one would hide the rest.
+      return reduce(Reduction::FusedSum, {Range::whole(product_.depth)},
+                    sum * load_at(energies_, {product_.depth}));
     };
     // Every input of the tile has a share in one of these nine points.
     Row points;
@@ -299,6 +302,7 @@ class Lowering {
 
   const Compute& compute_;
   const Product& product_;
+  Value energies_;
   const Target& target_;
   int64_t tile_;
   int64_t points_;
@@ -320,12 +324,14 @@ std::optional<std::vector<Operation>> winograd(const Compute& compute, const Pro
   const int64_t tile =
       std::ranges::min({1, 2, 4}, {}, [&](int size) { return cost(product, size, target); });
   if (tile == 1 || has_built_filters(product)) return std::nullopt;
+  const std::optional<Value> energies = channel_energies(product);
+  if (!energies) return std::nullopt;
   const Dim count = oj::product(Lowering::grid(product, tile));
 
   const int64_t block = block_size(product, tile, target);
   constexpr int64_t kLeastBlocks = 4;
   if (tiles_in_image(product, tile) < kLeastBlocks * block) {
-    const Lowering lowering(compute, product, tile, count, target);
+    const Lowering lowering(compute, product, *energies, tile, count, target);
     const Tiles all{0, count, 0};
     auto [task, few] = divide(count, 2);
     few.first_slot = few.first;
@@ -333,7 +339,7 @@ std::optional<std::vector<Operation>> winograd(const Compute& compute, const Pro
         lowering.input_stage(all), lowering.product_stage(all),
         Strip{.tasks = {task}, .stages = {lowering.output_stage(few), lowering.direct_stage(few)}}};
   }
-  const Lowering lowering(compute, product, tile, block, target);
+  const Lowering lowering(compute, product, *energies, tile, block, target);
   const auto [task, tiles] = divide(count, block);
   return std::vector<Operation>{
       Strip{.tasks = {task},

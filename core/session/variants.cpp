@@ -40,6 +40,7 @@ Variants::Shared Variants::obtain(Variant wanted, const RunOptions& options,
     unsupported("these inputs need a variant of the model, which max-variants=0 forbids");
   Cancellation cancellation("the run", options.stop);
   cancellation.check();
+  const std::shared_ptr<const int> waiting = waiters_;
   const std::shared_future<Shared> outcome = start_loading(std::move(wanted), owner);
   while (outcome.wait_for(kPollInterval) != std::future_status::ready) cancellation.check();
   try {
@@ -78,11 +79,25 @@ std::shared_future<Variants::Shared> Variants::start_loading(Variant wanted,
   return outcome;
 }
 
+/// A load that no run waits for must not hold up a fork, so it starts again afterwards.
+std::shared_ptr<const Executor> Variants::load_between_forks(const Assumptions& assumptions,
+                                                             SessionStats& cost) {
+  const StopConditions stop{.cancelled = &is_stopped_, .interrupted = [&] {
+                              return waiters_.use_count() == 1 && ForkDelay::is_awaited();
+                            }};
+  while (true) {
+    const Cancellation cancellation("the load", stop);
+    try {
+      return loader_.load(assumptions, cost);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::Cancelled || is_stopped_) throw;
+    }
+  }
+}
+
 Variants::Shared Variants::load(Variant wanted) {
-  const StopConditions stop{.cancelled = &is_stopped_};
-  const Cancellation cancellation("the load", stop);
   SessionStats cost;
-  wanted.executor = loader_.load(wanted.assumptions, cost);
+  wanted.executor = load_between_forks(wanted.assumptions, cost);
   const std::scoped_lock lock(mutex_);
   kernels_compiled_ += cost.kernels_compiled;
   ++variants_made_;

@@ -58,6 +58,8 @@ class Variants {
   Shared obtain(Variant wanted, const RunOptions& options, const std::shared_ptr<void>& owner);
   std::shared_future<Shared> start_loading(Variant wanted, const std::shared_ptr<void>& owner);
   Shared load(Variant wanted);
+  std::shared_ptr<const Executor> load_between_forks(const Assumptions& assumptions,
+                                                     SessionStats& cost);
 
   Loader& loader_;
   Shared original_;
@@ -66,6 +68,7 @@ class Variants {
   std::list<Shared> recent_;
   std::list<Loading> loading_;
   std::atomic<bool> is_stopped_ = false;
+  std::shared_ptr<const int> waiters_ = std::make_shared<int>();  ///< Each waiting run has a copy.
   int64_t kernels_compiled_ = 0;
   int64_t variants_made_ = 0;
 };

@@ -30,6 +30,10 @@ std::optional<Blocking> choose_blocking(const std::vector<Range>& ranges, int la
   return std::nullopt;
 }
 
+bool rounds(const Expr& reduction) {
+  return combiner(reduction->reduction) == Op::Add && is_float(reduction.dtype());
+}
+
 }  // namespace
 
 Val Translator::add_term(const Val& total, const Expr& term, bool fuses) {
@@ -53,13 +57,12 @@ Val Translator::reduce(const Expr& expr) {
                          is_contiguous({expr[0]}, last) && last.extent().range().high > 3;
   const int lanes = has_lanes ? lanes_for(last, {expr[0]}) : 1;
 
-  // Other reductions are exact, and are blocked only to poll, unless they just stream memory.
+  // An exact reduction is blocked only to poll. One in lanes polls after each row instead.
   const Op op = combiner(expr->reduction);
-  const bool rounds = op == Op::Add && is_float(expr.dtype());
   const std::optional<Blocking> blocking = choose_blocking(ranges, lanes);
-  if (!blocking || (!rounds && has_lanes)) return reduce_block(expr, ranges, lanes);
+  if (!blocking || (!rounds(expr) && has_lanes)) return reduce_block(expr, ranges, lanes);
 
-  const DType wide = rounds ? DType::F64 : expr.dtype();
+  const DType wide = rounds(expr) ? DType::F64 : expr.dtype();
   const int width = outer == nullptr ? 1 : outer->lanes;
   const emit::Variable total(splat((*this)(identity(expr->reduction, wide)), width));
   std::vector<Range> within = subrange(ranges, blocking->range);
@@ -98,8 +101,10 @@ Val Translator::reduce_block(const Expr& expr, const std::vector<Range>& ranges,
     total.set(innermost.mask ? select(*innermost.mask, after, before) : after);
   };
   const Range& last = ranges.back();
-  loop_over(std::span(ranges).first(ranges.size() - 1),
-            [&] { vector_loop(last.variable, last.begin, last.end, lanes, accumulate); });
+  loop_over(std::span(ranges).first(ranges.size() - 1), [&] {
+    vector_loop(last.variable, last.begin, last.end, lanes, accumulate);
+    if (lanes > 1 && ranges.size() > 1 && !rounds(expr)) spend(last.end - last.begin);
+  });
 
   Val result = totals.at(fewer).get();
   if (lanes == 1) return result;

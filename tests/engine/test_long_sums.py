@@ -112,3 +112,15 @@ def test_an_infinity_stays_one(backend):
     x[7] = np.inf, -np.inf
     (y,) = run(*node_model("ReduceSum", x, opset=11, axes=[0]), backend)
     assert y.tolist() == [[np.inf, -np.inf]]
+
+
+def test_many_updates_of_one_element():
+    places, updates = np.zeros(1_000_000, np.int64), np.full(1_000_000, TENTH)
+    model, feed = node_model("ScatterElements", random(1), places, updates, reduction="add")
+    assert_close(model, feed, random(1) + updates.sum(dtype=np.float64), "cpu", 1e-6)
+
+
+def test_the_average_of_a_large_region():
+    page, box = np.full((1, 2, 800, 800), 255, np.float32), np.float32([[1, 1, 799, 799]])
+    model, feed = node_model("RoiAlign", page, box, np.array([0]))
+    assert_close(model, feed, page[..., :1, :1], "cpu", 1e-6)

@@ -91,6 +91,44 @@ def test_scores_under_the_lowest_mask(rest):
     check_everywhere(model, feed, np.tile(row, (2 if "Concat" in rest else 1, 1)), atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    "middle",
+    [
+        "c = Compress<axis = 0>(x, keep)  q = Squeeze(c)  s = Add(q, m)",
+        "t = Add(x, m)  c = Compress<axis = 0>(t, keep)  s = Squeeze(c)",
+        "t = Add(x, m)  s = ScatterElements(t, place, lowest)",
+        "t = Add(x, m)  u = Mul(lowest, one)  s = ScatterElements(t, place, u)",
+    ],
+)
+@pytest.mark.parametrize("keep", [[True, True], [False, True]])
+def test_f16_stays_unrounded_through_run_time_ranks_and_scatters(middle, keep):
+    model = with_weights(
+        f"g (float16[2, 4] x, float16[4] m, bool[2] keep) => (y) {{ {middle}  y = Softmax(s) }}",
+        place=np.array([[0]]),
+        lowest=np.float16([[-65504]]),
+        one=np.float16(1),
+    )
+    x, mask = np.float16([[-20, -21, -22, -23]] * 2), np.full(4, -65504, np.float16)
+    true = np.float16([[0.644, 0.237, 0.087, 0.032]] * 2)
+    if "Scatter" in middle:
+        true[0] = [1, 0, 0, 0]
+    else:
+        true = true[keep].squeeze()
+    check(model, {"x": x, "m": mask, "keep": np.array(keep)}, true, atol=1e-3)
+
+
+@pytest.mark.parametrize(("name", "dtype"), HALVES)
+@pytest.mark.parametrize("keep", [[True, True], [False, True]])
+def test_a_tensor_of_run_time_rank_is_rounded_where_it_is_given_out(name, dtype, keep):
+    model = text_model(f"""g ({name}[2, 4] x, bool[2] keep) => (q, y, z) {{
+        c = Compress<axis = 0>(x, keep)  q = Squeeze(c)  y = Mul(q, q)
+        list = SequenceConstruct(y)  z = ConcatFromSequence<axis = 0>(list) }}""")
+    x = random(2, 4).astype(dtype)
+    kept = x[keep].squeeze()
+    squares = (kept.astype(np.float32) ** 2).astype(dtype)
+    check(model, {"x": x, "keep": np.array(keep)}, [kept, squares, squares], rtol=0, atol=0)
+
+
 def test_a_cast_to_f16_rounds_and_so_does_an_output():
     model = text_model("""g (float[5] x) => (wide, y) {
         h = Cast<to = 10>(x)  wide = Cast<to = 1>(h)  p = Mul(h, h)  y = Mul(p, h) }""")

@@ -78,6 +78,27 @@ def test_an_outlier_reaches_only_the_outputs_whose_window_holds_it(side, declare
         np.testing.assert_allclose(y[1, :, row, column], changed, rtol=1e-4, atol=1e-3)
 
 
+@pytest.mark.parametrize(("scale", "weight"), [(1e6, 1e-6), (-3e8, 0)])
+def test_a_large_channel_that_counts_little_hides_no_outlier(scale, weight):
+    weights, x = random(64, 64, 3, 3) / 24, random(1, 64, 32, 32)
+    weights[:, 0] *= weight
+    x[0, 0] *= scale
+    x[0, 3, 10, 10] = 10 * scale
+    model = layer(32, weights)
+    assert uses_winograd(model)
+    error = np.abs(run(model, {"x": x})[0] - convolve(x, weights))
+    error[..., 9:12, 9:12] = 0
+    assert error.max() < 1e-3
+
+
+def test_an_infinite_weight_makes_no_nan():
+    weights, x = random(64, 64, 3, 3), random(1, 64, 32, 32, low=0.5)
+    weights[5, 3, 0, 0] = np.inf
+    (y,) = run(layer(32, weights, pad=0), {"x": x})
+    assert np.isposinf(y[:, 5]).all()
+    assert np.isfinite(np.delete(y, 5, axis=1)).all()
+
+
 @pytest.mark.parametrize("backend", EVERY_BACKEND)
 @pytest.mark.parametrize("declared", [32, "side"])
 def test_an_outlier_changes_nine_pixels_on_every_back_end(declared, backend):

@@ -128,3 +128,20 @@ def test_exact_scales_serve_every_size(backend: str) -> None:
     with onnxjit.ExecutionSession(model, backend=backend, cache=False) as session:
         for x in (random(3, 4), random(1, 9), random(0, 2)):
             np.testing.assert_array_equal(session.run(x)[0], np.repeat(x, 2, 0)[:, :-1:2])
+
+
+@pytest.mark.parametrize(("policy", "width"), [("not_larger", 99), ("not_smaller", 2)])
+def test_a_kept_aspect_ratio_rounds_as_f32_does(policy, width):
+    """45 * (21 / 30) is just below 31.5 in f64."""
+    model, feed = node_model(
+        "Resize",
+        random(30, 45),
+        None,
+        None,
+        np.array([21, width]),
+        mode="linear",
+        keep_aspect_ratio_policy=policy,
+        opset=21,
+    )
+    assert onnx_runtime(model, feed)[0].shape == (21, 32)
+    check(model, feed, onnx_runtime, atol=1e-4)

@@ -113,6 +113,13 @@ def test_a_size_of_zero_in_a_new_shape_copies(shape, parts):
     check_everywhere(model, {"x": random(*shape)}, onnx_runtime)
 
 
+def test_another_tensors_size_of_zero_copies_too():
+    model = text_model("""g (float[3, 8] x, float[0] other) => (y) {
+        n = Shape(other)  k = Shape<start = 1>(x)  s = Concat<axis = 0>(n, k)
+        y = Reshape(x, s) }""")
+    check(model, {"x": random(3, 8), "other": random(0)}, random(3, 8))
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_zero_that_could_not_copy_means_itself(backend):
     model = text_model("""g (float[b, s, 4] x) => (y) <int64[2] flat = {-1, 4}> {

@@ -4,6 +4,7 @@ No test looks at a clock. Each stops work that is one step, or one compile, and 
 only end in an answer. `./dev bench deadlines` measures how soon.
 """
 
+import os
 import signal
 import threading
 import time
@@ -112,6 +113,18 @@ def test_closing_a_session_ends_the_compile_of_its_variant(tmp_path):
     while "onnxjit-variant" in thread_names():
         time.sleep(SOON)
     assert sorted(tmp_path.rglob("*.ojentry")) == entries
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_does_not_wait_for_a_variant_that_no_run_waits_for():
+    model, x = slow_to_compile(is_ranked=False, kernels=300), random(3, 5)
+    session = onnxjit.ExecutionSession(model)
+    with pytest.raises(onnxjit.Cancelled):
+        session.run(x, timeout=SOON)
+    if (child := os.fork()) == 0:
+        os._exit(session.stats.variants)
+    assert os.waitpid(child, 0)[1] == 0
+    np.testing.assert_allclose(session.run(x), onnx_runtime(model, {"x": x}), atol=1e-5)
 
 
 def thread_names():

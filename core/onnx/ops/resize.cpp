@@ -277,7 +277,9 @@ void apply_sizes(OnnxNode& node, std::vector<ResizedAxis>& axes, const Shape& si
   for (ResizedAxis& along : axes) {
     along.numerator = chosen.numerator;
     along.denominator = chosen.denominator;
-    along.output = read_scalar(node.builder(), chosen.scale() * along.input + 0.5);
+    // In f32, as for scales: 45 * (21 / 30) is then halfway, and rounds up.
+    const Expr size = cast(chosen.scale(), DType::F32) * along.input;
+    along.output = read_scalar(node.builder(), real(size) + 0.5);
   }
 }
 

@@ -104,11 +104,11 @@ Shape with_zeros_copied(const Array& x, Shape shape) {
   }
   if (changes == 0) return shape;
   // A size from another tensor's shape is hardly ever zero, and allowing for that would keep later
-  // sizes from simplifying. Unless the copy leaves room for no elements, it would be an error, and
-  // the zero can only mean itself.
+  // sizes from simplifying. If `x` is empty and the copy would not be, the zero can only mean
+  // itself.
   const Dim least = std::accumulate(copied.begin(), copied.end(), Dim(1),
                                     [](const Dim& a, const Dim& b) { return min(a, b); });
-  const Dim applies = min(changes, is_less(least, 1));
+  const Dim applies = min(changes, max(is_less(least, 1), is_less(0, x.size())));
   if (x.builder().assume(1 - applies, "a size in the new shape is 0, and so copies the input's"))
     return shape;
   for (size_t axis = 0; axis < shape.size(); ++axis)

@@ -10,6 +10,9 @@ namespace {
 // No real region takes more samples than this along one side of a bin.
 constexpr int64_t kMostSamples = int64_t{1} << 20;
 
+// A bin with more samples than this is summed in f64.
+constexpr int64_t kLongestPlainSum = 64;
+
 /// A point between two pixels of one axis.
 template <class T>
 struct Sample {
@@ -107,31 +110,39 @@ class PoolRegions {
     const T* corners = inputs[1].tensor.data<T>() + region * 4;
     const auto columns = divide(corners[0], corners[2], bins_[1], shape[2]);
     T* next = result.data<T>() + region * bins_[0] * bins_[1] * shape[3];
+    Pacer pacer;
     for (const BinSide<T>& row : divide(corners[1], corners[3], bins_[0], shape[1])) {
       for (const BinSide<T>& column : columns) {
-        pool_bin(image, shape[2], row, column, std::span(next, shape[3]));
+        if (row.count * column.count <= kLongestPlainSum) {
+          pool_bin(image, shape[2], row, column, std::span(next, shape[3]), pacer);
+        } else {
+          std::vector<double> wide(shape[3]);
+          pool_bin(image, shape[2], row, column, std::span(wide), pacer);
+          std::ranges::transform(wide, next, [](double sum) { return static_cast<T>(sum); });
+        }
         next += shape[3];
       }
     }
   }
 
   /// Fills `bin`, which starts as zeros, with a value for each channel.
-  template <class T>
+  template <class T, class Sum>
   void pool_bin(const T* image, int64_t width, const BinSide<T>& row, const BinSide<T>& column,
-                std::span<T> bin) const {
+                std::span<Sum> bin, Pacer& pacer) const {
     const int64_t count = row.count * column.count;
     const bool all_inside = std::ssize(row.samples) * std::ssize(column.samples) == count;
     if (takes_max_ && all_inside && count > 0) std::ranges::fill(bin, -INFINITY);
     const auto take = [&](int64_t y, int64_t x, T weight) {
       const T* pixel = image + (y * width + x) * std::ssize(bin);
       if (takes_max_) {
-        for (T& value : bin) value = std::max(value, *pixel++ * weight);
+        for (Sum& value : bin) value = std::max<Sum>(value, *pixel++ * weight);
       } else {
-        const T share = weight / static_cast<T>(count);
-        for (T& value : bin) value += *pixel++ * share;
+        const Sum share = weight / static_cast<Sum>(count);
+        for (Sum& value : bin) value += *pixel++ * share;
       }
     };
     for (const Sample<T>& y : row.samples) {
+      pacer.spend(std::ssize(column.samples) * (std::ssize(bin) + 8));
       for (const Sample<T>& x : column.samples) {
         take(y.low, x.low, (1 - y.fraction) * (1 - x.fraction));
         if (!interpolates_) continue;

@@ -8,6 +8,9 @@
 namespace oj {
 namespace {
 
+// With more updates than this, one element may take a long sum.
+constexpr int64_t kLongestPlainSum = 256;
+
 /// The runs of `width` elements that are written, one at each offset.
 struct Runs {
   std::span<const int64_t> offsets;
@@ -52,6 +55,12 @@ void average(std::span<T> result, const T* updates, const Runs& runs) {
   });
 }
 
+void add_in_f64(std::span<float> result, const float* updates, const Runs& runs) {
+  std::vector<double> sums(result.begin(), result.end());
+  runs.for_each([&](int64_t place, int64_t update) { sums[place] += updates[update]; });
+  std::ranges::transform(sums, result.begin(), [](double sum) { return static_cast<float>(sum); });
+}
+
 template <class T>
 void accumulate(std::string_view reduction, std::span<T> result, const T* updates,
                 const Runs& runs) {
@@ -92,6 +101,9 @@ class Scatter {
     }
     if (reduction_ == "none") {
       overwrite(result, updates, runs);
+    } else if (reduction_ == "add" && result.dtype() == DType::F32 &&
+               offsets.size() > kLongestPlainSum) {
+      add_in_f64(result.elements<float>(), updates.data<float>(), runs);
     } else {
       const bool is_logical_or = result.dtype() == DType::Bool && reduction_ == "add";
       visit_arithmetic(result.dtype(), [&]<class T>(T) {
