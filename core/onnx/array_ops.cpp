@@ -168,9 +168,10 @@ Array concat(const std::vector<Array>& parts, size_t axis) {
       return joined_element(filled, starts, axis, i, true);
     });
   }
-  // What is given out is joined in its own type, so that a KV cache can grow in place.
-  const bool is_unrounded =
-      !builder.origin().is_given_out && std::ranges::any_of(filled, &Array::is_unrounded);
+  // What is given out is joined in its first part's type, so that a KV cache can grow in place.
+  const bool is_unrounded = builder.origin().is_given_out
+                                ? filled.front().is_unrounded()
+                                : std::ranges::any_of(filled, &Array::is_unrounded);
   const auto stored = [&](const Array& part) {
     if (!is_unrounded) return builder.rounded(part).value();
     return (part.is_unrounded() ? part : widen(part)).value();

@@ -257,7 +257,7 @@ class Lowering {
     return place;
   }
 
-  Expr input(const Dim& tile, int64_t y, int64_t x) const {
+  Expr input(const Dim& tile, const Dim& y, const Dim& x) const {
     Place place = locate(tile, y, x, 2);
     for (const Dim& tap : product_.taps) place.point.emplace(tap, 0);
     return substitute_where(product_.left, place.point, place.exists);
@@ -289,14 +289,19 @@ class Lowering {
       for (const int64_t x : {int64_t{0}, int64_t{1}, tile_ + 1})
         points.push_back(load_at(inputs_, {slot, y * (tile_ + 2) + x, product_.depth}));
     }
-    // The windows of each 2×2 outputs all hold the centre of the first.
+    // The windows of each 2×2 outputs all hold the centre of the first. One sample is too few,
+    // since it may be the outlier itself, so where the image ends the second is the input before
+    // it.
+    const Coordinates position = unflatten(tile, grid(product_, tile_));
+    const auto second = [&](size_t from_last) {
+      const Dim& extent = product_.rows.rbegin()[from_last].extent();
+      const int64_t half = tile_ / 2;
+      return is_less(position.rbegin()[from_last] * tile_ + half, extent) * (half + 1);
+    };
+    Row samples{input(tile, 1, 1), input(tile, second(1), second(0))};
+    if (tile_ == 4) append(samples, Row{input(tile, 1, second(0)), input(tile, second(1), 1)});
     Expr limit = cast(kMostEnergy, DType::F32);
-    for (int64_t y = 0; y < tile_; y += 2) {
-      for (int64_t x = 0; x < tile_; x += 2) {
-        const Expr allowed = energy({input(tile, y + 1, x + 1)}) * kMostEnergyRatio;
-        limit = select(locate(tile, y, x).exists, min(limit, allowed), limit);
-      }
-    }
+    for (const Expr& sample : samples) limit = min(limit, energy({sample}) * kMostEnergyRatio);
     return energy(points) <= limit;
   }
 

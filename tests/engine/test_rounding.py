@@ -151,6 +151,21 @@ def test_an_output_that_is_also_read_keeps_its_digits_for_its_readers():
     check(model, {"x": x}, [np.float16([np.inf, 9]), x], rtol=0, atol=0)
 
 
+def test_so_does_an_output_that_an_operator_joins_from_parts():
+    """RotaryEmbedding joins the channels that it turns with the rest."""
+    model = with_weights(
+        """g (float16[1, 1, 4] x) => (s, y) {
+            s = com.microsoft.RotaryEmbedding<num_heads = 1, rotary_embedding_dim = 2>(
+                x, place, cosine, sine)
+            y = Div(s, x) }""",
+        place=np.array([[0]]),
+        cosine=np.float16([[800]]),
+        sine=np.float16([[0]]),
+    )
+    expected = [np.float16([[[np.inf, 800, 1, 1]]]), np.float16([[[800, 800, 1, 1]]])]
+    check(model, {"x": np.float16([[[800, 1, 1, 1]]])}, expected, rtol=0, atol=0)
+
+
 def test_a_chain_of_f16_layers_is_as_near_to_float64_as_onnx_runtime():
     weights = {f"w{i}": (random(32, 32, low=-2 - i) / 8).astype(np.float16) for i in range(4)}
     layers = " ".join(

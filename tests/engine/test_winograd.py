@@ -91,6 +91,17 @@ def test_a_large_channel_that_counts_little_hides_no_outlier(scale, weight):
     assert error.max() < 1e-3
 
 
+@pytest.mark.parametrize(("row", "column"), [(5, 9), (6, 11), (6, 12)])
+def test_an_outlier_at_the_guards_own_sample(row, column):
+    """In tiles of 2×2, an output that takes little of it must not take its rounding error."""
+    weights, x = random(24, 33, 3, 3), random(3, 33, 7, 13)
+    weights[:, 0, 1 - row % 2, 1 - column % 2] *= 1e-4
+    x[:, 0, row - row % 2, column - column % 2] = 65504
+    model, feed = in_form(*node_model("Conv", x, weights, pads=[1] * 4), "weights")
+    error = np.abs(run(model, feed)[0] - convolve(x, weights))
+    assert error[..., row, column].max() < 1e-4
+
+
 def test_an_infinite_weight_makes_no_nan():
     weights, x = random(64, 64, 3, 3), random(1, 64, 32, 32, low=0.5)
     weights[5, 3, 0, 0] = np.inf

@@ -38,10 +38,6 @@ LEAST_EXPORTED = 0.75
 FINITE_ONLY = re.compile("max_pool|roi_|interpolate|resize|grid_sample|nms|stft|local_response")
 
 
-class WrongFile(UserWarning):
-    """The exporter changed the module's meaning, so ONNX Runtime stands in for the original."""
-
-
 @cache
 def export_missing(exporter: str) -> None:
     if all(case.outcome.exists() for case in cases_of(exporter)):
@@ -110,13 +106,14 @@ def judge(model: onnx.ModelProto, feed: dict, original: list, ours: list | Excep
         return None
     name, theirs = "ONNX Runtime", results_of(onnx_runtime, model, feed)
     if theirs is None and (refuses or is_empty(ours) or is_empty(original)):
-        warnings.warn("ONNX Runtime refuses the file or the feed", WrongFile, stacklevel=1)
+        warnings.warn("ONNX Runtime refuses the file or the feed", stacklevel=1)
         return None
     if theirs is None:
         name, theirs = "ONNX's reference", results_of(reference, model, feed)
     if theirs is None or difference(theirs, original) is None:
         return fault
-    warnings.warn(f"{name} differs from the original too", WrongFile, stacklevel=1)
+    # The exporter changed the module's meaning, so the file's stands in for the original's.
+    warnings.warn(f"{name} differs from the original too", stacklevel=1)
     fault = fault if refuses else difference(ours, original, theirs)
     return fault and f"{fault} (against {name})"
 

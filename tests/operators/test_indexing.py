@@ -113,3 +113,8 @@ def test_non_max_suppression_of_many_boxes(centred: int) -> None:
         ),
         onnx_runtime,
     )
+
+
+def test_gather_elements_does_not_broadcast_its_indices():
+    model, feed = node_model("GatherElements", random(3, 4), np.array([[2, 0]]), axis=1, opset=21)
+    check(model, feed, onnx_runtime)

@@ -12,6 +12,13 @@ from .node import Definition, Node
 RESIZE_TIE = 1e-6
 
 
+def gather_elements(x: np.ndarray, node: Node) -> np.ndarray:
+    """The result has the indices' shape, whereas `np.take_along_axis` would broadcast them."""
+    places = list(np.indices(node[1].shape))
+    places[node.get("axis")] = node[1].low
+    return x[tuple(places)]
+
+
 def reshape(node: Node) -> Interval:
     shape = node.numbers(1)
     if not node.get("allowzero"):
@@ -105,7 +112,7 @@ DEFINITIONS: dict[str, Definition] = {
     "Expand": expand,
     "Flatten": flatten,
     "Gather": _moving(lambda x, n: np.take(x, n[1].low, n.get("axis", 0))),
-    "GatherElements": _moving(lambda x, n: np.take_along_axis(x, n[1].low, n.get("axis"))),
+    "GatherElements": _moving(gather_elements),
     "Identity": lambda n: n[0],
     "Pad": pad,
     "Range": lambda n: exact(np.arange(*map(n.numbers, range(3))), n[0].dtype),
