@@ -33,6 +33,19 @@ std::complex<double> root(int64_t k, int64_t n) {
   return times(kQuarters.at(4 * k / n), std::polar(1.0, -std::numbers::pi / 2 * rest));
 }
 
+/// Makes `numbers` that many zeros. Touching hundreds of megabytes takes long, so it polls.
+template <class Complex>
+void assign_zeros(std::vector<Complex>& numbers, size_t size) {
+  constexpr size_t kPiece = 1 << 20;
+  numbers.clear();
+  numbers.reserve(size);
+  while (size - numbers.size() > kPiece) {
+    numbers.resize(numbers.size() + kPiece);
+    Cancellation::poll();
+  }
+  numbers.resize(size);
+}
+
 // A butterfly transforms the terms `get(r)`, and gives result `k` to `put(k, result)`.
 
 void butterfly_of_two(const auto& get, const auto& put) {
@@ -89,7 +102,8 @@ template <class Real>
 void Fft<Real>::prepare_convolution() {
   const size_t size = std::bit_ceil(static_cast<size_t>(2 * length_ - 1));
   padded_ = std::make_unique<Fft>(size);
-  chirp_spectrum_.resize(size);
+  assign_zeros(chirp_spectrum_, size);
+  chirp_.reserve(length_);
   Pacer pacer;
   for (int64_t k = 0, square = 0; k < length_; ++k) {
     pacer.spend(kRootNanoseconds);
@@ -137,12 +151,12 @@ void Fft<Real>::run_passes(Complex* signal, Complex* spare) const {
 template <class Real>
 void Fft<Real>::transform(std::span<Complex> signal, std::vector<Complex>& scratch) const {
   if (!padded_) {
-    scratch.resize(signal.size());
+    if (scratch.size() < signal.size()) assign_zeros(scratch, signal.size());
     run_passes(signal.data(), scratch.data());
     return;
   }
   const size_t size = chirp_spectrum_.size();
-  scratch.assign(2 * size, Complex());
+  assign_zeros(scratch, 2 * size);
   std::ranges::transform(signal, chirp_, scratch.begin(), times<Complex>);
   padded_->run_passes(scratch.data(), scratch.data() + size);
   // Conjugating before and after makes the transform its own inverse.
