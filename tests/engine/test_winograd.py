@@ -93,7 +93,7 @@ def test_a_large_channel_that_counts_little_hides_no_outlier(scale, weight):
 
 @pytest.mark.parametrize(("row", "column"), [(5, 9), (6, 11), (6, 12)])
 def test_an_outlier_at_the_guards_own_sample(row, column):
-    """In tiles of 2×2, an output that takes little of it must not take its rounding error."""
+    """In tiles of 2 by 2, an output that takes little of it must not take its rounding error."""
     weights, x = random(24, 33, 3, 3), random(3, 33, 7, 13)
     weights[:, 0, 1 - row % 2, 1 - column % 2] *= 1e-4
     x[:, 0, row - row % 2, column - column % 2] = 65504
