@@ -14,6 +14,8 @@ def start_spark(tmp_path_factory):
         while sessions:
             sessions.pop().stop()
         defaults = {
+            # The JVM outlives a session, and would keep an earlier module's value.
+            "spark.sql.execution.arrow.maxRecordsPerBatch": "10000",
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
             "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
