@@ -72,9 +72,8 @@ Array Builder::add(Compute compute) {
 }
 
 std::vector<Array> Builder::add(Node node) {
-  for (Value& input : node.inputs) {
-    if (node.as<Concat>() == nullptr && node.as<Call>() == nullptr)
-      input = rounded({*this, input}).value();
+  if (node.as<Concat>() == nullptr && node.as<Call>() == nullptr) {
+    for (Value& input : node.inputs) input = rounded({*this, input}).value();
   }
   const auto* strip = node.as<Strip>();
   const Dim repeats = strip == nullptr ? 1 : product(extents_of(strip->loops()));

@@ -53,7 +53,7 @@ bool is_in_place(const Product& product) {
 class Chooser {
  public:
   Chooser(const Graph& graph, const PassOptions& options)
-      : options_(options), compared_(find_compared(graph)) {}
+      : options_(options), compared_(options.winograd ? find_compared(graph) : ValueSet()) {}
 
   std::vector<Node> take() { return std::move(nodes_); }
 

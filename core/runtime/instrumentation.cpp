@@ -38,24 +38,6 @@ bool is_set(const char* name, const char* older_name) {
   return std::getenv(name) != nullptr || std::getenv(older_name) != nullptr;
 }
 
-/// Writes whole lines to ONNX_MLIR_INSTRUMENT_FILE, which it empties first, or to standard output.
-void write_lines(const std::string& text) {
-  static ForkSafeMutex mutex;
-  static size_t emptied_file = 0;
-  const std::scoped_lock lock(mutex);
-  const char* path = std::getenv("ONNX_MLIR_INSTRUMENT_FILE");
-  std::FILE* file = nullptr;
-  if (path != nullptr && *path != '\0') {
-    const size_t identity = std::hash<std::string_view>()(path);
-    const bool is_first = std::exchange(emptied_file, identity) != identity;
-    file = std::fopen(path, is_first ? "we" : "ae");
-    if (file == nullptr && is_first)
-      log(LogLevel::Warning, "cannot write to '{}', so the report goes to standard output", path);
-  }
-  std::fwrite(text.data(), 1, text.size(), file != nullptr ? file : stdout);
-  file != nullptr ? std::fclose(file) : std::fflush(stdout);
-}
-
 int64_t virtual_kilobytes() {
   std::array<char, 32> pages{};
   const int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
@@ -115,7 +97,22 @@ bool is_accelerated(const Step& step) {
 
 }  // namespace
 
-void write_to_report(const std::string& text) { write_lines(text); }
+void write_to_report(const std::string& text) {
+  static ForkSafeMutex mutex;
+  static size_t emptied_file = 0;
+  const std::scoped_lock lock(mutex);
+  const char* path = std::getenv("ONNX_MLIR_INSTRUMENT_FILE");
+  std::FILE* file = nullptr;
+  if (path != nullptr && *path != '\0') {
+    const size_t identity = std::hash<std::string_view>()(path);
+    const bool is_first = std::exchange(emptied_file, identity) != identity;
+    file = std::fopen(path, is_first ? "we" : "ae");
+    if (file == nullptr && is_first)
+      log(LogLevel::Warning, "cannot write to '{}', so the report goes to standard output", path);
+  }
+  std::fwrite(text.data(), 1, text.size(), file != nullptr ? file : stdout);
+  file != nullptr ? std::fclose(file) : std::fflush(stdout);
+}
 
 void start_report(bool is_numbered) {
   report.is_open = true;
@@ -125,7 +122,7 @@ void start_report(bool is_numbered) {
     report.silenced_actions |= Instrumentation::kTime;
   if (is_set("ONNX_MLIR_NO_INSTRUMENT_MEMORY", "NOOMINSTRUMENTMEMORY"))
     report.silenced_actions |= Instrumentation::kMemory;
-  if (!report.is_silent && !is_numbered) write_lines("==START-REPORT==\n");
+  if (!report.is_silent && !is_numbered) write_to_report("==START-REPORT==\n");
   report.start = report.previous = Clock::now();
 }
 
@@ -157,7 +154,7 @@ void report_point(std::string_view operation, std::string_view nodes, unsigned a
     if (has_memory) text += format("==MEM-REPORT==, {}, {}\n", place, virtual_kilobytes());
     if (text.empty()) text = format("==TICK-REPORT==, {}\n", number);
   }
-  write_lines(text);
+  write_to_report(text);
   // The clock stands still while the report is written.
   report.previous = Clock::now();
   report.start += report.previous - now;

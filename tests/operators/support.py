@@ -115,9 +115,7 @@ def check(
 
     `expected` is an oracle such as `reference`, a list of the outputs, or the only one.
     """
-    if callable(expected):
-        expected = expected(model, feed)
-    outputs = expected if isinstance(expected, list) else [expected]
+    outputs = _outputs_of(expected, model, feed)
     for where, variant, rest, backend in _runs(model, feed, forms):
         assert_same(run(variant, rest, backend), outputs, rtol, atol, where)
 
@@ -132,10 +130,8 @@ def check_everywhere(
     atol: float = 1e-6,
 ) -> None:
     """`check`, and OpenCL too, with fixed and symbolic sizes alone: its compiles are slow."""
-    if callable(expected):
-        expected = expected(model, feed)
-    check(model, feed, expected, forms=forms, rtol=rtol, atol=atol)
-    outputs = expected if isinstance(expected, list) else [expected]
+    outputs = _outputs_of(expected, model, feed)
+    check(model, feed, outputs, forms=forms, rtol=rtol, atol=atol)
     for form in (form for form in forms if form in ("inputs", "symbolic")):
         variant, rest = in_form(model, feed, form)
         with onnxjit.ExecutionSession(variant, backend="opencl", cache=False) as session:
@@ -190,6 +186,12 @@ def _assert_elements(actual: Any, expected: Any, rtol: float, atol: float, where
         np.testing.assert_allclose(actual, expected, rtol, atol, err_msg=where)
     else:
         np.testing.assert_array_equal(actual, expected, err_msg=where)
+
+
+def _outputs_of(expected: Any, model: onnx.ModelProto, feed: Feed) -> list[Any]:
+    if callable(expected):
+        expected = expected(model, feed)
+    return expected if isinstance(expected, list) else [expected]
 
 
 def _runs(model: onnx.ModelProto, feed: Feed, forms: Sequence[str]) -> Any:
