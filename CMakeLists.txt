@@ -42,16 +42,18 @@ function(onnxjit_list_families target folder header)
   target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/generated)
 endfunction()
 
-onnxjit_layer(runtime FOLDERS core/base core/runtime PRIVATE onnxjit_re2 onnxjit_cereal)
+onnxjit_layer(runtime FOLDERS core/base core/os core/runtime
+              PRIVATE onnxjit_re2 onnxjit_cereal onnxjit_rapidjson)
 onnxjit_list_families(onnxjit_runtime core/runtime/routines routine_families.inc)
 
 include(cmake/compat.cmake)
 
-onnxjit_layer(cache FOLDERS core/cache USES onnxjit_runtime PRIVATE onnxjit_cereal onnxjit_xxhash)
-
-onnxjit_layer(core FOLDERS core/target core/ir core/interpreter core/onnx core/passes core/plan
-                           core/session
-              USES onnxjit_cache onnxjit_compat PRIVATE onnxjit_onnx onnxjit_json)
+onnxjit_layer(core FOLDERS core/config core/target core/ir core/interpreter core/onnx core/passes
+                           core/lower core/schedule core/compile core/cache core/source core/session
+              USES onnxjit_compat
+              PRIVATE onnxjit_onnx onnxjit_json onnxjit_pcre2 onnxjit_cereal onnxjit_xxhash)
+file(GLOB export_sources CONFIGURE_DEPENDS core/export/*.cpp)
+target_sources(onnxjit_core PRIVATE ${export_sources})
 onnxjit_list_families(onnxjit_core core/onnx/ops operator_families.inc)
 onnxjit_write_codebooks(gguf_codebooks.inc)
 

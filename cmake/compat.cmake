@@ -1,17 +1,17 @@
 # What zdlc makes libraries of, and what their clients build with. The target `onnxjit_zdlc` lays it
 # out in lib/ of the build tree, and the component `zdlc` installs it.
 
-set(compat_headers ${PROJECT_SOURCE_DIR}/core/compat/include)
+set(compat_headers ${PROJECT_SOURCE_DIR}/core/export/include)
 set(runtime_dir ${PROJECT_BINARY_DIR}/lib)
 
 # The part that the exporter and sessions share with those libraries.
-file(GLOB compat_sources CONFIGURE_DEPENDS core/compat/*.cpp)
+file(GLOB compat_sources CONFIGURE_DEPENDS core/export/abi/*.cpp)
 add_library(onnxjit_compat STATIC ${compat_sources})
 target_include_directories(onnxjit_compat PRIVATE ${compat_headers})
 target_compile_definitions(onnxjit_compat PRIVATE ONNXJIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(onnxjit_compat PUBLIC onnxjit_runtime PRIVATE onnxjit_cereal)
 
-set_property(SOURCE core/session/library.cpp PROPERTY INCLUDE_DIRECTORIES ${compat_headers})
+set_property(SOURCE core/export/library_loader.cpp PROPERTY INCLUDE_DIRECTORIES ${compat_headers})
 
 function(onnxjit_runtime_archive name)
   add_library(${name} STATIC ${ARGN})
@@ -25,13 +25,14 @@ endfunction()
 add_custom_target(onnxjit_zdlc ALL)
 install(DIRECTORY ${compat_headers}/ DESTINATION include COMPONENT zdlc)
 
-# Of the runtime, a library needs neither RE2's users nor the compiler's algebra of sizes.
-set(not_in_libraries "/routines/patterns[.]cpp|/base/(dim[a-z_]*|intricacy)[.]cpp")
-file(GLOB model_sources CONFIGURE_DEPENDS core/compat/model/*.cpp)
+# Of the runtime, a library needs neither RE2's users nor what only the compiler and the cache use.
+string(JOIN "|" not_in_libraries "/routines/patterns[.]cpp" "/base/(dim[a-z_]*|intricacy)[.]cpp"
+       "/os/(build_id|folders|process|readers|subprocess|writable_file)[.]cpp")
+file(GLOB model_sources CONFIGURE_DEPENDS core/export/library/*.cpp)
 onnxjit_runtime_archive(cruntime ${model_sources} $<TARGET_OBJECTS:onnxjit_compat>
                         "$<FILTER:$<TARGET_OBJECTS:onnxjit_runtime>,EXCLUDE,${not_in_libraries}>")
 
-onnxjit_runtime_archive(OnnxMlirCompiler core/compat/compiler/om_compiler.cpp)
+onnxjit_runtime_archive(OnnxMlirCompiler core/export/compiler/om_compiler.cpp core/os/subprocess.cpp)
 
 file(GLOB compat_modules bindings/python/compat/*.py)
 install(FILES ${compat_modules} DESTINATION lib COMPONENT zdlc)

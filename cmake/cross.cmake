@@ -9,6 +9,7 @@ set(cross_flags
     -ffunction-sections -fdata-sections -ffp-contract=off -Wno-psabi
     -I${PROJECT_SOURCE_DIR} -I${PROJECT_BINARY_DIR}/generated -I${compat_headers}
     -idirafter ${onnxjit_fmt_include_dir} -idirafter ${onnxjit_cereal_include_dir}
+    -idirafter ${onnxjit_rapidjson_include_dir}
     "-DONNXJIT_VERSION=\"${PROJECT_VERSION}\"")
 
 function(onnxjit_cross_archive triple name)

@@ -22,6 +22,7 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 onnxjit_header_library(onnxjit_fmt fmt/core.h libfmt-dev)
 onnxjit_header_library(onnxjit_cereal cereal/cereal.hpp libcereal-dev)
 onnxjit_header_library(onnxjit_json nlohmann/json.hpp nlohmann-json3-dev)
+onnxjit_header_library(onnxjit_rapidjson rapidjson/encodedstream.h rapidjson-dev)
 onnxjit_header_library(onnxjit_xxhash xxhash.h libxxhash-dev XXH_INLINE_ALL)
 
 # Debian's static RE2 is not position-independent, so it cannot go into a shared library.
@@ -29,6 +30,11 @@ onnxjit_header_library(onnxjit_re2 re2/re2.h libre2-dev)
 find_library(re2_library re2)
 onnxjit_require(re2_library RE2 libre2-dev)
 target_link_libraries(onnxjit_re2 INTERFACE ${re2_library})
+
+onnxjit_header_library(onnxjit_pcre2 pcre2.h libpcre2-dev)
+find_library(pcre2_library pcre2-8)
+onnxjit_require(pcre2_library PCRE2 libpcre2-dev)
+target_link_libraries(onnxjit_pcre2 INTERFACE ${pcre2_library})
 
 include(cmake/linker.cmake)
 include(cmake/onnx.cmake)

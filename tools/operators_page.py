@@ -108,7 +108,7 @@ These fail the load. Inputs count from 0.
 of complex numbers, all but `add` |
 | DequantizePacked | A `format` other than the 27 of GGUF that ONNX defines |
 | RNN, GRU, LSTM, FusedConv, FusedGemm | An activation other than those in \
-[named_activation.cpp](../core/onnx/named_activation.cpp) |
+[named_activation.cpp](../core/onnx/ops/common/named_activation.cpp) |
 | com.microsoft Attention, QAttention | `do_rotary` and 4-D masks, as ONNX Runtime does on a CPU; \
 `past_present_share_buffer` |
 | MultiHeadAttention | A 4-D `key_padding_mask`, as ONNX Runtime does |

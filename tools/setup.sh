@@ -8,8 +8,8 @@ export JOBS=${JOBS:-$(nproc)}
 LLVM_VERSIONS=(22 21 20 19)
 BUILD_PACKAGES=(
   build-essential ccache cmake git ninja-build pkg-config python3-dev python3-venv
-  doctest-dev libcereal-dev libfmt-dev libprotobuf-dev libre2-dev libxxhash-dev libzstd-dev
-  nlohmann-json3-dev protobuf-compiler zlib1g-dev
+  doctest-dev libcereal-dev libfmt-dev libpcre2-dev libprotobuf-dev libre2-dev libxxhash-dev
+  libzstd-dev nlohmann-json3-dev protobuf-compiler rapidjson-dev zlib1g-dev
 )
 
 say() { echo "dev: $*" >&2; }

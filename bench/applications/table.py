@@ -25,7 +25,7 @@ SOURCE_FILES = {
     "pyproject.toml": "toml",
     "bench/zoo/cases.py": "python",
     "bindings/java/pom.xml": "xml",
-    "core/session/options.cpp": "cpp",
+    "core/config/options.cpp": "cpp",
     "docs/python.md": "markdown",
 }
 

@@ -45,8 +45,8 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/NOTICE
 
 # The notices of what the library carries, where the system keeps them. ONNX's licence is ours.
 string(REGEX MATCH "^[0-9]+" llvm_major ${llvm_version})
-foreach(package llvm-${llvm_major}-dev libcereal-dev libfmt-dev libprotobuf-dev libre2-dev
-                libxxhash-dev libzstd-dev nlohmann-json3-dev)
+foreach(package llvm-${llvm_major}-dev libcereal-dev libfmt-dev libpcre2-dev libprotobuf-dev
+                libre2-dev libxxhash-dev libzstd-dev nlohmann-json3-dev rapidjson-dev)
   install(FILES /usr/share/doc/${package}/copyright RENAME ${package}.txt OPTIONAL
           DESTINATION share/doc/onnxjit/third-party)
 endforeach()

@@ -2,11 +2,11 @@
 
 #include "bindings/c/boundary.h"
 #include "bindings/c/handles.h"
-#include "core/base/fork.h"
+#include "core/compile/devices.h"
+#include "core/config/settings.h"
+#include "core/os/fork.h"
 #include "core/runtime/random_stream.h"
 #include "core/runtime/thread_pool.h"
-#include "core/session/devices.h"
-#include "core/session/settings.h"
 #include "jit/engine/cpu_backend.h"
 #include "jit/opencl/opencl_backend.h"
 

@@ -1,7 +1,7 @@
 #include <string>
 
 #include "bindings/c/boundary.h"
-#include "core/base/log.h"
+#include "core/os/log.h"
 #include "core/runtime/thread_pool.h"
 #include "jit/engine/cpu_backend.h"
 

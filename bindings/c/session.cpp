@@ -3,8 +3,8 @@
 #include "bindings/c/backends.h"
 #include "bindings/c/boundary.h"
 #include "bindings/c/handles.h"
-#include "core/base/log.h"
 #include "core/base/util.h"
+#include "core/os/log.h"
 #include "core/runtime/thread_pool.h"
 #include "jit/engine/export.h"
 

@@ -1,7 +1,5 @@
 #include "core/base/memory.h"
 
-#include <sys/mman.h>
-
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
@@ -13,17 +11,6 @@
 
 namespace oj {
 namespace {
-
-constexpr int64_t kHugePage = 2 << 20;
-
-[[noreturn]] void out_of_memory(int64_t bytes) {
-  run_failure("out of memory: cannot allocate {} bytes", bytes);
-}
-
-std::byte* align(void* block, int64_t alignment) {
-  const auto address = static_cast<int64_t>(reinterpret_cast<uintptr_t>(block));
-  return static_cast<std::byte*>(block) + (-address & (alignment - 1));
-}
 
 struct FreeBlock {
   void* block;
@@ -38,6 +25,13 @@ struct FreeBlock {
 std::atomic<bool> blocks_are_freeable = false;
 
 }  // namespace
+
+void out_of_memory(int64_t bytes) { run_failure("out of memory: cannot allocate {} bytes", bytes); }
+
+std::byte* align(void* block, int64_t alignment) {
+  const auto address = static_cast<int64_t>(reinterpret_cast<uintptr_t>(block));
+  return static_cast<std::byte*>(block) + (-address & (alignment - 1));
+}
 
 void allocate_freeable_blocks() { blocks_are_freeable = true; }
 
@@ -57,24 +51,6 @@ std::shared_ptr<std::byte> allocate(int64_t bytes) {
                     : std::malloc(static_cast<size_t>(bytes + kAlignment));
   if (block == nullptr) out_of_memory(bytes);
   return {align(block, kAlignment), FreeBlock{block, bytes}};
-}
-
-std::shared_ptr<std::byte> allocate_pages(int64_t bytes) {
-  if (bytes < 0 || bytes > kLargestBlock) out_of_memory(bytes);
-  if (bytes < kHugePage / 2) {
-    auto block = allocate(bytes);
-    std::memset(block.get(), 0, static_cast<size_t>(bytes));
-    return block;
-  }
-  MemoryBudget::charge(bytes);
-  const auto length = static_cast<size_t>(round_up(bytes, kHugePage) + kHugePage);
-  void* block = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (block == MAP_FAILED) out_of_memory(bytes);
-  madvise(block, length, MADV_HUGEPAGE);
-  return {align(block, kHugePage), [block, length, bytes](std::byte*) {
-            munmap(block, length);
-            MemoryBudget::refund(bytes);
-          }};
 }
 
 Bytes Bytes::copy_of(std::string_view text) {

@@ -16,8 +16,10 @@ inline constexpr int64_t kLargestBlock = int64_t{1} << 56;
 /// Uninitialised memory aligned to kAlignment. Throws a Run error if there is none to be had.
 std::shared_ptr<std::byte> allocate(int64_t bytes);
 
-/// Zeroed pages straight from the system, huge where it offers them, for large and lasting blocks.
-std::shared_ptr<std::byte> allocate_pages(int64_t bytes);
+[[noreturn]] void out_of_memory(int64_t bytes);
+
+/// The first address from `block` on that is a multiple of `alignment`, a power of two.
+std::byte* align(void* block, int64_t alignment);
 
 /// Read-only bytes that keep their storage alive: a mapped file, or a block of memory.
 struct Bytes {

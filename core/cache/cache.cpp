@@ -5,9 +5,9 @@
 
 #include "core/base/cancellation.h"
 #include "core/base/error.h"
-#include "core/base/log.h"
-#include "core/cache/build_id.h"
 #include "core/cache/layout.h"
+#include "core/os/build_id.h"
+#include "core/os/log.h"
 
 namespace oj {
 namespace {
@@ -110,8 +110,8 @@ std::string Cache::explain_miss(const CacheKey& key) const {
   return format("no entry in '{}' has its content", folder_.path().string());
 }
 
-std::unique_ptr<MakerLock> Cache::lock(const std::string& name) const try {
-  return std::make_unique<MakerLock>(folder_.prepare(name, kLockFile));
+std::unique_ptr<BuildLock> Cache::lock(const std::string& name) const try {
+  return std::make_unique<BuildLock>(folder_.prepare(name, kLockFile));
 } catch (const std::exception& error) {
   Cancellation::poll();
   log(LogLevel::Debug, "cache: going on without a lock: {}", error.what());
@@ -141,7 +141,7 @@ std::optional<fs::path> Cache::find_source(const std::string& name, int64_t size
 fs::path Cache::keep_source(const Digest& digest, const Bytes& content) const {
   const std::string name = to_hex(digest);
   if (const auto path = find_source(name, content.size)) return *path;
-  const std::unique_ptr<MakerLock> turn = lock(name);
+  const std::unique_ptr<BuildLock> turn = lock(name);
   if (const auto path = find_source(name, content.size)) return *path;
   try {
     folder_.publish(name, kSourceFile, {content.view()});
@@ -153,9 +153,7 @@ fs::path Cache::keep_source(const Digest& digest, const Bytes& content) const {
 }
 
 void Cache::discard_source(const Digest& digest) const {
-  std::error_code ignored;
-  if (folder_.is_own())
-    fs::remove(cache_file(folder_.path(), to_hex(digest), kSourceFile), ignored);
+  if (folder_.is_own()) remove_file(cache_file(folder_.path(), to_hex(digest), kSourceFile));
 }
 
 void Cache::report_unwritable(const std::exception& error) const {

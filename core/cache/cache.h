@@ -38,7 +38,7 @@ class Cache {
   std::string explain_miss(const CacheKey& key) const;
 
   /// Waits for any process that is making the file `name`, and makes later ones wait. May be null.
-  std::unique_ptr<MakerLock> lock(const std::string& name) const;
+  std::unique_ptr<BuildLock> lock(const std::string& name) const;
 
   void store(const EntryLabel& label, Artifact& artifact) const;
 

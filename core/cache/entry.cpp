@@ -6,6 +6,7 @@
 #include "core/cache/layout.h"
 #include "core/cache/reading.h"
 #include "core/cache/serialization.h"
+#include "core/os/pages.h"
 
 namespace oj {
 namespace {
@@ -35,6 +36,7 @@ void write_entry(const CacheFolder& folder, const EntryLabel& label, Artifact& a
       folder.publish(label.key.name(), kEntryFile, {weights, code, label_bytes, bytes_of(trailer)});
   if (!maps_weights(*file, trailer.weights.size)) return;
   artifact.weights = file->map().slice(0, trailer.weights.size);
+  prefer_huge_pages(artifact.weights);
   prefault(artifact.weights);
 }
 
@@ -63,6 +65,7 @@ Bytes Entry::weights(const Index& index) const {
   Bytes mapped = file_->map();
   if (mapped.size < trailer_.weights.size) run_failure("it is truncated");
   mapped.size = trailer_.weights.size;
+  prefer_huge_pages(mapped);
   prefault(mapped);
   const auto compute = [&] { return section_checksum(mapped.view()); };
   const Digest found =

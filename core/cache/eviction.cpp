@@ -1,17 +1,14 @@
 #include "core/cache/eviction.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <chrono>
 #include <map>
 #include <thread>
 
-#include "core/base/log.h"
 #include "core/base/util.h"
-#include "core/cache/descriptor.h"
 #include "core/cache/digest.h"
 #include "core/cache/layout.h"
+#include "core/os/log.h"
+#include "core/os/writable_file.h"
 
 namespace oj {
 namespace {
@@ -39,14 +36,13 @@ bool is_shard(const fs::path& path) {
 void add_file(const fs::path& path, std::map<std::string, CacheItem>& items) {
   const std::string name = path.stem();
   if (!contains(kCacheFiles, path.extension().native()) || !is_cache_name(name)) return;
-  struct stat status{};
-  if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid())
-    return;
+  const std::optional<FileStatus> status = FileStatus::of(path, FileStatus::Links::DoNotFollow);
+  if (!status || !status->is_regular || status->owner != current_user()) return;
   CacheItem& item = items[name];
   item.files.push_back(path);
-  item.bytes += size_on_disk(status.st_size);
-  item.last_used = std::max(item.last_used, static_cast<double>(status.st_mtim.tv_sec) +
-                                                1e-9 * static_cast<double>(status.st_mtim.tv_nsec));
+  item.bytes += size_on_disk(status->identity.size);
+  item.last_used =
+      std::max(item.last_used, 1e-9 * static_cast<double>(status->identity.modified_ns));
 }
 
 /// Whether a file is one that its process keeps locked for as long as it needs it.
@@ -56,7 +52,7 @@ bool is_temporary(const fs::path& file) {
 
 bool is_held(const fs::path& file) {
   try {
-    return is_temporary(file) && !Descriptor(file, 0).try_lock();
+    return is_temporary(file) && !WritableFile(file, WritableFile::Open::Existing).try_lock();
   } catch (const std::system_error&) {
     return false;
   }
@@ -74,13 +70,13 @@ int64_t remove_items(const fs::path& folder, int64_t capacity) {
       continue;
     }
     log(LogLevel::Debug, "cache: evicting {}", item.files.front().string());
-    for (const fs::path& file : item.files) unlink(file.c_str());
+    for (const fs::path& file : item.files) remove_file(file);
   }
   return kept;
 }
 
 /// A stuck holder costs at worst a total that is off until the next eviction.
-void lock_briefly(const Descriptor& file) {
+void lock_briefly(const WritableFile& file) {
   constexpr int kAttempts = 200;
   for (int i = 0; i < kAttempts && !file.try_lock(); ++i)
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -101,17 +97,17 @@ std::vector<CacheItem> list_items(const fs::path& folder) {
 
 void make_room(const fs::path& folder, int64_t capacity, int64_t bytes) {
   bytes = size_on_disk(bytes);
-  const Descriptor file(folder / kTotalFile, O_CREAT);
+  const WritableFile file(folder / kTotalFile, WritableFile::Open::OrCreate);
   lock_briefly(file);
   int64_t total = 0;
-  const bool is_known = pread(file.get(), &total, sizeof total, 0) == sizeof total && total >= 0;
+  const bool is_known = file.read_start(std::as_writable_bytes(std::span(&total, 1))) && total >= 0;
   if (!is_known || total > capacity - bytes)
     total = remove_items(folder, low_water_mark(capacity) - bytes);
   file.write(bytes_of(total + bytes), 0);
 }
 
 void evict(const fs::path& folder, int64_t capacity) {
-  unlink((folder / kTotalFile).c_str());
+  remove_file(folder / kTotalFile);
   remove_items(folder, capacity);
 }
 

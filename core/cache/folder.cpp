@@ -1,30 +1,27 @@
 #include "core/cache/folder.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cstdlib>
 #include <random>
 
 #include "core/base/error.h"
-#include "core/base/log.h"
 #include "core/base/util.h"
-#include "core/cache/descriptor.h"
 #include "core/cache/eviction.h"
 #include "core/cache/layout.h"
+#include "core/os/folders.h"
+#include "core/os/log.h"
+#include "core/os/process.h"
+#include "core/os/writable_file.h"
 
 namespace oj {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr uid_t kRoot = 0;
-constexpr mode_t kPrivateFolder = 0700;
-constexpr mode_t kPublicFolder = 0755;
+constexpr auto kPrivateFolder = static_cast<fs::perms>(0700);
+constexpr auto kPublicFolder = static_cast<fs::perms>(0755);
 
 fs::path path_in(const char* variable) {
-  const char* value = secure_getenv(variable);
-  return value != nullptr && *value == '/' ? value : "";
+  const std::string_view value = trusted_environment(variable);
+  return value.starts_with('/') ? value : "";
 }
 
 fs::path default_folder() {
@@ -36,21 +33,13 @@ fs::path default_folder() {
   return home / ".cache" / "onnxjit";
 }
 
-fs::path subfolder_of(uid_t user) { return format("onnxjit-{}", user); }
+fs::path subfolder_of(UserId user) { return format("onnxjit-{}", user); }
 
-bool is_own_folder(const struct stat& status) {
-  return S_ISDIR(status.st_mode) && status.st_uid == geteuid() && (status.st_mode & S_IWOTH) == 0;
-}
-
-/// Makes whichever of a folder and its parents are missing, with `mode` whatever the umask.
-void make_folders(const fs::path& path, mode_t mode) {
-  if (access(path.c_str(), F_OK) == 0) return;
-  make_folders(path.parent_path(), mode);
-  if (mkdir(path.c_str(), mode) == 0) {
-    checked(chmod(path.c_str(), mode));
-  } else if (errno != EEXIST) {
-    checked(-1);
-  }
+/// Whether `path` is this user's alone to write to, or does not exist.
+bool is_own_folder(const fs::path& path, FileStatus::Links links) {
+  const std::optional<FileStatus> status = FileStatus::of(path, links);
+  return !status ||
+         (status->is_folder && status->owner == current_user() && !status->others_may_write);
 }
 
 }  // namespace
@@ -58,18 +47,17 @@ void make_folders(const fs::path& path, mode_t mode) {
 CacheFolder::CacheFolder(const CacheSettings& settings)
     : settings_(settings),
       base_(settings.folder.empty() ? default_folder() : fs::absolute(settings.folder)) {
-  struct stat status{};
-  const bool is_shared = stat(base_.c_str(), &status) == 0 && !is_own_folder(status);
-  own_ = is_shared ? base_ / subfolder_of(geteuid()) : base_;
-  for (const fs::path& folder : {own_, base_, base_ / subfolder_of(kRoot)}) {
+  const bool is_shared = !is_own_folder(base_, FileStatus::Links::Follow);
+  own_ = is_shared ? base_ / subfolder_of(current_user()) : base_;
+  for (const fs::path& folder : {own_, base_, base_ / subfolder_of(kRootUser)}) {
     if (!contains(readable_, folder)) readable_.push_back(folder);
   }
 }
 
 bool CacheFolder::is_own() const {
   // The user chose the base, which may be a link; anyone may have made the subfolder.
-  struct stat status{};
-  return (own_ == base_ ? stat : lstat)(own_.c_str(), &status) != 0 || is_own_folder(status);
+  return is_own_folder(own_,
+                       own_ == base_ ? FileStatus::Links::Follow : FileStatus::Links::DoNotFollow);
 }
 
 bool CacheFolder::can_hold(int64_t bytes) const {
@@ -98,12 +86,11 @@ std::unique_ptr<File> CacheFolder::open(const fs::path& path) const {
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored)) return nullptr;
   auto file = std::make_unique<File>(path);
-  struct stat status{};
-  checked(fstat(file->descriptor(), &status));
-  if (status.st_uid != geteuid() && status.st_uid != kRoot)
-    run_failure("it belongs to user {}", status.st_uid);
-  if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) run_failure("others may write to it");
-  if (settings_.is_baking && status.st_uid == geteuid()) readers_.grant(file->descriptor());
+  const FileStatus status = file->status();
+  if (status.owner != current_user() && status.owner != kRootUser)
+    run_failure("it belongs to user {}", status.owner);
+  if (status.group_may_write || status.others_may_write) run_failure("others may write to it");
+  if (settings_.is_baking && status.owner == current_user()) readers_.grant(file->descriptor());
   return file;
 }
 
@@ -112,8 +99,8 @@ void CacheFolder::create() const {
   const bool is_named = !settings_.folder.empty() && own_ == base_;
   make_folders(own_, is_named ? kPublicFolder : kPrivateFolder);
   if (!is_own()) run_failure("it is not this user's alone");
-  if (settings_.is_baking && own_ != base_ && geteuid() == kRoot)
-    checked(chmod(own_.c_str(), kPublicFolder));
+  if (settings_.is_baking && own_ != base_ && current_user() == kRootUser)
+    fs::permissions(own_, kPublicFolder);
 }
 
 fs::path CacheFolder::prepare(const std::string& name, std::string_view extension) const {
@@ -134,7 +121,7 @@ std::unique_ptr<File> CacheFolder::publish(const std::string& name, std::string_
 
   const fs::path draft_path =
       cache_file(own_, format("{}-{:x}", name, std::random_device()()), kDraftFile);
-  const Descriptor draft(draft_path, O_CREAT | O_EXCL);
+  const WritableFile draft(draft_path, WritableFile::Open::New);
   try {
     draft.try_lock();
     int64_t offset = 0;
@@ -145,11 +132,11 @@ std::unique_ptr<File> CacheFolder::publish(const std::string& name, std::string_
     // NFS and thin volumes report a full disk only now. A note is checked whenever it is read.
     if (extension != kNoteFile) draft.sync();
     auto file = std::make_unique<File>(draft_path);
-    readers_.grant(draft.get());
-    checked(rename(draft_path.c_str(), path.c_str()));
+    readers_.grant(draft.descriptor());
+    fs::rename(draft_path, path);
     return file;
   } catch (...) {
-    unlink(draft_path.c_str());
+    remove_file(draft_path);
     throw;
   }
 }
@@ -157,7 +144,7 @@ std::unique_ptr<File> CacheFolder::publish(const std::string& name, std::string_
 void CacheFolder::mark_used(const fs::path& path) const try {
   if (path.parent_path().parent_path() != own_ || !is_own()) return;
   // Touching the file itself would change its identity, by which the index knows it.
-  Descriptor(fs::path(path).replace_extension(kUseFile), O_CREAT).touch();
+  WritableFile(fs::path(path).replace_extension(kUseFile), WritableFile::Open::OrCreate).touch();
 } catch (const std::system_error& error) {
   log(LogLevel::Trace, "cache: cannot mark {} as used: {}", path.string(), error.what());
 }

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/base/file.h"
-#include "core/cache/readers.h"
+#include "core/os/file.h"
+#include "core/os/readers.h"
 
 namespace oj {
 

@@ -1,13 +1,10 @@
 #include "core/cache/index.h"
 
-#include <unistd.h>
-
-#include <cerrno>
 #include <chrono>
 
-#include "core/base/log.h"
 #include "core/cache/layout.h"
 #include "core/cache/reading.h"
+#include "core/os/log.h"
 
 namespace oj {
 namespace {
@@ -26,16 +23,6 @@ bool is_settled(const FileIdentity& identity) {
   const std::chrono::nanoseconds changed(identity.changed_ns);
   return changed % 1s != 0s &&
          std::chrono::system_clock::now().time_since_epoch() - changed > kLongestTick;
-}
-
-/// Makes sure that the next write to a file updates its times; false if that cannot be done. A
-/// write through a shared mapping does so only when it dirties a clean page, so all are cleaned.
-bool expose_later_writes(const File& file) {
-  if (file.storage() == FileStorage::Memory) return false;
-  // A long write sets the times as it starts. This takes the inode's lock, and so waits for it.
-  lseek(file.descriptor(), 0, SEEK_DATA);
-  // File systems that cannot be written have nothing to sync.
-  return fdatasync(file.descriptor()) == 0 || errno == EINVAL || errno == EROFS;
 }
 
 }  // namespace
@@ -75,7 +62,7 @@ Index::FileDigest Index::about_file(const File& file, Writers writers, std::stri
     std::ranges::copy(*answer, digest.begin());
     return {digest, true};
   }
-  const bool shows_writes = writers == Writers::None || expose_later_writes(file);
+  const bool shows_writes = writers == Writers::None || file.expose_later_writes();
   digest = compute();
   if (!shows_writes || file.identity() != identity) return {digest};
   note(full_question, bytes_of(digest));

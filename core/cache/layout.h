@@ -28,6 +28,12 @@ inline std::filesystem::path cache_file(const std::filesystem::path& folder,
   return folder / name.substr(0, kShardDigits) / (name + std::string(extension));
 }
 
+/// Removes a file if it can.
+inline void remove_file(const std::filesystem::path& path) {
+  std::error_code ignored;
+  std::filesystem::remove(path, ignored);
+}
+
 /// What is in a folder, as far as it can be read.
 inline std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> paths;

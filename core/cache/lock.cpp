@@ -1,15 +1,13 @@
 #include "core/cache/lock.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <utility>
 
 #include "core/base/cancellation.h"
-#include "core/base/log.h"
+#include "core/cache/layout.h"
+#include "core/os/log.h"
 
 namespace oj {
 namespace {
@@ -21,7 +19,7 @@ constexpr auto kBeatInterval = 250ms;
 constexpr auto kLongestSilence = 3s;
 constexpr auto kLongestWait = 60s;
 
-void beat(const std::stop_token& stop, const Descriptor& file) {
+void beat(const std::stop_token& stop, const WritableFile& file) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any stopped;
@@ -29,29 +27,27 @@ void beat(const std::stop_token& stop, const Descriptor& file) {
     file.touch();
 }
 
-std::pair<int64_t, int64_t> latest_beat(const Descriptor& file) {
-  const timespec time = file.status().st_mtim;
-  return {time.tv_sec, time.tv_nsec};
-}
+int64_t latest_beat(const WritableFile& file) { return file.status().identity.modified_ns; }
 
 }  // namespace
 
-MakerLock::MakerLock(std::filesystem::path path) : path_(std::move(path)), file_(path_, O_CREAT) {
+BuildLock::BuildLock(std::filesystem::path path)
+    : path_(std::move(path)), file_(path_, WritableFile::Open::OrCreate) {
   // A holder that finishes removes the file, and one that dies leaves it to the next.
-  if (wait() && file_.status().st_nlink > 0)
+  if (wait() && file_.status().has_name)
     heartbeat_ = std::jthread([this](const std::stop_token& stop) { beat(stop, file_); });
 }
 
-MakerLock::~MakerLock() {
-  if (heartbeat_.joinable()) unlink(path_.c_str());
+BuildLock::~BuildLock() {
+  if (heartbeat_.joinable()) remove_file(path_);
 }
 
-bool MakerLock::wait() const {
+bool BuildLock::wait() const {
   const auto start = Clock::now();
   auto heard = start;
   auto known_beat = latest_beat(file_);
   while (!file_.try_lock()) {
-    if (file_.status().st_nlink == 0) return false;
+    if (!file_.status().has_name) return false;
     const auto now = Clock::now();
     const auto this_beat = latest_beat(file_);
     if (std::exchange(known_beat, this_beat) != this_beat) heard = now;

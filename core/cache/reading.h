@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "core/base/file.h"
 #include "core/base/util.h"
+#include "core/os/file.h"
 
 namespace oj {
 
@@ -14,10 +14,6 @@ using RangeReader = FunctionRef<void(int64_t offset, std::span<std::byte> target
 /// read a large one, and its memory goes back to the system with it.
 Bytes read_range(RangeReader read, int64_t offset, int64_t size);
 Bytes read_range(const File& file, int64_t offset, int64_t size);
-
-/// Copies from a mapped file by way of the kernel. Where touching a page would raise SIGBUS, this
-/// throws std::system_error.
-void copy_from_mapping(const std::byte* source, std::span<std::byte> target);
 
 /// Reads the pages of a mapping and enters them in the page tables, so that no run has to fault.
 void prefault(const Bytes& mapping);

@@ -1,7 +1,7 @@
 #include "core/cache/serialization.h"
 
 #include "core/cache/entry.h"
-#include "core/onnx/import.h"
+#include "core/onnx/build/import.h"
 #include "core/runtime/fields.h"
 #include "core/runtime/serialization.h"
 

@@ -4,9 +4,9 @@
 #include <chrono>
 #include <functional>
 
-#include "core/base/log.h"
 #include "core/ir/print.h"
 #include "core/ir/verify.h"
+#include "core/os/log.h"
 #include "core/passes/pass_list.h"
 
 namespace oj {

@@ -6,11 +6,11 @@
 #include <span>
 #include <vector>
 
-#include "core/base/fork.h"
-#include "core/base/limits.h"
+#include "core/os/fork.h"
 #include "core/runtime/accelerator.h"
 #include "core/runtime/artifact.h"
 #include "core/runtime/device.h"
+#include "core/runtime/limits.h"
 #include "core/runtime/run_options.h"
 
 namespace oj {

@@ -1,6 +1,7 @@
 #include "core/runtime/frame.h"
 
 #include "core/base/util.h"
+#include "core/os/pages.h"
 #include "core/runtime/arena.h"
 
 namespace oj {

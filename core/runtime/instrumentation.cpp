@@ -1,19 +1,16 @@
 #include "core/runtime/instrumentation.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
 
-#include "core/base/fork.h"
-#include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/base/util.h"
+#include "core/os/fork.h"
+#include "core/os/log.h"
+#include "core/os/machine.h"
 #include "core/runtime/program.h"
 
 namespace oj {
@@ -38,13 +35,7 @@ bool is_set(const char* name, const char* older_name) {
   return std::getenv(name) != nullptr || std::getenv(older_name) != nullptr;
 }
 
-int64_t virtual_kilobytes() {
-  std::array<char, 32> pages{};
-  const int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-  const bool is_read = file >= 0 && read(file, pages.data(), pages.size() - 1) > 0;
-  if (file >= 0) close(file);
-  return is_read ? std::strtoll(pages.data(), nullptr, 10) * (sysconf(_SC_PAGESIZE) / 1024) : 0;
-}
+int64_t virtual_kilobytes() { return virtual_memory() / 1024; }
 
 bool matches(std::string_view pattern, std::string_view name) {
   const size_t star = pattern.find('*');

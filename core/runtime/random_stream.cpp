@@ -4,8 +4,8 @@
 #include <random>
 #include <utility>
 
-#include "core/base/fork.h"
 #include "core/base/util.h"
+#include "core/os/fork.h"
 
 namespace oj {
 namespace {

@@ -1,8 +1,5 @@
 #include "core/runtime/thread_pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <array>
 #include <atomic>
 #include <cfenv>
@@ -13,8 +10,9 @@
 #include <thread>
 
 #include "core/base/cancellation.h"
-#include "core/base/machine.h"
-#include "core/base/threads.h"
+#include "core/os/fork.h"
+#include "core/os/machine.h"
+#include "core/os/threads.h"
 
 namespace oj {
 namespace {
@@ -32,14 +30,6 @@ void relax() {
 #elif defined(__aarch64__)
   asm volatile("yield");
 #endif
-}
-
-int count_cores() {
-  int64_t cores = std::thread::hardware_concurrency();
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-  cores = std::min(cores, read_group_limits().cores);
-  return static_cast<int>(std::clamp<int64_t>(cores, 1, kMaxThreads));
 }
 
 /// One call of parallel_for.
@@ -119,7 +109,7 @@ class alignas(64) Worker {
       relax();
       if (spins % kSpinsBetweenYields != 0) continue;
       Cancellation::is_due();  // The worker cannot find out about an interrupt for itself.
-      sched_yield();
+      std::this_thread::yield();
     }
     state_.store(State::Idle, std::memory_order_release);
   }
@@ -144,7 +134,7 @@ class alignas(64) Worker {
       relax();
       if (spins % kSpinsBetweenYields != 0) continue;
       if (std::chrono::steady_clock::now() > bedtime) return sleep();
-      sched_yield();
+      std::this_thread::yield();
     }
   }
 
@@ -169,7 +159,7 @@ std::atomic<int> busy_cores = 0;
 std::atomic<Worker*> pool = nullptr;
 
 // The child of a fork has none of the workers' threads, and may be given other cores.
-[[maybe_unused]] const int kRegistered = pthread_atfork(nullptr, nullptr, [] {
+[[maybe_unused]] const bool kRegistered = call_in_forked_child([] {
   known_cores = 0;
   busy_cores = 0;
   pool = nullptr;
@@ -184,8 +174,7 @@ Worker* workers() {
   first = created.release();
   for (Worker* worker = first; worker != first + usable_cores() - 1; ++worker) {
     // A worker without a thread never takes an offer, and callers do its share.
-    if (const auto thread = start_thread("onnxjit-worker", [worker] { worker->serve(); }))
-      pthread_detach(*thread);
+    start_thread("onnxjit-worker", [worker] { worker->serve(); });
   }
   return first;
 }
@@ -194,7 +183,9 @@ Worker* workers() {
 
 int usable_cores() {
   int cores = known_cores.load(std::memory_order_relaxed);
-  if (cores == 0) known_cores.compare_exchange_strong(cores, count_cores());
+  if (cores == 0)
+    known_cores.compare_exchange_strong(
+        cores, static_cast<int>(std::clamp<int64_t>(allowed_cores(), 1, kMaxThreads)));
   return known_cores.load(std::memory_order_relaxed);
 }
 

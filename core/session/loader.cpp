@@ -1,22 +1,19 @@
 #include "core/session/loader.h"
 
-#include <sys/stat.h>
-
-#include "core/base/log.h"
-#include "core/cache/build_id.h"
 #include "core/cache/serialization.h"
+#include "core/compile/confinement.h"
+#include "core/export/library_loader.h"
+#include "core/os/build_id.h"
+#include "core/os/log.h"
 #include "core/runtime/float_mode.h"
-#include "core/session/confinement.h"
-#include "core/session/library.h"
 
 namespace oj {
 namespace {
 
 /// Whether the model is in a file with a name, unlike bytes, a pipe or a memfd.
 bool is_on_disk(const ModelLocation& location) {
-  struct stat status{};
-  return stat(location.path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-         status.st_nlink > 0;
+  const std::optional<FileStatus> status = FileStatus::of(location.path);
+  return status && status->is_regular && status->has_name;
 }
 
 /// A model that is not on the disk, such as one decrypted in memory, gets there only on request.
@@ -117,7 +114,7 @@ CompiledModel Loader::compile_once(const Request& request, SessionStats& stats) 
 
   // Parsing may have found external data, and another process may be compiling the same.
   const CacheKey key = key_for(request);
-  const std::unique_ptr<MakerLock> lock = cache_->lock(key.name());
+  const std::unique_ptr<BuildLock> lock = cache_->lock(key.name());
   std::optional<Artifact> found = look_up(key);
   timer.lap("lookup");
   stats.cache_hit = found.has_value();

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "core/cache/cache.h"
+#include "core/compile/compiler.h"
 #include "core/runtime/executor.h"
-#include "core/session/compiler.h"
 
 namespace oj {
 

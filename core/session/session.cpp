@@ -4,14 +4,14 @@
 #include <functional>
 #include <mutex>
 
-#include "core/base/log.h"
-#include "core/onnx/opsets.h"
+#include "core/compile/confinement.h"
+#include "core/compile/placement_report.h"
+#include "core/config/config_file.h"
+#include "core/export/library_loader.h"
+#include "core/onnx/file/opsets.h"
+#include "core/os/log.h"
 #include "core/runtime/random_stream.h"
 #include "core/runtime/thread_pool.h"
-#include "core/session/config_file.h"
-#include "core/session/confinement.h"
-#include "core/session/library.h"
-#include "core/session/placement_report.h"
 #include "core/session/variants.h"
 
 namespace oj {

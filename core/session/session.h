@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "core/base/datum.h"
+#include "core/config/options.h"
 #include "core/runtime/place.h"
 #include "core/runtime/run_options.h"
 #include "core/runtime/signature.h"
-#include "core/session/options.h"
 
 namespace oj {
 

@@ -1,17 +1,11 @@
 #include "core/session/state.h"
 
-#include <pthread.h>
-
 #include <functional>
 
 #include "core/runtime/appends.h"
 
 namespace oj {
 namespace {
-
-/// Differs in the child of a fork, where the parent's other threads are gone.
-std::atomic<int64_t> generation = 1;
-[[maybe_unused]] const int kRegistered = pthread_atfork(nullptr, nullptr, [] { ++generation; });
 
 /// The input that `names` ties the output `name` to, if it is about that output.
 std::optional<std::string> partner(const State::Names& names, const std::string& name) {
@@ -58,7 +52,7 @@ std::optional<int64_t> size_by_name(const std::string& name, const std::vector<P
 class State::Turn {
  public:
   explicit Turn(const State& state) : user_(state.user_) {
-    const int64_t own = generation.load(std::memory_order_relaxed);
+    const int64_t own = fork_generation();
     if (user_.exchange(own) == own) invalid_input("the state is in use by another run");
   }
   Turn(const Turn&) = delete;

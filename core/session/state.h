@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/base/fork.h"
+#include "core/os/fork.h"
 #include "core/session/session.h"
 
 namespace oj {

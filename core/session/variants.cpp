@@ -1,7 +1,7 @@
 #include "core/session/variants.h"
 
-#include "core/base/log.h"
-#include "core/base/threads.h"
+#include "core/os/log.h"
+#include "core/os/threads.h"
 
 namespace oj {
 namespace {
@@ -56,7 +56,8 @@ std::shared_future<Variants::Shared> Variants::start_loading(Variant wanted,
                                                              const std::shared_ptr<void>& owner) {
   std::unique_lock lock(mutex_);
   std::erase_if(loading_, [](const Loading& load) {
-    return load.process != getpid() || load.outcome.wait_for(kNoTime) == std::future_status::ready;
+    return load.generation != fork_generation() ||
+           load.outcome.wait_for(kNoTime) == std::future_status::ready;
   });
   const auto same = std::ranges::find(loading_, wanted.assumptions, &Loading::assumptions);
   if (same != loading_.end()) return same->outcome;
@@ -74,8 +75,7 @@ std::shared_future<Variants::Shared> Variants::start_loading(Variant wanted,
       promise->set_exception(std::current_exception());
     }
   };
-  const std::optional<pthread_t> thread = start_thread("onnxjit-variant", work);
-  thread ? static_cast<void>(pthread_detach(*thread)) : work();
+  if (!start_thread("onnxjit-variant", work)) work();
   return outcome;
 }
 

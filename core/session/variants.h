@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <future>
 #include <list>
 #include <memory>
@@ -51,7 +49,7 @@ class Variants {
   struct Loading {
     Assumptions assumptions;
     std::shared_future<Shared> outcome;
-    pid_t process = getpid();  ///< The child of a fork does not have its thread.
+    int64_t generation = fork_generation();  ///< The child of a fork does not have its thread.
   };
 
   Shared find(FunctionRef<bool(const Variant&)> fits);

@@ -5,12 +5,12 @@
 #include <numeric>
 
 #include "core/base/cancellation.h"
+#include "core/compile/backend.h"
 #include "core/runtime/thread_pool.h"
-#include "core/session/backend.h"
+#include "jit/cpu/generate.h"
 #include "jit/emit/module.h"
 #include "jit/engine/blake3.h"
 #include "jit/engine/linker.h"
-#include "jit/kernels/generate.h"
 
 namespace oj {
 namespace {

@@ -4,18 +4,18 @@
 #include <cstdio>
 #include <cstring>
 
-#include "core/base/fork.h"
-#include "core/compat/signature_json.h"
+#include "core/compile/confinement.h"
+#include "core/compile/placement_report.h"
+#include "core/config/config_file.h"
+#include "core/export/abi/signature_json.h"
+#include "core/export/final_schedule.h"
+#include "core/os/fork.h"
 #include "core/runtime/byte_order.h"
 #include "core/runtime/float_mode.h"
 #include "core/runtime/serialization.h"
-#include "core/session/config_file.h"
-#include "core/session/confinement.h"
-#include "core/session/final_plan.h"
-#include "core/session/placement_report.h"
+#include "jit/cpu/generate.h"
 #include "jit/engine/blake3.h"
 #include "jit/engine/image_writer.h"
-#include "jit/kernels/generate.h"
 
 namespace oj {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/compat/image.h"
+#include "core/export/abi/image.h"
 #include "jit/emit/module.h"
 
 namespace oj {

@@ -10,11 +10,8 @@
 #include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
 #endif
 
-#include <sys/mman.h>
-
-#include <cerrno>
-
 #include "core/base/error.h"
+#include "core/os/pages.h"
 #include "jit/emit/failures.h"
 #include "jit/engine/host_functions.h"
 #include "jit/engine/perf_map.h"
@@ -32,15 +29,6 @@ template <class T>
 T check(llvm::Expected<T> result) {
   check(result.takeError());
   return std::move(*result);
-}
-
-/// Whether a policy of the host, such as SELinux's or systemd's, forbids making memory executable.
-bool is_code_forbidden() {
-  void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (page == MAP_FAILED) return false;
-  const bool is_forbidden = mprotect(page, 1, PROT_READ | PROT_EXEC) != 0 && errno != ENOMEM;
-  munmap(page, 1);
-  return is_forbidden;
 }
 
 class LinkedKernels : public Device {
@@ -72,7 +60,7 @@ class LinkedKernels : public Device {
     auto symbols = session_.lookup(orc::makeJITDylibSearchOrder(&library), std::move(names));
     if (!symbols && !problem_.empty()) {
       llvm::consumeError(symbols.takeError());
-      if (is_code_forbidden()) {
+      if (is_executable_memory_forbidden()) {
         unsupported(
             "this process may not make executable memory ({}); the back end 'interpreter' needs "
             "none",

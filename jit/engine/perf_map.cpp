@@ -1,13 +1,12 @@
 #include "jit/engine/perf_map.h"
 
-#include <fcntl.h>
 #include <llvm/Config/llvm-config.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
-#include <unistd.h>
 
 #include <cstdlib>
 
-#include "core/base/log.h"
+#include "core/os/log.h"
+#include "core/os/process.h"
 
 namespace oj {
 namespace {
@@ -30,11 +29,7 @@ llvm::Error append_to_map(jitlink::LinkGraph& graph) {
     lines += format("{:x} {:x} {}\n", symbol->getAddress().getValue(), symbol->getSize(),
                     name_of(*symbol));
   }
-  const std::string path = format("/tmp/perf-{}.map", getpid());
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
-  if (file < 0 || write(file, lines.data(), lines.size()) < 0)
-    log(LogLevel::Warning, "cannot write {}", path);
-  if (file >= 0) close(file);
+  if (!append_to_perf_map(lines)) log(LogLevel::Warning, "cannot write perf's map in /tmp");
   return llvm::Error::success();
 }
 

@@ -1,10 +1,9 @@
 #include "jit/opencl/api.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
-
 #include <atomic>
 
+#include "core/os/fork.h"
+#include "core/os/shared_library.h"
 #include "core/runtime/accelerator.h"
 
 namespace oj::opencl {
@@ -15,16 +14,21 @@ constexpr const char* kLoader = "libOpenCL.so.1";
 std::atomic<bool> is_forked = false;
 
 template <class Function>
-void find(void* library, const char* name, Function*& function) {
-  function = reinterpret_cast<Function*>(dlsym(library, name));
+void find(const SharedLibrary& library, const char* name, Function*& function) {
+  function = library.find<Function>(name);
   if (function == nullptr) throw AcceleratorFailure(format("{} has no {}", kLoader, name));
 }
 
 // It is never closed, since drivers leave threads running in their code.
+const SharedLibrary& open_library() try {
+  static const auto* const library = new SharedLibrary(kLoader);
+  return *library;
+} catch (const std::runtime_error& error) {
+  throw AcceleratorFailure(format("OpenCL's loader is missing: {}: {}", kLoader, error.what()));
+}
+
 Api open_loader() {
-  void* const library = dlopen(kLoader, RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr)
-    throw AcceleratorFailure(format("OpenCL's loader is missing: {}", dlerror()));
+  const SharedLibrary& library = open_library();
   Api functions{};
 #define ONNXJIT_FIND(name) find(library, #name, functions.name)
   ONNXJIT_FIND(clGetPlatformIDs);
@@ -50,7 +54,7 @@ Api open_loader() {
   ONNXJIT_FIND(clReleaseProgram);
   ONNXJIT_FIND(clReleaseKernel);
 #undef ONNXJIT_FIND
-  pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
+  call_in_forked_child([] { is_forked = true; });
   return functions;
 }
 

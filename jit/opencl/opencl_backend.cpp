@@ -4,8 +4,8 @@
 #include <mutex>
 #include <sstream>
 
-#include "core/base/log.h"
-#include "core/session/devices.h"
+#include "core/compile/devices.h"
+#include "core/os/log.h"
 #include "jit/opencl/program.h"
 #include "jit/opencl/scalars.h"
 #include "jit/opencl/schedule.h"

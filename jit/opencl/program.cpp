@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/base/log.h"
+#include "core/os/log.h"
 #include "jit/opencl/writer.h"
 
 namespace oj::opencl {

@@ -1,5 +1,5 @@
 // Options, as ONNXJIT_FLAGS and every binding give them.
-#include "core/session/options.h"
+#include "core/config/options.h"
 #include "tests/fuzz/fuzzing.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

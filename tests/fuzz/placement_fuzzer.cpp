@@ -1,6 +1,6 @@
 // A placement file, whose rules are then tried on a node, and the same bytes as a config file.
-#include "core/session/config_file.h"
-#include "core/session/placement_file.h"
+#include "core/config/config_file.h"
+#include "core/config/placement_file.h"
 #include "tests/fuzz/fuzzing.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

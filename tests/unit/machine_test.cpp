@@ -1,4 +1,4 @@
-#include "core/base/machine.h"
+#include "core/os/machine.h"
 
 #include <doctest/doctest.h>
 

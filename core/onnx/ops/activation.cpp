@@ -1,8 +1,8 @@
 // Activation functions.
 #include <array>
 
-#include "core/onnx/activations.h"
-#include "core/onnx/node.h"
+#include "core/onnx/build/node.h"
+#include "core/onnx/ops/common/activations.h"
 
 namespace oj {
 namespace {

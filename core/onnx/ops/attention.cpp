@@ -2,8 +2,8 @@
 #include <array>
 #include <cmath>
 
-#include "core/onnx/attention_parts.h"
-#include "core/onnx/operands.h"
+#include "core/onnx/ops/common/attention_parts.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

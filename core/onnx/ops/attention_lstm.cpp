@@ -2,11 +2,11 @@
 // TensorFlow's AttentionWrapper. Each direction is a Loop around one step of LSTM.
 #include <array>
 
-#include "core/onnx/attention_parts.h"
-#include "core/onnx/complex.h"
-#include "core/onnx/control_flow.h"
-#include "core/onnx/named_activation.h"
-#include "core/onnx/operands.h"
+#include "core/onnx/build/complex.h"
+#include "core/onnx/build/control_flow.h"
+#include "core/onnx/ops/common/attention_parts.h"
+#include "core/onnx/ops/common/named_activation.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

@@ -1,8 +1,8 @@
 // Conversions between element types.
 #include <array>
 
-#include "core/onnx/narrow.h"
-#include "core/onnx/node.h"
+#include "core/onnx/build/narrow_types.h"
+#include "core/onnx/build/node.h"
 
 namespace oj {
 namespace {

@@ -1,8 +1,8 @@
 // Causal depthwise convolutions, whose state is the last few tokens.
 #include <array>
 
-#include "core/onnx/operands.h"
-#include "core/onnx/ragged.h"
+#include "core/onnx/ops/common/operands.h"
+#include "core/onnx/ops/common/ragged.h"
 
 namespace oj {
 namespace {

@@ -2,8 +2,8 @@
 // transposes between them.
 #include <array>
 
-#include "core/onnx/operands.h"
-#include "core/onnx/window.h"
+#include "core/onnx/ops/common/operands.h"
+#include "core/onnx/ops/common/window.h"
 
 namespace oj {
 namespace {

@@ -2,9 +2,9 @@
 #include <array>
 #include <cmath>
 
-#include "core/onnx/complex.h"
-#include "core/onnx/indices.h"
-#include "core/onnx/operands.h"
+#include "core/onnx/build/complex.h"
+#include "core/onnx/build/indices.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

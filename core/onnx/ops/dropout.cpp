@@ -1,8 +1,8 @@
 // Dropout, which passes its input on unless it is told to train.
 #include <array>
 
-#include "core/onnx/narrow.h"
-#include "core/onnx/operands.h"
+#include "core/onnx/build/narrow_types.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

@@ -2,7 +2,7 @@
 #include <array>
 #include <map>
 
-#include "core/onnx/node.h"
+#include "core/onnx/build/node.h"
 
 namespace oj {
 namespace {

@@ -2,8 +2,8 @@
 // zoo's Tiny YOLO, still have them.
 #include <array>
 
-#include "core/onnx/named_activation.h"
-#include "core/onnx/operands.h"
+#include "core/onnx/ops/common/named_activation.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

@@ -1,7 +1,7 @@
 // GroupedMatMul, for mixtures of experts. Its own definition would copy a matrix for each token.
 #include <array>
 
-#include "core/onnx/operands.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

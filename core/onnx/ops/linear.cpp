@@ -1,7 +1,7 @@
 // Matrix products and determinants.
 #include <array>
 
-#include "core/onnx/node.h"
+#include "core/onnx/build/node.h"
 
 namespace oj {
 namespace {

@@ -1,11 +1,11 @@
 // Linear attention: a recurrence on one matrix for each head, as a kernel whose steps are tokens.
 #include <array>
 
-#include "core/onnx/activations.h"
-#include "core/onnx/attention_parts.h"
-#include "core/onnx/operands.h"
-#include "core/onnx/ragged.h"
-#include "core/onnx/recurrence.h"
+#include "core/onnx/ops/common/activations.h"
+#include "core/onnx/ops/common/attention_parts.h"
+#include "core/onnx/ops/common/operands.h"
+#include "core/onnx/ops/common/ragged.h"
+#include "core/onnx/ops/common/recurrence.h"
 
 namespace oj {
 namespace {

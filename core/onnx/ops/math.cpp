@@ -2,9 +2,9 @@
 #include <array>
 #include <cmath>
 
-#include "core/onnx/narrow.h"
-#include "core/onnx/node.h"
-#include "core/onnx/plain_sizes.h"
+#include "core/onnx/build/narrow_types.h"
+#include "core/onnx/build/node.h"
+#include "core/onnx/build/plain_sizes.h"
 
 namespace oj {
 namespace {

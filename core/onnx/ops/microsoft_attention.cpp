@@ -3,10 +3,10 @@
 #include <cmath>
 #include <limits>
 
-#include "core/onnx/attention_parts.h"
-#include "core/onnx/kv_buffer.h"
-#include "core/onnx/operands.h"
-#include "core/onnx/quantization.h"
+#include "core/onnx/ops/common/attention_parts.h"
+#include "core/onnx/ops/common/kv_buffer.h"
+#include "core/onnx/ops/common/operands.h"
+#include "core/onnx/ops/common/quantization.h"
 
 namespace oj {
 namespace {

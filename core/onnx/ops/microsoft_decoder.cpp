@@ -2,10 +2,10 @@
 #include <array>
 #include <cmath>
 
-#include "core/onnx/attention_parts.h"
-#include "core/onnx/kv_cache.h"
-#include "core/onnx/operands.h"
-#include "core/onnx/quantization.h"
+#include "core/onnx/ops/common/attention_parts.h"
+#include "core/onnx/ops/common/kv_cache.h"
+#include "core/onnx/ops/common/operands.h"
+#include "core/onnx/ops/common/quantization.h"
 
 namespace oj {
 namespace {

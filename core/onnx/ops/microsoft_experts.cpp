@@ -3,11 +3,11 @@
 #include <array>
 #include <cmath>
 
-#include "core/onnx/activations.h"
-#include "core/onnx/control_flow.h"
-#include "core/onnx/indices.h"
-#include "core/onnx/operands.h"
-#include "core/onnx/packed_matrices.h"
+#include "core/onnx/build/control_flow.h"
+#include "core/onnx/build/indices.h"
+#include "core/onnx/ops/common/activations.h"
+#include "core/onnx/ops/common/operands.h"
+#include "core/onnx/ops/common/packed_matrices.h"
 
 namespace oj {
 namespace {

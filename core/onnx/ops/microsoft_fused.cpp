@@ -1,9 +1,9 @@
 // The operators that ONNX Runtime's optimiser fuses others into, taken apart again.
 #include <array>
 
-#include "core/onnx/attention_parts.h"
-#include "core/onnx/named_activation.h"
-#include "core/onnx/operands.h"
+#include "core/onnx/ops/common/attention_parts.h"
+#include "core/onnx/ops/common/named_activation.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

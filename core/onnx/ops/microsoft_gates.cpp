@@ -2,9 +2,9 @@
 #include <array>
 #include <cmath>
 
-#include "core/onnx/activations.h"
-#include "core/onnx/indices.h"
-#include "core/onnx/operands.h"
+#include "core/onnx/build/indices.h"
+#include "core/onnx/ops/common/activations.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

@@ -2,8 +2,8 @@
 // NCHWc, which keeps the shape [N, C, H, W] for memory in the order [N, C / c, H, W, c].
 #include <array>
 
-#include "core/onnx/indices.h"
-#include "core/onnx/operands.h"
+#include "core/onnx/build/indices.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

@@ -2,11 +2,11 @@
 // compute in f32, and quantise again.
 #include <array>
 
-#include "core/onnx/attention_parts.h"
-#include "core/onnx/operands.h"
-#include "core/onnx/quantization.h"
-#include "core/onnx/statistics.h"
-#include "core/onnx/window.h"
+#include "core/onnx/ops/common/attention_parts.h"
+#include "core/onnx/ops/common/operands.h"
+#include "core/onnx/ops/common/quantization.h"
+#include "core/onnx/ops/common/statistics.h"
+#include "core/onnx/ops/common/window.h"
 
 namespace oj {
 namespace {

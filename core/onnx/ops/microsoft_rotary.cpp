@@ -1,8 +1,8 @@
 // ONNX Runtime's rotary position embeddings (RoPE).
 #include <array>
 
-#include "core/onnx/attention_parts.h"
-#include "core/onnx/operands.h"
+#include "core/onnx/ops/common/attention_parts.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

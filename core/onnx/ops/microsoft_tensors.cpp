@@ -2,8 +2,8 @@
 // there was one.
 #include <array>
 
-#include "core/onnx/indices.h"
-#include "core/onnx/operands.h"
+#include "core/onnx/build/indices.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

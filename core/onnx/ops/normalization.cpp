@@ -2,8 +2,8 @@
 #include <array>
 #include <cmath>
 
-#include "core/onnx/operands.h"
-#include "core/onnx/statistics.h"
+#include "core/onnx/ops/common/operands.h"
+#include "core/onnx/ops/common/statistics.h"
 
 namespace oj {
 namespace {

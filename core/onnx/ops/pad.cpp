@@ -1,8 +1,8 @@
 // Padding and cropping.
 #include <array>
 
-#include "core/onnx/indices.h"
-#include "core/onnx/node.h"
+#include "core/onnx/build/indices.h"
+#include "core/onnx/build/node.h"
 
 namespace oj {
 namespace {

@@ -1,7 +1,7 @@
 // Pooling: reductions over the part of a window that falls inside the input.
 #include <array>
 
-#include "core/onnx/window.h"
+#include "core/onnx/ops/common/window.h"
 
 namespace oj {
 namespace {

@@ -1,10 +1,10 @@
 // Linear quantisation, and the products of quantised tensors.
 #include <array>
 
-#include "core/onnx/narrow.h"
-#include "core/onnx/operands.h"
-#include "core/onnx/quantization.h"
-#include "core/onnx/window.h"
+#include "core/onnx/build/narrow_types.h"
+#include "core/onnx/ops/common/operands.h"
+#include "core/onnx/ops/common/quantization.h"
+#include "core/onnx/ops/common/window.h"
 
 namespace oj {
 namespace {

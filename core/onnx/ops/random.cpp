@@ -4,8 +4,8 @@
 #include <bit>
 #include <numbers>
 
-#include "core/onnx/indices.h"
-#include "core/onnx/operands.h"
+#include "core/onnx/build/indices.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

@@ -1,8 +1,8 @@
 // Operators that sort. Their routines see only int64 keys and give indices, whatever the type.
 #include <array>
 
-#include "core/onnx/indices.h"
-#include "core/onnx/operands.h"
+#include "core/onnx/build/indices.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

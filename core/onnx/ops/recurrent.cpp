@@ -1,9 +1,9 @@
 // Recurrent networks: what each kind of cell does in one step.
 #include <array>
 
-#include "core/onnx/operands.h"
-#include "core/onnx/quantization.h"
-#include "core/onnx/recurrence.h"
+#include "core/onnx/ops/common/operands.h"
+#include "core/onnx/ops/common/quantization.h"
+#include "core/onnx/ops/common/recurrence.h"
 
 namespace oj {
 namespace {

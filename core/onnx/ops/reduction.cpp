@@ -2,8 +2,8 @@
 #include <array>
 #include <cmath>
 
-#include "core/onnx/node.h"
-#include "core/onnx/statistics.h"
+#include "core/onnx/build/node.h"
+#include "core/onnx/ops/common/statistics.h"
 
 namespace oj {
 namespace {

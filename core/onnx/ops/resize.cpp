@@ -1,9 +1,9 @@
 // Resize and Upsample, through small tables of indices and weights for each axis.
 #include <array>
 
-#include "core/onnx/indices.h"
-#include "core/onnx/interpolation.h"
-#include "core/onnx/node.h"
+#include "core/onnx/build/indices.h"
+#include "core/onnx/build/node.h"
+#include "core/onnx/ops/common/interpolation.h"
 
 namespace oj {
 namespace {

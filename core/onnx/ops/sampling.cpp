@@ -2,10 +2,10 @@
 #include <array>
 #include <cmath>
 
-#include "core/onnx/indices.h"
-#include "core/onnx/interpolation.h"
-#include "core/onnx/operands.h"
-#include "core/onnx/window.h"
+#include "core/onnx/build/indices.h"
+#include "core/onnx/ops/common/interpolation.h"
+#include "core/onnx/ops/common/operands.h"
+#include "core/onnx/ops/common/window.h"
 
 namespace oj {
 namespace {

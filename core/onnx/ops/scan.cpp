@@ -1,10 +1,10 @@
 // Scan, as a Loop whose body slices its inputs.
 #include <array>
 
-#include "core/onnx/complex.h"
-#include "core/onnx/control_flow.h"
-#include "core/onnx/operands.h"
-#include "core/onnx/ranks.h"
+#include "core/onnx/build/complex.h"
+#include "core/onnx/build/control_flow.h"
+#include "core/onnx/build/ranks.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

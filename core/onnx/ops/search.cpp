@@ -2,10 +2,10 @@
 // a decoder and picks a token, after a first step on the prompt.
 #include <array>
 
-#include "core/onnx/control_flow.h"
-#include "core/onnx/indices.h"
-#include "core/onnx/operands.h"
-#include "core/onnx/search_decoder.h"
+#include "core/onnx/build/control_flow.h"
+#include "core/onnx/build/indices.h"
+#include "core/onnx/ops/common/operands.h"
+#include "core/onnx/ops/common/search_decoder.h"
 
 namespace oj {
 namespace {

@@ -1,7 +1,7 @@
 // Sequences and optionals.
 #include <array>
 
-#include "core/onnx/control_flow.h"
+#include "core/onnx/build/control_flow.h"
 
 namespace oj {
 namespace {

@@ -2,10 +2,10 @@
 #include <array>
 #include <numeric>
 
-#include "core/onnx/empty_parts.h"
-#include "core/onnx/node.h"
-#include "core/onnx/plain_sizes.h"
-#include "core/onnx/ranks.h"
+#include "core/onnx/build/empty_parts.h"
+#include "core/onnx/build/node.h"
+#include "core/onnx/build/plain_sizes.h"
+#include "core/onnx/build/ranks.h"
 
 namespace oj {
 namespace {

@@ -2,8 +2,8 @@
 // parts.
 #include <array>
 
-#include "core/onnx/indices.h"
-#include "core/onnx/node.h"
+#include "core/onnx/build/indices.h"
+#include "core/onnx/build/node.h"
 
 namespace oj {
 namespace {

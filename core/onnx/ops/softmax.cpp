@@ -1,8 +1,8 @@
 // From scores to probabilities, and the losses that are defined on them.
 #include <array>
 
-#include "core/onnx/node.h"
-#include "core/onnx/statistics.h"
+#include "core/onnx/build/node.h"
+#include "core/onnx/ops/common/statistics.h"
 
 namespace oj {
 namespace {

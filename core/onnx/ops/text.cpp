@@ -1,8 +1,8 @@
 // Operators on text.
 #include <array>
 
-#include "core/onnx/indices.h"
-#include "core/onnx/operands.h"
+#include "core/onnx/build/indices.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

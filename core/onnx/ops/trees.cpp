@@ -3,8 +3,8 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "core/onnx/forest.h"
-#include "core/onnx/prediction.h"
+#include "core/onnx/ops/common/forest.h"
+#include "core/onnx/ops/common/prediction.h"
 
 namespace oj {
 namespace {

@@ -2,7 +2,7 @@
 #include <array>
 #include <cmath>
 
-#include "core/onnx/operands.h"
+#include "core/onnx/ops/common/operands.h"
 
 namespace oj {
 namespace {

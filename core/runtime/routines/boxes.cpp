@@ -39,16 +39,16 @@ class SuppressBoxes {
     const Tensor& scores = inputs[1].tensor;
     const int64_t classes = scores.shape()[1];
     const int64_t count = scores.shape()[2];
-    Limits limits;
-    if (is_given(inputs[2])) limits.most = inputs[2].tensor.integer_at(0);
-    if (is_given(inputs[3])) limits.overlap = static_cast<float>(inputs[3].tensor.real_at(0));
-    if (is_given(inputs[4])) limits.score = static_cast<float>(inputs[4].tensor.real_at(0));
+    Thresholds thresholds;
+    if (is_given(inputs[2])) thresholds.most = inputs[2].tensor.integer_at(0);
+    if (is_given(inputs[3])) thresholds.overlap = static_cast<float>(inputs[3].tensor.real_at(0));
+    if (is_given(inputs[4])) thresholds.score = static_cast<float>(inputs[4].tensor.real_at(0));
 
     std::vector<std::vector<int64_t>> kept(static_cast<size_t>(floor_div(scores.size(), count)));
     share_work(context, std::ssize(kept), 5 * count, [&](int64_t task, int64_t end, int) {
       for (; task < end; ++task) {
         kept[task] = choose(inputs[0].tensor.data<float>() + task / classes * count * 4,
-                            scores.elements<float>().subspan(task * count, count), limits);
+                            scores.elements<float>().subspan(task * count, count), thresholds);
       }
     });
     std::vector<int64_t> rows;
@@ -60,7 +60,7 @@ class SuppressBoxes {
   }
 
  private:
-  struct Limits {
+  struct Thresholds {
     int64_t most = 0;
     float overlap = 0;
     std::optional<float> score;
@@ -74,25 +74,25 @@ class SuppressBoxes {
   }
 
   std::vector<int64_t> choose(const float* boxes, std::span<const float> scores,
-                              const Limits& limits) const {
+                              const Thresholds& thresholds) const {
     // A heap, since few are usually taken. The negated index puts earlier boxes first in a tie.
     std::vector<std::pair<float, int64_t>> candidates;
     for (int64_t index = 0; index < std::ssize(scores); ++index) {
       const float score = scores[index];
-      if (limits.score && !(score > *limits.score)) continue;
+      if (thresholds.score && !(score > *thresholds.score)) continue;
       candidates.emplace_back(std::isnan(score) ? -INFINITY : score, -index);
     }
     std::ranges::make_heap(candidates);
     std::vector<Box> kept;
     std::vector<int64_t> indices;
     Pacer pacer;
-    for (; !candidates.empty() && std::ssize(kept) < limits.most; candidates.pop_back()) {
+    for (; !candidates.empty() && std::ssize(kept) < thresholds.most; candidates.pop_back()) {
       pacer.spend(50 + 2 * std::ssize(kept));
       std::ranges::pop_heap(candidates);
       const int64_t index = -candidates.back().second;
       const Box box = box_at(boxes + 4 * index);
       const auto hides_it = [&](const Box& better) {
-        return better.intersection_over_union(box) > limits.overlap;
+        return better.intersection_over_union(box) > thresholds.overlap;
       };
       if (std::ranges::any_of(kept, hides_it)) continue;
       kept.push_back(box);

@@ -2,7 +2,7 @@
 #include <array>
 #include <mutex>
 
-#include "core/base/fork.h"
+#include "core/os/fork.h"
 #include "core/runtime/fft.h"
 #include "core/runtime/routine_support.h"
 

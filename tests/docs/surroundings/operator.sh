@@ -1,6 +1,6 @@
 # Compiles the example as a part of an operator family's file.
 cat >family.cpp <<'END'
-#include "core/onnx/node.h"
+#include "core/onnx/build/node.h"
 namespace oj {
 # EXAMPLE
 }

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "core/onnx/build/array_ops.h"
+
+// The KV cache of ONNX Runtime's decoder operators: a buffer of [batch, head, row, channel] that
+// may be longer than what it holds, by a different amount for each sequence of the batch.
+
+namespace oj {
+
+/// What a step says of its lengths. Arrays are int64 of [batch].
+struct StepLengths {
+  Dim stored;      ///< The rows of the past's buffer.
+  Dim longest;     ///< No sequence is longer after the step.
+  Dim queries;     ///< With any padding.
+  Dim new_keys;    ///< As many as the queries, or none if another layer has filled the cache.
+  Array total;     ///< Tokens after the step. Fewer than the queries for a padded prompt.
+  Array unpadded;  ///< How many of the new tokens count; all of them if it has no value.
+};
+
+/// Where a step's tokens go. Arrays are int64 of [batch].
+class KvCache {
+ public:
+  /// With a `window`, the buffer keeps only the latest tokens: at least that many of them.
+  KvCache(const StepLengths& lengths, std::optional<int64_t> window);
+
+  /// The position in its sequence of the first query.
+  const Array& first_query() const { return first_query_; }
+
+  /// The position in its sequence of a row of what `append` gives.
+  Expr position_of(const Dim& batch, const Dim& row) const;
+
+  /// Whether the sequence has a token at `position`.
+  Expr holds(const Dim& batch, const Expr& position) const;
+
+  /// All that the step can see: what `past` holds, then `x`, then zeros.
+  Array append(const Array& past, const Array& x) const;
+
+  /// The next step's past, from what `append` gave.
+  Array evict(const Array& appended) const;
+
+ private:
+  /// How many of a sequence's `length` tokens stay in a windowed buffer.
+  Expr resident(const Expr& length) const;
+
+  StepLengths lengths_;
+  std::optional<int64_t> window_;
+  Array first_query_;
+  Array past_rows_;
+  Dim rows_;
+  Dim unchanged_rows_;  ///< In every sequence of the batch.
+};
+
+}  // namespace oj

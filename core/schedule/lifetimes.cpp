@@ -1,0 +1,53 @@
+#include "core/schedule/lifetimes.h"
+
+#include <map>
+
+namespace oj {
+
+void assign_lifetimes(std::vector<Slot>& slots, Block& block, const BlockUses& uses, bool is_main) {
+  struct Lifetime {
+    const Segment* born_in = nullptr;
+    Step* last_use = nullptr;  // Null if it lasts until the block ends.
+  };
+  std::map<SlotId, Lifetime> lifetimes;
+  const auto storage_of = [&](SlotId id) {
+    return slots[id].home == Slot::Home::Alias ? slots[id].base : id;
+  };
+  const auto is_own = [&](SlotId id) {
+    return id >= uses.first_own_slot && slots[id].home != Slot::Home::Weights;
+  };
+
+  for (const SlotId id : block.parameters) lifetimes[id] = {};
+  auto used = uses.by_step.begin();
+  for (Segment& segment : block.segments) {
+    for (Step& step : segment.steps) {
+      for (const SlotId id : step.outputs) {
+        const bool is_new = lifetimes.emplace(id, Lifetime{&segment, &step}).second;
+        if (is_new && slots[id].home != Slot::Home::Given) step.born.push_back(id);
+      }
+      for (const SlotId slot : *used++) {
+        if (slot == kNoSlot || !is_own(storage_of(slot))) continue;
+        const SlotId id = storage_of(slot);
+        lifetimes[id].last_use = &step;
+        if (slots[id].home == Slot::Home::Arena && lifetimes[id].born_in != &segment)
+          slots[id].home = Slot::Home::Heap;
+      }
+    }
+  }
+
+  block.last_use_of_result.resize(block.results.size());
+  std::map<SlotId, size_t> last_result;
+  for (size_t i = 0; i < block.results.size(); ++i) {
+    const SlotId id = storage_of(block.results[i]);
+    if (!is_own(id)) continue;
+    lifetimes[id].last_use = nullptr;
+    last_result[id] = i;
+    if (slots[id].home == Slot::Home::Arena) slots[id].home = Slot::Home::Heap;
+    if (is_main && slots[id].home == Slot::Home::Heap) slots[id].output = static_cast<int32_t>(i);
+  }
+  for (const auto& [id, index] : last_result) block.last_use_of_result[index] = true;
+  for (const auto& [id, lifetime] : lifetimes)
+    (lifetime.last_use != nullptr ? lifetime.last_use->dying : block.dying).push_back(id);
+}
+
+}  // namespace oj

@@ -1,0 +1,374 @@
+// Matrix products and convolutions. A task is a block of rows times one panel of columns. For each
+// block, a table holds where every row starts for every tap, so that strides, dilations, padding
+// and any number of spatial axes cost nothing in the inner loop.
+#include "core/ir/product.h"
+
+#include <set>
+
+#include "jit/cpu/schedule.h"
+#include "jit/cpu/tile.h"
+#include "jit/emit/storage.h"
+
+namespace oj {
+namespace {
+
+// Rows in a block: many where the panels come from far away, and few where they all stay in the
+// second-level cache, so that the rows stay in the first.
+constexpr int64_t kTallBlock = 256;
+constexpr int64_t kShortBlock = 48;
+
+// Cutting the depth finer than this costs more in stored sums than it saves.
+constexpr int64_t kLeastDepth = 64;
+
+// The most terms that are added one after another. A longer sum adds up such runs, for accuracy.
+constexpr int64_t kLongestRun = 1024;
+
+// A smaller tensor than this share of the second-level cache is likely to be there still.
+constexpr int64_t kNearShare = 32;
+
+int64_t largest_divisor(int64_t number, int64_t limit) {
+  int64_t divisor = std::clamp<int64_t>(limit, 1, std::max<int64_t>(number, 1));
+  while (number % divisor != 0) --divisor;
+  return divisor;
+}
+
+class ProductGenerator {
+ public:
+  ProductGenerator(const Compute& stage, const Product& product, const Target& target)
+      : dtype_(product.sum.dtype()),
+        left_type_(product.left_storage()),
+        right_type_(product.right_load()->source.dtype()),
+        width_(panel_width(target, product.column.extent(), dtype_)),
+        tile_(register_tile(target, static_cast<int>(width_) / target.lanes(dtype_))),
+        column_(product.column),
+        row_(Dim::variable(oj::product(extents_of(product.rows)))),
+        taps_(product.taps),
+        depth_(product.depth.extent()),
+        left_(product.left_load()),
+        padding_(product.left_padding()),
+        panel_start_(product.right),
+        sum_(product.sum) {
+    const Dim panel_bytes =
+        oj::product(extents_of(taps_)) * depth_ * width_ * byte_size(right_type_);
+    const Dim panels = ceil_div(column_.extent(), width_);
+    // Products of a batch that have the same left operand are like further panels.
+    for (const Dim& axis : product.batch)
+      (product.left.depends_on(axis) ? tasks_ : columns_).push_back(axis);
+    panel_ = columns_.emplace_back(Dim::variable(panels));
+    const bool panels_stay =
+        estimate(panel_bytes * oj::product(extents_of(columns_))) <= target.l2_bytes / 2;
+    const int64_t most_tiles = (panels_stay ? kShortBlock : kTallBlock) / tile_.rows;
+    tiles_ = ceil_div(row_.extent(), tile_.rows);
+    block_ = Dim::variable(ceil_div(tiles_, most_tiles));
+    most_tiles_ = std::min(most_tiles, tiles_.range().high);
+    append(tasks_, concatenated({block_}, columns_));
+
+    // Every row is one position, which dense tensors turn back into a plain stride.
+    Substitution by_row(split_position(row_, product.rows));
+    stores_ = stage.rewritten(by_row).stores;
+    sum_ = by_row(product.sum);
+    left_ =
+        substitute(by_row(product.left_load()), {{product.depth, cut_depth(target.l2_bytes / 4)}});
+    DimMap<Dim> corner{{column_, panel_ * width_}, {product.depth, 0}};
+    for (const Dim& tap : product.taps) corner.emplace(tap, 0);
+    panel_start_ = substitute(product.right_load(), corner);
+    far_accesses_ = find_accesses(target.l2_bytes / kNearShare);
+  }
+
+  Dim tasks() const { return product(extents_of(tasks_)); }
+  Dim scratch_bytes() const {
+    return padding_offset() + depth_ * byte_size(left_type_) + kAlignment;
+  }
+
+  void emit(Translator& code, const Val& begin, const Val& end, const Val& scratch) const {
+    emit::Function& f = code.function();
+    const Pointer bytes{scratch, DType::U8};
+    const Memory memory{{scratch, dtype_},
+                        {(bytes + sums_bytes()).address, DType::Undefined},
+                        {(bytes + code(padding_offset())).address, left_type_}};
+    if (!mask_of(left_).is(1)) {
+      const int lanes = f.target().lanes(left_type_);
+      const Val padding = splat(to_storage(code(padding_), left_type_), lanes);
+      f.loop(f.index(0), code(depth_), lanes,
+             [&](const Val& k) { (memory.padding + k).store(padding); });
+    }
+    f.loop(begin, end, 1, [&](const Val& task) {
+      code.bind_all(tasks_, task, [&] {
+        const Val starts_block = equal(code(flatten(columns_, extents_of(columns_))), 0);
+        f.when(equal(task, begin) | starts_block, [&] { fill_table(code, memory); });
+        f.loop(f.index(0), f.index(passes_), 1,
+               [&](const Val& pass) { multiply_block(code, memory, pass); });
+      });
+    });
+  }
+
+ private:
+  struct Memory {
+    Pointer sums;
+    Pointer table;
+    Pointer padding;
+  };
+
+  /// One tile of the current block.
+  struct Tile {
+    Val index;
+    Val first_row;
+    Val rows;
+  };
+
+  /// What one pass has one tile multiply.
+  struct Pass {
+    Dim taps;
+    Pointer table;
+    Pointer panel;
+    Pointer sums;
+    Val number;
+    Pointer upcoming;
+    Val upcoming_step;
+  };
+
+  /// Arranges for a pass over a block to use at most `budget` bytes of a panel, where sizes allow:
+  /// a long depth becomes further taps, and the taps are taken a few at a time. Returns where the
+  /// depth starts for a tap.
+  Dim cut_depth(int64_t budget) {
+    const int64_t most_steps = budget / (width_ * byte_size(right_type_));
+    const int64_t group = group_size(left_type_);
+    Dim start = 0;
+    if (!depth_.is_constant() || !product(extents_of(taps_)).is_constant()) return start;
+    if (const int64_t part = largest_divisor(depth_.value() / group, most_steps / group) * group;
+        part < depth_.value() && part >= kLeastDepth) {
+      start = taps_.emplace_back(Dim::variable(depth_.value() / part)) * part;
+      depth_ = part;
+    }
+    const int64_t taps = product(extents_of(taps_)).value();
+    passes_ = taps / largest_divisor(taps, most_steps / depth_.value());
+    return start;
+  }
+
+  /// Where the epilogue reads and writes whole rows of a tile, in tensors of more than `bytes`.
+  std::vector<Expr> find_accesses(int64_t bytes) const {
+    const std::vector<Expr> roots = Compute{{}, stores_}.expressions();
+    if (find_all(roots, Op::Reduce).size() > 1) return {};
+    std::vector<Expr> accesses = roots;
+    for (const Store& store : stores_) accesses.push_back(load_at(store.target, store.coordinates));
+    accesses = find_all(accesses, Op::Load);
+    std::erase_if(accesses, [&](const Expr& access) {
+      const Offset offset = offset_of(access);
+      const Value& tensor = access->source;
+      return offset.dynamic || !access.depends_on(row_) || offset.stride(column_) != 1 ||
+             estimate(product(tensor.shape()) * byte_size(tensor.dtype())) <= bytes;
+    });
+    return accesses;
+  }
+
+  Dim tap_count() const { return product(extents_of(taps_)); }
+  int64_t sums_bytes() const {
+    return (passes_ > 1 ? most_tiles_ : 1) * tile_.rows * width_ * byte_size(dtype_);
+  }
+  Dim padding_offset() const {
+    return sums_bytes() +
+           tap_count() * round_up(most_tiles_ * tile_.rows * int64_t{sizeof(void*)}, kAlignment);
+  }
+
+  // Blocks differ by at most a tile and tiles by at most a row, so there is no thin tail.
+  Dim first_tile(const Dim& block) const { return floor_div(block * tiles_, block_.extent()); }
+
+  void for_each_tile(Translator& code, FunctionRef<void(const Tile&)> body) const {
+    const Val first = code(first_tile(block_));
+    const Val height = code(floor_div(row_.extent(), tiles_));
+    const Val taller = code(mod(row_.extent(), tiles_));
+    code.function().loop(first, code(first_tile(block_ + 1)), 1, [&](const Val& tile) {
+      body({tile - first, tile * height + min(tile, taller),
+            height + cast(tile < taller, DType::I64)});
+    });
+  }
+
+  void for_each_row(Translator& code, const Tile& tile, FunctionRef<void(const Val&)> body) const {
+    code.function().loop(code(Dim(0)), tile.rows, 1, [&](const Val& row) {
+      code.bind(row_, tile.first_row + row, [&] { body(row); });
+    });
+  }
+
+  void fill_table(Translator& code, const Memory& memory) const {
+    for_each_tile(code, [&](const Tile& tile) {
+      const Pointer entries = memory.table + tile.index * code(tap_count() * tile_.rows);
+      for_each_row(code, tile, [&](const Val& row) {
+        code.loops(taps_, [&] {
+          const Pointer entry =
+              entries + row + code(flatten(taps_, extents_of(taps_)) * tile_.rows);
+          entry.store(
+              select(code(mask_of(left_)), code.address(left_).address, memory.padding.address));
+        });
+      });
+    });
+  }
+
+  /// The function for a tile of `rows` rows, among those that can occur.
+  Val choose_function(emit::Function& f, const Val& rows, int vectors) const {
+    std::set<int64_t> heights;
+    if (const std::optional<int64_t> count = row_.extent().constant()) {
+      heights = {*count / tiles_.value(), ceil_div(*count, tiles_.value())};
+    } else {
+      for (int height = 1; height <= tile_.rows; ++height) heights.insert(height);
+    }
+    std::optional<Val> chosen;
+    for (const int64_t height : heights) {
+      const Val address = f.address_of(
+          tile_function(f.module(), {dtype_, left_type_, right_type_, static_cast<int>(height),
+                                     vectors, tile_.vectors, tile_.rows}));
+      chosen = chosen ? select(equal(rows, height), address, *chosen) : address;
+    }
+    return chosen.value();
+  }
+
+  /// The same for the current panel. The last one leaves out the vectors that are all padding.
+  Val choose_function(Translator& code, const Val& rows) const {
+    const Val whole = choose_function(code.function(), rows, tile_.vectors);
+    const int64_t rest = column_.extent().constant().value_or(0) % width_;
+    const int vectors = static_cast<int>(ceil_div(rest * tile_.vectors, width_));
+    if (rest == 0 || vectors == tile_.vectors) return whole;
+    const Val is_last = equal(code(panel_), code(panel_.extent() - 1));
+    return select(is_last, choose_function(code.function(), rows, vectors), whole);
+  }
+
+  void multiply_block(Translator& code, const Memory& memory, const Val& pass) const {
+    emit::Function& f = code.function();
+    const Dim taps = floor_div(tap_count(), passes_);
+    const Pointer panel = code.address(panel_start_) + pass * code(taps * depth_ * width_);
+    // Between them, the tiles fetch the part of the weights that comes next.
+    const Pointer next{(panel + code(taps * depth_ * width_)).address, DType::U8};
+    const Val tiles = code(first_tile(block_ + 1) - first_tile(block_));
+    const Dim steps = floor_div(depth_, group_size(left_type_));
+    const Val step = divide_indices(
+        tiles + (width_ * byte_size(right_type_) * group_size(left_type_) - 1), tiles);
+    for_each_tile(code, [&](const Tile& tile) {
+      const Pointer sums =
+          passes_ > 1 ? memory.sums + tile.index * (tile_.rows * width_) : memory.sums;
+      const Pass share{
+          .taps = taps,
+          .table = memory.table + (tile.index * code(tap_count()) + pass * code(taps)) * tile_.rows,
+          .panel = panel,
+          .sums = sums,
+          .number = pass,
+          .upcoming = next + tile.index * step * code(taps * steps),
+          .upcoming_step = step};
+      const Val is_last_pass = equal(pass, passes_ - 1);
+      if (!far_accesses_.empty()) f.when(is_last_pass, [&] { fetch_for_epilogue(code, tile); });
+      multiply_tile(code, choose_function(code, tile.rows), share);
+      f.when(is_last_pass, [&] { finish_tile(code, tile, sums); });
+    });
+  }
+
+  /// Calls a tile's `function` on one run of terms after another. Nearly always there is just one.
+  void multiply_tile(Translator& code, const Val& function, const Pass& pass) const {
+    emit::Function& f = code.function();
+    const int64_t group = group_size(left_type_);
+    const Dim steps = floor_div(depth_, group);
+    const int64_t most_steps = std::clamp<int64_t>(steps.range().high, 1, kLongestRun);
+    const int64_t most_taps = kLongestRun / most_steps;
+    f.loop(f.index(0), code(max(pass.taps, 1)), most_taps, [&](const Val& tap) {
+      f.loop(f.index(0), code(max(steps, 1)), most_steps, [&](const Val& k) {
+        const Val steps_done = tap * code(steps) + k;
+        const TileArguments arguments{
+            .table = (pass.table + tap * tile_.rows).address,
+            .taps = min(code(pass.taps) - tap, most_taps),
+            .begin = k,
+            .end = min(k + most_steps, code(steps)),
+            .panel = (pass.panel + steps_done * (group * width_)).address,
+            .sums = pass.sums.address,
+            .sums_stride = f.index(width_),
+            .accumulates = pass.number + tap + k,
+            .upcoming = (pass.upcoming + steps_done * pass.upcoming_step).address,
+            .upcoming_step = pass.upcoming_step};
+        f.call(function, arguments.list());
+        // A vector of multiply-adds counts as one element.
+        code.spend(min(pass.taps * steps + 1, kLongestRun) * tile_.rows * tile_.vectors);
+      });
+    });
+  }
+
+  /// A tile's rows are too short and far apart for the CPU to foresee, so they are asked for here
+  /// and arrive while the tile is multiplied.
+  void fetch_for_epilogue(Translator& code, const Tile& tile) const {
+    for_each_row(code, tile, [&](const Val&) {
+      code.bind(column_, code(panel_ * width_), [&] {
+        for (const Expr& access : far_accesses_) {
+          const Pointer first = code.address(access);
+          for (int64_t i = 0; i < width_; i += kAlignment / byte_size(first.element))
+            (first + i).prefetch();
+        }
+      });
+    });
+  }
+
+  /// Merged products each have their stores, under a mask that is the same for a whole task.
+  void finish_tile(Translator& code, const Tile& tile, const Pointer& sums) const {
+    const auto is_for_task = [&](const Store& store) {
+      return !store.mask.is(1) && !store.mask.depends_on(row_) && !store.mask.depends_on(column_);
+    };
+    if (!std::ranges::all_of(stores_, is_for_task)) return store_tile(code, tile, sums, stores_);
+    for (auto first = stores_.begin(); first != stores_.end();) {
+      const Expr& mask = first->mask;
+      std::vector<Store> own;
+      for (; first != stores_.end() && first->mask.same_as(mask); ++first) own.push_back(*first);
+      code.guarded(code(mask), [&] {
+        code.provide(mask, code(Expr(true)));
+        store_tile(code, tile, sums, own);
+      });
+    }
+  }
+
+  /// Applies the epilogue to a tile's sums while they are in the first-level cache, and stores it.
+  void store_tile(Translator& code, const Tile& tile, const Pointer& sums,
+                  const std::vector<Store>& stores) const {
+    const Val first = code(panel_ * width_);
+    const Val end = code(column_.extent());
+    const auto finish = [&](const std::optional<Val>& limit) {
+      for_each_row(code, tile, [&](const Val& row) {
+        code.bind_lanes(column_, first, static_cast<int>(width_), limit, [&] {
+          code.provide(sum_, (sums + row * width_).load(static_cast<int>(width_)));
+          code.store(stores);
+        });
+      });
+    };
+    if (exact_div(column_.extent(), width_)) return finish(std::nullopt);
+    if (column_.extent().range().high < width_) return finish(end);
+    code.function().branch(
+        first + width_ <= end, [&] { finish(std::nullopt); }, [&] { finish(end); });
+  }
+
+  DType dtype_;
+  DType left_type_;  // As stored.
+  DType right_type_;
+  int64_t width_;  // Of a panel.
+  RegisterTile tile_;
+  Dim column_;
+  Dim row_;
+  std::vector<Dim> taps_;
+  Dim depth_;  // Of one tap.
+  Expr left_;  // Its first element for a row and a tap.
+  Expr padding_;
+  Expr panel_start_;
+  Expr sum_;
+  std::vector<Store> stores_;
+  std::vector<Expr> far_accesses_;
+  Dim tiles_;
+  int64_t most_tiles_ = 1;  // In a block.
+  int64_t passes_ = 1;
+  Dim block_;
+  Dim panel_;
+  std::vector<Dim> columns_;  // The tasks within a block.
+  std::vector<Dim> tasks_;
+};
+
+}  // namespace
+
+Schedule schedule_product(const Compute& stage, const Target& target) {
+  const std::optional<Product> product = find_product(stage);
+  if (!product || !product->left_is_direct()) internal_error("a matrix product was not packed");
+  const ProductGenerator generator(stage, *product, target);
+  return {generator.tasks(), generator.scratch_bytes(),
+          std::bind_front(&ProductGenerator::emit, generator)};
+}
+
+}  // namespace oj
