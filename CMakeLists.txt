@@ -43,7 +43,7 @@ function(onnxjit_list_families target folder header)
 endfunction()
 
 onnxjit_layer(runtime FOLDERS core/base core/os core/runtime
-              PRIVATE onnxjit_re2 onnxjit_cereal onnxjit_rapidjson)
+              PRIVATE onnxjit_re2 onnxjit_cereal onnxjit_rapidjson onnxjit_xxhash)
 onnxjit_list_families(onnxjit_runtime core/runtime/routines routine_families.inc)
 
 include(cmake/compat.cmake)
@@ -51,7 +51,7 @@ include(cmake/compat.cmake)
 onnxjit_layer(core FOLDERS core/config core/target core/ir core/interpreter core/onnx core/passes
                            core/lower core/schedule core/compile core/cache core/source core/session
               USES onnxjit_compat
-              PRIVATE onnxjit_onnx onnxjit_json onnxjit_pcre2 onnxjit_cereal onnxjit_xxhash)
+              PRIVATE onnxjit_onnx onnxjit_json onnxjit_pcre2 onnxjit_cereal)
 file(GLOB export_sources CONFIGURE_DEPENDS core/export/*.cpp)
 target_sources(onnxjit_core PRIVATE ${export_sources})
 onnxjit_list_families(onnxjit_core core/onnx/ops operator_families.inc)

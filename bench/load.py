@@ -2,15 +2,16 @@
 
 import argparse
 from dataclasses import asdict
+from typing import Any
 
 from bench import report
 from bench.arguments import count, parser_for
-from bench.engines import ENGINES
+from bench.engines import ENGINES, ORT, OURS
 from bench.startup import SHARING_PROCESSES, Startup, measure
 from bench.worker import EngineError
 from bench.zoo.cases import with_models
 
-DEFAULT_CASES = ["resnet50", "bert_base", "vit_b32"]
+DEFAULT_CASES = ["resnet50", "bert_base", "vit_b32", "decoder_step"]
 HEADINGS = (
     "engine".rjust(max(map(len, ENGINES))),
     "cold ms",
@@ -52,13 +53,22 @@ def figures(startup: Startup) -> list[str]:
     ]
 
 
+def print_shares(results: list[dict[str, Any]]) -> None:
+    cold = {(each["case"], each["engine"]): each.get("cold_load") for each in results}
+    print()
+    table = report.Table("case", f"cold load over {ORT}'s")
+    for case in dict.fromkeys(case for case, _ in cold):
+        ours, theirs = cold[case, OURS], cold[case, ORT]
+        table.row(case, [report.ratio(ours / theirs) if ours and theirs else report.MISSING])
+
+
 def main() -> None:
     arguments = parse_arguments()
     cases = with_models(arguments.cases)
 
     print(report.machine(), end="\n\n")
     table = report.Table("case", *HEADINGS)
-    results = []
+    results: list[dict[str, Any]] = []
     for case in cases:
         for engine in ENGINES:
             result = {"case": case.name, "engine": engine, "threads": arguments.threads}
@@ -71,6 +81,7 @@ def main() -> None:
             else:
                 table.row(case.name, [engine, *figures(startup)])
                 results.append(result | asdict(startup))
+    print_shares(results)
     if arguments.json:
         report.write_json(arguments.json, results)
 

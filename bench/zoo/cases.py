@@ -12,6 +12,7 @@ from numpy.random import Generator, default_rng
 from bench.zoo.inputs import (
     GPT2,
     LLAMA,
+    LLAMA_1B,
     TREE_FEATURES,
     Feed,
     bert_tokens,
@@ -71,6 +72,7 @@ _SENTENCES_8X64 = partial(sentences, batch=8, length=64)
 _GPT2_DECODE = partial(decoder_step, shape=GPT2, length=1, past=256)
 _LLAMA_PROMPT = partial(decoder_step, shape=LLAMA, length=64, past=0)
 _LLAMA_DECODE = partial(decoder_step, shape=LLAMA, length=1, past=256)
+_DECODER_STEP = partial(decoder_step, shape=LLAMA_1B, length=1, past=128)
 
 GROUPS: dict[str, list[Case]] = {
     "vision": [
@@ -129,6 +131,9 @@ GROUPS: dict[str, list[Case]] = {
         Case("llama_int4_decode", "llama_int4", _LLAMA_DECODE, QUANTISED),
         Case("llama_int4_level4_prompt", "llama_int4_level4", _LLAMA_PROMPT, QUANTISED),
         Case("llama_int4_level4_decode", "llama_int4_level4", _LLAMA_DECODE, QUANTISED),
+    ],
+    "decoder": [
+        Case("decoder_step", "decoder", _DECODER_STEP, QUANTISED),
     ],
     "opt_in": [
         Case("gpt2_decode_tied", "gpt2", _GPT2_DECODE, F32, Mode.TIED),

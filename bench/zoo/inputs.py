@@ -23,6 +23,7 @@ class DecoderShape:
     layers: int
     key_heads: int
     head_size: int
+    takes_positions: bool = True
 
     def cache_names(self, prefix: str) -> list[str]:
         return [f"{prefix}.{i}.{part}" for i in range(self.layers) for part in ("key", "value")]
@@ -30,6 +31,9 @@ class DecoderShape:
 
 GPT2 = DecoderShape(vocabulary=50257, layers=12, key_heads=12, head_size=64)
 LLAMA = DecoderShape(vocabulary=16384, layers=8, key_heads=3, head_size=64)
+LLAMA_1B = DecoderShape(
+    vocabulary=128256, layers=16, key_heads=8, head_size=64, takes_positions=False
+)
 
 
 def normal(rng: Generator, name: str, shape: tuple[int, ...]) -> Feed:
@@ -71,8 +75,9 @@ def decoder_step(
     feed: Feed = {
         "input_ids": rng.integers(shape.vocabulary, size=(batch, length)),
         "attention_mask": np.ones((batch, past + length), np.int64),
-        "position_ids": np.tile(np.arange(past, past + length), (batch, 1)),
     }
+    if shape.takes_positions:
+        feed["position_ids"] = np.tile(np.arange(past, past + length), (batch, 1))
     for name in shape.cache_names("past_key_values"):
         feed |= normal(rng, name, (batch, shape.key_heads, past, shape.head_size))
     return feed

@@ -17,13 +17,15 @@ def model_file(name: str) -> Path:
         with tempfile.TemporaryDirectory(dir=MODELS) as scratch:
             draft = Path(scratch) / path.name
             _make(name, draft)
+            for data in Path(scratch).glob("*.data"):
+                data.replace(MODELS / data.name)
             draft.replace(path)
     return path
 
 
 def _make(name: str, path: Path) -> None:
     # The converters take seconds to import, which a run on existing files should not pay.
-    from bench.zoo import minilm, quantise, trees
+    from bench.zoo import decoder, minilm, quantise, trees
 
     match name:
         case "minilm":
@@ -38,6 +40,8 @@ def _make(name: str, path: Path) -> None:
             quantise.weights_int4(model_file("llama"), path)
         case "llama_int4_level4":
             quantise.weights_int4(model_file("llama"), path, accuracy_level=4)
+        case "decoder":
+            decoder.write(path)
         case "lightgbm":
             trees.lightgbm(path)
         case "random_forest":

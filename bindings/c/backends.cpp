@@ -1,8 +1,8 @@
-#include "bindings/c/backends.h"
-
 #include "bindings/c/boundary.h"
 #include "bindings/c/handles.h"
-#include "core/compile/devices.h"
+#include "core/base/text.h"
+#include "core/compile/backend_registry.h"
+#include "core/config/backend_names.h"
 #include "core/config/settings.h"
 #include "core/os/fork.h"
 #include "core/runtime/random_stream.h"
@@ -13,13 +13,28 @@
 using namespace oj;
 using namespace oj::c;
 
-void oj::c::register_backends() {
-  const ForkDelay delay;
+namespace {
+
+// This only takes note of some functions. LLVM and the drivers are set up when they are first used.
+[[maybe_unused]] const bool kRegistered = [] {
   register_cpu_backend();
   register_opencl_backend();
+  return true;
+}();
+
+/// A back end's name in capitals, as a text that lasts for good.
+const char* lasting_name(const std::string& name) {
+  static const auto* const names = new std::vector(map_to_vector(backend_names(), upper_case));
+  return std::ranges::find(*names, upper_case(name))->c_str();
 }
 
-namespace {
+std::vector<const char*> list_backends() {
+  std::vector<const char*> names;
+  for (const std::string& name : backend_names()) {
+    if (name != "auto" && is_supported_backend(name)) names.push_back(lasting_name(name));
+  }
+  return concatenated(names, {nullptr});
+}
 
 /// Pointers into `texts`, and then NULL.
 std::vector<const char*> c_strings(const std::vector<std::string>& texts) {
@@ -31,7 +46,7 @@ std::vector<const char*> c_strings(const std::vector<std::string>& texts) {
 class Machine {
  public:
   static const Machine& get() {
-    register_backends();
+    const ForkDelay delay;
     static const auto* const instance = new Machine;
     return *instance;
   }
@@ -54,8 +69,7 @@ class Machine {
     system_ = {1, usable_cores(), usable_cores(), device_pointers_.data(), devices_.size()};
   }
 
-  std::vector<std::string> backends_ = list_backends();
-  std::vector<const char*> backend_pointers_ = c_strings(backends_);
+  std::vector<const char*> backend_pointers_ = list_backends();
   std::vector<std::vector<const char*>> features_;
   std::vector<oj_device> devices_;
   std::vector<const oj_device*> device_pointers_;
@@ -71,7 +85,7 @@ oj_status* oj_list_backends(const char* const** names) {
 bool oj_is_supported_backend(const char* name) {
   bool is_supported = false;
   oj_status_free(guarded([&] {
-    register_backends();
+    const ForkDelay delay;
     is_supported = is_supported_backend(required(name, "name"));
   }));
   return is_supported;
@@ -79,12 +93,19 @@ bool oj_is_supported_backend(const char* name) {
 
 oj_status* oj_set_backend(const char* name) {
   return guarded([&] {
-    register_backends();
-    set_default_backend(required(name, "name"));
+    const ForkDelay delay;
+    const std::string canonical = canonical_backend_name(required(name, "name"));
+    if (is_accelerator_name(canonical)) find_accelerator(canonical, "");
+    set_default_backend(canonical);
   });
 }
 
-oj_status* oj_get_backend(const char** name) { return create(name, default_backend); }
+oj_status* oj_get_backend(const char** name) {
+  return create(name, [] {
+    const ForkDelay delay;
+    return lasting_name(default_backend());
+  });
+}
 
 void oj_enable() { set_compilation_enabled(true); }
 void oj_disable() { set_compilation_enabled(false); }
@@ -113,9 +134,9 @@ oj_status* oj_session_placement(const oj_session* session, oj_placement_visitor 
                                 void* context) {
   return guarded([&] {
     required(visit, "visit");
-    for (const PlacedOperator& node : required(session, "session")->session.placement()) {
-      const oj_placed_node shown{node.type.c_str(), node.name.c_str(), to_string(node.place),
-                                 node.reason.c_str()};
+    for (const PlacedNode& placed : required(session, "session")->session.placement()) {
+      const oj_placed_node shown{placed.node.type.c_str(), placed.node.name.c_str(),
+                                 placed.backend.c_str(), placed.reason.c_str()};
       visit(context, &shown);
     }
   });

@@ -32,7 +32,8 @@ PortList::PortList(const std::vector<Port>& ports) {
                   .key_dtype = static_cast<oj_dtype>(port.key_dtype),
                   .rank = port.shape ? std::ssize(entry.shape) : -1,
                   .shape = entry.shape.data(),
-                  .dim_names = entry.dim_names.data()};
+                  .dim_names = entry.dim_names.data(),
+                  .extends = port.extends.c_str()};
     positions_.emplace(entry.port.name, pointers_.size());
     pointers_.push_back(&entry.port);
   }

@@ -90,6 +90,13 @@ class OutputChoice {
 
   size_t operator[](size_t index) const { return positions_.empty() ? index : positions_[index]; }
 
+  /// As RunOptions takes them.
+  std::vector<bool> wanted(size_t all) const {
+    std::vector<bool> flags(positions_.empty() || positions_.size() == all ? 0 : all);
+    for (size_t i = 0; !flags.empty() && i < positions_.size(); ++i) flags[positions_[i]] = true;
+    return flags;
+  }
+
  private:
   std::vector<size_t> positions_;
 };
@@ -120,11 +127,19 @@ bool overlap(const Tensor& tensor, const Datum& datum) {
                              [&](const Datum& item) { return overlap(tensor, item); });
 }
 
-void check_disjoint(const PortList& ports, std::span<const Tensor> destinations,
+void check_disjoint(const Description& model, std::span<const Tensor> destinations,
                     std::span<const Datum> inputs) {
+  const PortList& ports = model.outputs;
   for (size_t i = 0; i < destinations.size(); ++i) {
-    const auto clashes = [&](const auto& other) { return overlap(destinations[i], other); };
-    if (std::ranges::any_of(inputs, clashes) ||
+    const Tensor& destination = destinations[i];
+    const std::optional<size_t> past = model.inputs.find(ports.data()[i]->extends);
+    const auto clashes = [&](const Tensor& other) { return overlap(destination, other); };
+    const auto clashes_with_input = [&](const Datum& input) {
+      const bool is_shared =
+          past && &input == &inputs[*past] && input.tensor.data() == destination.data();
+      return !is_shared && overlap(destination, input);
+    };
+    if (std::ranges::any_of(inputs, clashes_with_input) ||
         std::ranges::any_of(destinations.first(i), clashes)) {
       invalid_input("the destination of output '{}' overlaps an input or another destination",
                     ports.data()[i]->name);
@@ -141,7 +156,9 @@ void report(const StepRecord& record, const oj_run_options& options) {
                      .start_seconds = record.start_seconds,
                      .seconds = record.seconds,
                      .flops = record.flops,
-                     .bytes = record.bytes};
+                     .bytes = record.bytes,
+                     .plan = record.plan.c_str(),
+                     .tasks = record.tasks};
   options.on_step(options.context, &step);
 }
 
@@ -159,12 +176,12 @@ void run(const oj_session& session, Inputs inputs, std::span<oj_value*> outputs,
 
   const StopRequest stop{options.cancel_token, options.timeout_seconds, options.interrupted,
                          options.context};
-  RunOptions run_options{.stop = stop.conditions()};
+  RunOptions run_options{.stop = stop.conditions(), .wanted = choice.wanted(model.outputs.size())};
   std::vector<Tensor> destinations;
   if (options.destinations) {
     destinations =
         destinations_by_position(model.outputs, choice, {options.destinations, outputs.size()});
-    check_disjoint(model.outputs, destinations, data);
+    check_disjoint(model, destinations, data);
     run_options.destinations = destinations;
   }
   std::vector<StepRecord> profile;

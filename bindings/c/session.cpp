@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "bindings/c/backends.h"
 #include "bindings/c/boundary.h"
 #include "bindings/c/handles.h"
 #include "core/base/util.h"
+#include "core/export/abi/signature_json.h"
 #include "core/os/log.h"
 #include "core/runtime/thread_pool.h"
-#include "jit/engine/export.h"
+#include "jit/engine/object_writer.h"
 
 using namespace oj;
 using namespace oj::c;
@@ -23,13 +23,12 @@ ModelLocation in_memory(const void* bytes, size_t size) {
   return {.bytes = {text.data(), text.size()}};
 }
 
-/// Calls `work` with the options of a load, once their back end is ready to be found.
+/// Calls `work` with the options of a load, under their conditions for stopping it.
 template <class Work>
 auto loading(const oj_options* options, const Work& work) {
   const StopConditions stop = options ? options->stop.conditions() : StopConditions();
   Cancellation cancellation("the load", stop);
   cancellation.check();
-  register_backends();
   return work(options ? options->options : Options::defaults());
 }
 
@@ -107,7 +106,15 @@ const oj_metadata* oj_session_metadata(const oj_session* session) {
 }
 
 const char* oj_session_backend(const oj_session* session) {
-  return session ? to_string(session->session.backend()) : nullptr;
+  return session ? session->session.backend() : nullptr;
+}
+
+oj_status* oj_session_signature_json(const oj_session* session, bool of_outputs, oj_value** text) {
+  return create(text, [&] {
+    const Signature& signature = required(session, "session")->session.signature();
+    return new_value(Tensor::scalar(of_outputs ? output_signature_json(signature)
+                                               : input_signature_json(signature)));
+  });
 }
 
 const char* oj_session_digest(const oj_session* session) {
@@ -151,7 +158,8 @@ oj_status* oj_export(const char* path, const oj_options* options,
                      const oj_export_settings* settings) {
   return guarded([&] {
     loading(options, [&](const Options& chosen) {
-      export_model(in_file(path), chosen, settings_of(*required(settings, "settings")));
+      export_model(in_file(path), chosen, settings_of(*required(settings, "settings")),
+                   llvm_object_writer());
     });
   });
 }

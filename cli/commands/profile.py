@@ -18,6 +18,7 @@ EXAMPLES = (
 )
 
 _NODES_WIDTH = 70
+_TRACED = ("nodes", "result", "flops", "bytes", "plan", "tasks")
 _Run = Sequence[onnxjit.Step]
 
 
@@ -33,6 +34,8 @@ class _Row(NamedTuple):
     bytes: int
     share_of_limit: float
     limit: str
+    plan: str
+    tasks: int
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -89,13 +92,14 @@ def _row(calls: _Run, roofline: Roofline) -> _Row:
     last, seconds = calls[-1], _seconds(calls)
     flops, traffic = sum(call.flops for call in calls), sum(call.bytes for call in calls)
     share, limit = roofline.share(flops, traffic, seconds)
-    return _Row(
-        last.name, last.nodes, last.result, len(calls), seconds, flops, traffic, share, limit
-    )
+    measured = len(calls), seconds, flops, traffic, share, limit
+    return _Row(last.name, last.nodes, last.result, *measured, last.plan, last.tasks)
 
 
 def _table(rows: list[_Row], total_seconds: float) -> str:
-    lines = [("time", "of run", "calls", "reaches", "", "step", "result", "ONNX nodes")]
+    lines = [
+        ("time", "of run", "calls", "reaches", "", "step", "result", "tasks", "plan", "ONNX nodes")
+    ]
     lines += [
         (
             report.duration(row.seconds),
@@ -105,11 +109,13 @@ def _table(rows: list[_Row], total_seconds: float) -> str:
             f"of {row.limit}" if row.share_of_limit else "",
             row.name,
             row.result,
+            str(row.tasks or ""),
+            row.plan,
             report.shortened(", ".join(row.nodes), _NODES_WIDTH),
         )
         for row in rows
     ]
-    return report.table(lines, ">>>><<<<")
+    return report.table(lines, ">>>><<<><<")
 
 
 def _summary(run: _Run, roofline: Roofline, threads: int) -> str:
@@ -133,7 +139,7 @@ def _chrome_trace(run: _Run) -> dict[str, object]:
             "dur": step.seconds * 1e6,
             "pid": 0,
             "tid": 0,
-            "args": {key: getattr(step, key) for key in ("nodes", "result", "flops", "bytes")},
+            "args": {key: getattr(step, key) for key in _TRACED},
         }
         for step in run
     ]

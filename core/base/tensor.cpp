@@ -79,6 +79,27 @@ Tensor Tensor::borrow(DType dtype, Extents shape, const void* data) {
   return {dtype, std::move(shape), {std::shared_ptr<void>(), first}};
 }
 
+Tensor Tensor::on_device(DType dtype, Extents shape, std::shared_ptr<const DeviceBuffer> buffer) {
+  Tensor tensor(dtype, std::move(shape), nullptr);
+  tensor.device_buffer_ = std::move(buffer);
+  return tensor;
+}
+
+Tensor Tensor::with_length(size_t axis, int64_t length) const {
+  Tensor result = *this;
+  result.growing_axis_ = static_cast<uint8_t>(axis);
+  result.capacity_ = capacity(axis);
+  result.shape_[axis] = length;
+  result.size_ = element_count(result.shape_);
+  return result;
+}
+
+Tensor Tensor::at_capacity() const {
+  Tensor result = can_grow() ? with_length(growing_axis_, capacity_) : *this;
+  result.capacity_ = -1;
+  return result;
+}
+
 Tensor Tensor::of(Extents shape, const std::vector<std::string>& elements) {
   Tensor tensor = uninitialized(DType::String, std::move(shape));
   tensor.expect_size(elements.size());
@@ -115,6 +136,7 @@ Tensor Tensor::clone() const {
 Tensor Tensor::reshaped(Extents shape) const {
   Tensor result(dtype_, std::move(shape), data_);
   result.expect_size(static_cast<size_t>(size_));
+  result.device_buffer_ = device_buffer_;
   result.strings_ = strings_;
   return result;
 }

@@ -18,7 +18,13 @@ using Extents = std::vector<int64_t>;
 /// The product of `extents`, saturated. Throws if one of them is negative.
 int64_t element_count(std::span<const int64_t> extents);
 
-/// A dense row-major array. Copies share the elements.
+class DeviceBuffer;
+
+/// A row-major array. Copies share the elements.
+///
+/// Nearly all tensors are *plain*: dense, and in the host's memory. The executor and states also
+/// hold tensors that are on a device, or that have room to grow along one axis. The methods that
+/// read elements are for plain tensors alone; core/runtime/transfers.h makes one of any other.
 class Tensor {
  public:
   Tensor() = default;
@@ -31,6 +37,9 @@ class Tensor {
 
   /// A tensor over memory that the caller keeps alive.
   static Tensor borrow(DType dtype, Extents shape, const void* data);
+
+  /// A tensor that starts where `buffer` does.
+  static Tensor on_device(DType dtype, Extents shape, std::shared_ptr<const DeviceBuffer> buffer);
 
   template <class T>
   static Tensor of(Extents shape, const std::vector<T>& elements) {
@@ -69,6 +78,25 @@ class Tensor {
   }
   const std::shared_ptr<std::byte>& storage() const { return data_; }
 
+  /// Null if the elements are in the host's memory.
+  const DeviceBuffer* device_buffer() const { return device_buffer_.get(); }
+
+  /// This tensor's first `length` rows along `axis`, as a tensor that can grow into the rest.
+  Tensor with_length(size_t axis, int64_t length) const;
+
+  bool can_grow() const { return capacity_ >= 0; }
+  size_t growing_axis() const { return growing_axis_; }
+
+  /// How many rows along `axis` the memory has room for. The strides follow from this.
+  int64_t capacity(size_t axis) const {
+    return can_grow() && axis == growing_axis_ ? capacity_ : shape_[axis];
+  }
+
+  /// The dense tensor over all the memory of one that can grow.
+  Tensor at_capacity() const;
+
+  bool is_plain() const { return !device_buffer_ && !can_grow(); }
+
   /// One element in its arithmetic type, converted. The memory need not be aligned.
   int64_t integer_at(int64_t index) const;
   double real_at(int64_t index) const;
@@ -77,7 +105,7 @@ class Tensor {
   std::vector<int64_t> integers() const;
   std::vector<double> reals() const;
 
-  bool is_borrowed() const { return data_.use_count() == 0; }
+  bool is_borrowed() const { return data_.use_count() == 0 && !device_buffer_; }
 
   /// The same elements in fresh, aligned memory.
   Tensor clone() const;
@@ -101,9 +129,12 @@ class Tensor {
   void expect_size(size_t count) const;
 
   DType dtype_ = DType::Undefined;
+  uint8_t growing_axis_ = 0;
   Extents shape_;
   int64_t size_ = 0;
+  int64_t capacity_ = -1;
   std::shared_ptr<std::byte> data_;
+  std::shared_ptr<const DeviceBuffer> device_buffer_;
   std::shared_ptr<const StringTable> strings_;
 };
 

@@ -6,6 +6,7 @@
 #include "core/base/cancellation.h"
 #include "core/base/error.h"
 #include "core/cache/layout.h"
+#include "core/cache/serialization.h"
 #include "core/os/build_id.h"
 #include "core/os/log.h"
 
@@ -60,10 +61,39 @@ std::optional<Entry> Cache::open_entry(const fs::path& path) const {
   });
 }
 
+std::optional<Cache::WeightFile> Cache::read_weights(
+    const fs::path& path, FunctionRef<bool(const EntryLabel&, const EntryContents&)> wanted) const {
+  const std::optional<Entry> file = open_entry(path);
+  if (!file) return std::nullopt;
+  return unless_faulty(path, [&]() -> std::optional<WeightFile> {
+    const EntryContents contents = file->contents();
+    if (!wanted(file->label(), contents)) return std::nullopt;
+    WeightFile found{file->label().key, file->weights(contents, &index_)};
+    folder_.mark_used(path);
+    return found;
+  });
+}
+
+WeightsByKey Cache::find_weights(const CacheKey& key) const {
+  const auto is_this = [&](const EntryLabel& label, const EntryContents&) {
+    return label.key == key;
+  };
+  for (const fs::path& path : folder_.places(key.name(), kWeightsFile)) {
+    if (std::optional<WeightFile> file = read_weights(path, is_this))
+      return std::move(file->weights);
+  }
+  run_failure("its weights, {}, are evicted or damaged", key.name());
+}
+
 std::optional<Artifact> Cache::load(const Entry& entry, const fs::path& path) const {
   return unless_faulty(path, [&] {
-    std::optional artifact = entry.artifact(index_);
+    // Eviction then takes an entry before the weights that it needs.
     folder_.mark_used(path);
+    const EntryContents contents = entry.contents();
+    WeightsByKey weights = entry.weights(contents, &index_);
+    for (const CacheKey& file : contents.weight_files) weights.merge(find_weights(file));
+    std::optional artifact = deserialize_code(contents.artifact);
+    for (PackedWeight& weight : artifact->weights) weight.bytes = weights.at(weight.key);
     log(LogLevel::Debug, "cache: hit {}, compiled for {}", path.string(), entry.label().cpu);
     return artifact;
   });
@@ -103,7 +133,8 @@ std::string Cache::explain_miss(const CacheKey& key) const {
   const auto has = [&](const std::string& prefix) {
     return !folder_.search(prefix, kEntryFile).empty();
   };
-  if (has(key.name())) return "its entry is damaged, foreign or unreadable";
+  if (has(key.name()))
+    return "its entry is damaged, foreign or unreadable, or has lost its weights";
   if (has(key.options_prefix())) return "its entries are for other CPUs";
   if (has(key.build_prefix())) return "its entries are for other options or shapes";
   if (has(key.model_prefix())) return "its entries are from other builds of onnxjit";
@@ -118,14 +149,11 @@ std::unique_ptr<BuildLock> Cache::lock(const std::string& name) const try {
   return nullptr;
 }
 
-void Cache::store(const EntryLabel& label, Artifact& artifact) const try {
-  write_entry(folder_, label, artifact);
+void Cache::report_stored(const EntryLabel& label) const {
   log(LogLevel::Debug, "cache: stored {}", label.key.name());
   if (is_baking_ && !folder_.readers().is_everyone())
     log(LogLevel::Warning, "not all users may read '{}', so not all may read its entry",
         label.model);
-} catch (const std::exception& error) {
-  report_unwritable(error);
 }
 
 std::optional<fs::path> Cache::find_source(const std::string& name, int64_t size) const {

@@ -40,7 +40,19 @@ class Cache {
   /// Waits for any process that is making the file `name`, and makes later ones wait. May be null.
   std::unique_ptr<BuildLock> lock(const std::string& name) const;
 
-  void store(const EntryLabel& label, Artifact& artifact) const;
+  struct WeightFile {
+    CacheKey key;
+    WeightsByKey weights;
+  };
+
+  /// Absent if the file is missing or faulty, or is not `wanted`.
+  std::optional<WeightFile> read_weights(
+      const std::filesystem::path& path,
+      FunctionRef<bool(const EntryLabel&, const EntryContents&)> wanted) const;
+
+  // How an EntryWriter's work has ended.
+  void report_stored(const EntryLabel& label) const;
+  void report_unwritable(const std::exception& error) const;
 
   /// The path of the cache's copy of a model's file, which is made if need be; empty if it cannot
   /// be. Only the kernel reads `content`, so it may be a mapping. The copy is unchecked: call
@@ -52,7 +64,7 @@ class Cache {
   std::optional<Entry> open_entry(const std::filesystem::path& path) const;
   std::optional<Artifact> load(const Entry& entry, const std::filesystem::path& path) const;
   std::optional<std::filesystem::path> find_source(const std::string& name, int64_t size) const;
-  void report_unwritable(const std::exception& error) const;
+  WeightsByKey find_weights(const CacheKey& key) const;
 
   HashFunction hash_;
   bool is_baking_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -9,12 +10,12 @@
 #include "core/cache/key.h"
 #include "core/runtime/artifact.h"
 
-// An entry is the weights, the code, the label and a trailer with the size and checksum of each.
-// The weights come first so that they are aligned to any size of page.
+// Entries and weight files have one format: weights, contents, a label, and a trailer with the size
+// and checksum of each. The weights come first so that they are aligned to any size of page.
 
 namespace oj {
 
-/// What can be learnt of an entry without loading it, whichever build wrote it.
+/// What can be learnt of a file without loading it, whichever build wrote it.
 struct EntryLabel {
   CacheKey key;
   std::string model;  ///< For people: the name of its file or graph.
@@ -23,36 +24,59 @@ struct EntryLabel {
   bool is_baseline = false;           ///< Compiled for a named CPU, to serve all that can run it.
 };
 
-/// Publishes an entry. Large weights are then exchanged for the file's, which sessions share.
-void write_entry(const CacheFolder& folder, const EntryLabel& label, Artifact& artifact);
+/// What only the build that wrote a file can read.
+struct EntryContents {
+  // The weights in the file, which lie one after another.
+  std::vector<Digest> weight_keys;
+  std::vector<int64_t> weight_sizes;
 
-/// An entry that is open for reading. Whatever is wrong with it is thrown, as the reason.
+  // Of an entry.
+  std::vector<CacheKey> weight_files;  ///< Those that hold the rest of its weights.
+  std::string artifact;                ///< Serialised, with the keys of its weights.
+};
+
+using WeightsByKey = std::map<Digest, Bytes>;
+
+/// A file that is open for reading. Whatever is wrong with it is thrown, as the reason.
 class Entry {
  public:
-  explicit Entry(std::unique_ptr<File> file);
-
-  const EntryLabel& label() const { return label_; }
-
-  /// Only the build that wrote the entry may ask for this.
-  Artifact artifact(const Index& index) const;
-
   struct Section {
     int64_t size;
     Digest checksum;
+
+    static Section of(std::string_view bytes) {
+      return {std::ssize(bytes), hash_in_chunks(bytes, oj::checksum)};
+    }
   };
 
   struct Trailer {
-    Section weights, code, label;
+    Section weights, contents, label;
     std::array<char, 16> format;
   };
 
+  /// All of a file that follows its weights.
+  static std::string tail(const Section& weights, const EntryContents& contents,
+                          const EntryLabel& label);
+
+  explicit Entry(std::unique_ptr<File> file);
+
+  const EntryLabel& label() const { return label_; }
+  EntryContents contents() const;
+
+  /// Its weights, mapped if they are large. `index` is null for a file that this process has just
+  /// written, which needs no check.
+  WeightsByKey weights(const EntryContents& contents, const Index* index) const;
+
  private:
   Bytes read(const Section& section, int64_t offset, const char* what) const;
-  Bytes weights(const Index& index) const;
+  Bytes weight_block(const Index* index) const;
 
   std::unique_ptr<File> file_;
   Trailer trailer_{};
   EntryLabel label_;
 };
+
+/// Whether sessions map weights of this size from `file`, and so share them.
+bool maps_weights(const File& file, int64_t size);
 
 }  // namespace oj

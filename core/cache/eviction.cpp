@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "core/base/util.h"
-#include "core/cache/digest.h"
+#include "core/cache/chunked_hash.h"
 #include "core/cache/layout.h"
 #include "core/os/log.h"
 #include "core/os/writable_file.h"

@@ -44,6 +44,26 @@ bool is_own_folder(const fs::path& path, FileStatus::Links links) {
 
 }  // namespace
 
+Draft::Draft(fs::path path, const Readers& readers)
+    : path_(std::move(path)),
+      draft_path_(path_.parent_path() /
+                  format("{}-{:x}{}", path_.stem().string(), std::random_device()(), kDraftFile)),
+      file_(draft_path_, WritableFile::Open::New),
+      readers_(readers) {
+  file_.try_lock();  // Eviction removes the drafts that nobody holds.
+}
+
+Draft::~Draft() { remove_file(draft_path_); }
+
+std::unique_ptr<File> Draft::publish() const {
+  // NFS and thin volumes report a full disk only now. A note is checked whenever it is read.
+  if (path_.extension() != kNoteFile) file_.sync();
+  auto file = std::make_unique<File>(draft_path_);
+  readers_.grant(file_.descriptor());
+  fs::rename(draft_path_, path_);
+  return file;
+}
+
 CacheFolder::CacheFolder(const CacheSettings& settings)
     : settings_(settings),
       base_(settings.folder.empty() ? default_folder() : fs::absolute(settings.folder)) {
@@ -110,35 +130,26 @@ fs::path CacheFolder::prepare(const std::string& name, std::string_view extensio
   return path;
 }
 
+std::unique_ptr<Draft> CacheFolder::start(const std::string& name, std::string_view extension,
+                                          int64_t size) const {
+  if (!can_hold(size))
+    run_failure("{} bytes are too many for a cache-size of {}", size, settings_.capacity);
+  fs::path path = prepare(name, extension);
+  make_room(own_, settings_.capacity, size);
+  return std::make_unique<Draft>(std::move(path), readers_);
+}
+
 std::unique_ptr<File> CacheFolder::publish(const std::string& name, std::string_view extension,
                                            std::initializer_list<std::string_view> parts) const {
   int64_t size = 0;
   for (const std::string_view part : parts) size += std::ssize(part);
-  if (!can_hold(size))
-    run_failure("{} bytes are too many for a cache-size of {}", size, settings_.capacity);
-  const fs::path path = prepare(name, extension);
-  make_room(own_, settings_.capacity, size);
-
-  const fs::path draft_path =
-      cache_file(own_, format("{}-{:x}", name, std::random_device()()), kDraftFile);
-  const WritableFile draft(draft_path, WritableFile::Open::New);
-  try {
-    draft.try_lock();
-    int64_t offset = 0;
-    for (const std::string_view part : parts) {
-      draft.write(part, offset);
-      offset += std::ssize(part);
-    }
-    // NFS and thin volumes report a full disk only now. A note is checked whenever it is read.
-    if (extension != kNoteFile) draft.sync();
-    auto file = std::make_unique<File>(draft_path);
-    readers_.grant(draft.descriptor());
-    fs::rename(draft_path, path);
-    return file;
-  } catch (...) {
-    remove_file(draft_path);
-    throw;
+  const std::unique_ptr<Draft> draft = start(name, extension, size);
+  int64_t offset = 0;
+  for (const std::string_view part : parts) {
+    draft->write(part, offset);
+    offset += std::ssize(part);
   }
+  return draft->publish();
 }
 
 void CacheFolder::mark_used(const fs::path& path) const try {

@@ -9,6 +9,7 @@
 
 #include "core/os/file.h"
 #include "core/os/readers.h"
+#include "core/os/writable_file.h"
 
 namespace oj {
 
@@ -16,6 +17,27 @@ struct CacheSettings {
   std::string folder;  ///< Empty for this user's default.
   int64_t capacity = 0;
   bool is_baking = false;  ///< Filling it ahead of time, for whoever may read the model.
+};
+
+/// A file that is being written. It gets its name only once it is whole, and is removed otherwise.
+class Draft {
+ public:
+  Draft(std::filesystem::path path, const Readers& readers);
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft();
+
+  /// Any number of threads may write different parts at once.
+  void write(std::string_view bytes, int64_t offset) const { file_.write(bytes, offset); }
+
+  /// Gives it its name, once it is on the disk, and opens it for reading.
+  std::unique_ptr<File> publish() const;
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path draft_path_;
+  WritableFile file_;
+  const Readers& readers_;
 };
 
 /// Where a cache's files are, which of them to trust, and how to add one. Failures throw.
@@ -57,7 +79,11 @@ class CacheFolder {
   /// The path of a file of this user's, whose folders then exist.
   std::filesystem::path prepare(const std::string& name, std::string_view extension) const;
 
-  /// Makes room for a file, writes it, and gives it its name only once it is on the disk.
+  /// Makes room for a file of about `size` bytes, and starts it.
+  std::unique_ptr<Draft> start(const std::string& name, std::string_view extension,
+                               int64_t size) const;
+
+  /// The same for a file whose content is at hand, which is written and published.
   std::unique_ptr<File> publish(const std::string& name, std::string_view extension,
                                 std::initializer_list<std::string_view> parts) const;
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "core/base/util.h"
-#include "core/cache/digest.h"
+#include "core/cache/chunked_hash.h"
 #include "core/cache/folder.h"
 
 namespace oj {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/cache/digest.h"
+#include "core/cache/chunked_hash.h"
 
 namespace oj {
 

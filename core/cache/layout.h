@@ -11,15 +11,17 @@
 
 namespace oj {
 
-inline constexpr std::string_view kEntryFile = ".ojentry";    ///< A compiled model.
+inline constexpr std::string_view kEntryFile = ".ojentry";  ///< A compiled model.
+inline constexpr std::string_view kWeightsFile =
+    ".ojweights";  ///< Packed weights that entries share.
 inline constexpr std::string_view kSourceFile = ".ojsource";  ///< A copy of a model's file.
 inline constexpr std::string_view kNoteFile = ".ojnote";      ///< An answer in the index.
 inline constexpr std::string_view kUseFile = ".ojused";       ///< Dates its namesake's latest use.
 inline constexpr std::string_view kLockFile = ".ojlock";      ///< Held while making its namesake.
 inline constexpr std::string_view kDraftFile = ".ojdraft";    ///< Still being written.
 
-inline constexpr std::array kCacheFiles{kEntryFile, kSourceFile, kNoteFile,
-                                        kUseFile,   kLockFile,   kDraftFile};
+inline constexpr std::array kCacheFiles{kEntryFile, kWeightsFile, kSourceFile, kNoteFile,
+                                        kUseFile,   kLockFile,    kDraftFile};
 
 inline constexpr size_t kShardDigits = 2;
 

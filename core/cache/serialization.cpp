@@ -9,8 +9,8 @@ namespace oj {
 
 ONNXJIT_FIELDS(Assumptions, input_shapes, dim_values, leading_sizes, dim_names,
                equal_names_are_equal, fed_initializers, facts)
-ONNXJIT_FIELDS(AcceleratorCode, source, binary)
 ONNXJIT_FIELDS(CacheKey, model, build, options, cpu)
+ONNXJIT_FIELDS(EntryContents, weight_keys, weight_sizes, weight_files, artifact)
 ONNXJIT_FIELDS(EntryLabel, key, model, cpu, features, is_baseline)
 
 void save(Writer& archive, const Bytes& bytes) { archive(std::string(bytes.view())); }
@@ -21,19 +21,35 @@ void load(Reader& archive, Bytes& bytes) {
   bytes = Bytes::copy_of(content);
 }
 
+template <class Archive>
+void serialize(Archive& archive, Code& code) {
+  auto& [objects, features, loaded_in_this_process] = code;
+  archive(objects, features);
+}
+
+template <class Archive>
+void serialize(Archive& archive, PackedWeight& weight) {
+  archive(weight.key);
+}
+
 void save(Writer& archive, const Artifact& artifact) {
-  const auto& [program, objects, features, weights_stored_apart, accelerator_code] = artifact;
-  archive(serialize(program), objects, features, accelerator_code);
+  const auto& [program, code, weights] = artifact;
+  archive(serialize(program), code, weights);
 }
 
 void load(Reader& archive, Artifact& artifact) {
   std::string program;
-  archive(program, artifact.objects, artifact.features, artifact.accelerator_code);
+  archive(program, artifact.code, artifact.weights);
   artifact.program = deserialize_program(program);
 }
 
 std::string serialize_code(const Artifact& artifact) { return to_bytes(artifact); }
 Artifact deserialize_code(std::string_view bytes) { return from_bytes<Artifact>(bytes); }
+
+std::string serialize(const EntryContents& contents) { return to_bytes(contents); }
+EntryContents deserialize_contents(std::string_view bytes) {
+  return from_bytes<EntryContents>(bytes);
+}
 
 std::string serialize(const EntryLabel& label) { return to_bytes(label); }
 EntryLabel deserialize_label(std::string_view bytes) { return from_bytes<EntryLabel>(bytes); }

@@ -11,11 +11,15 @@
 namespace oj {
 
 struct Assumptions;
+struct EntryContents;
 struct EntryLabel;
 
-/// All of an artifact but its weights.
+/// All of an artifact but the bytes of its weights.
 std::string serialize_code(const Artifact& artifact);
 Artifact deserialize_code(std::string_view bytes);
+
+std::string serialize(const EntryContents& contents);
+EntryContents deserialize_contents(std::string_view bytes);
 
 std::string serialize(const EntryLabel& label);
 EntryLabel deserialize_label(std::string_view bytes);

@@ -10,7 +10,7 @@ namespace {
 void describe_entry(CacheListing& listing) {
   try {
     const Entry entry(std::make_unique<File>(listing.path));
-    listing.kind = "entry";
+    listing.kind = listing.path.ends_with(kEntryFile) ? "entry" : "weights";
     listing.model = entry.label().model;
     listing.cpu = entry.label().cpu;
   } catch (const std::exception&) {
@@ -24,10 +24,11 @@ std::vector<CacheListing> list_cache(const CacheFolder& folder) {
   std::vector<CacheListing> listings;
   for (const CacheItem& item : list_items(folder.path())) {
     for (const std::filesystem::path& file : item.files) {
-      if (file.extension() != kEntryFile && file.extension() != kSourceFile) continue;
+      const bool has_label = file.extension() == kEntryFile || file.extension() == kWeightsFile;
+      if (!has_label && file.extension() != kSourceFile) continue;
       listings.push_back(
           {.path = file, .kind = "source", .bytes = item.bytes, .last_used = item.last_used});
-      if (file.extension() == kEntryFile) describe_entry(listings.back());
+      if (has_label) describe_entry(listings.back());
     }
   }
   return listings;

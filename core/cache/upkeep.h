@@ -10,14 +10,14 @@ namespace oj {
 /// One of the things that take up room in a cache.
 struct CacheListing {
   std::string path;
-  std::string kind;   ///< "entry", "source" for a copy of a model's file, or "damaged".
-  std::string model;  ///< Of an entry, like `cpu`.
+  std::string kind;   ///< "entry", "weights", "source" for a copy of a model's file, or "damaged".
+  std::string model;  ///< Of an entry or weights, like `cpu`.
   std::string cpu;
   int64_t bytes = 0;
   double last_used = 0;  ///< In seconds since 1970.
 };
 
-/// This user's entries and sources, the most recently used first.
+/// This user's entries, weights and sources, the most recently used first.
 std::vector<CacheListing> list_cache(const CacheFolder& folder);
 
 /// Removes this user's least recently used files until `capacity` bytes remain, and all that dead

@@ -1,53 +1,83 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "core/cache/digest.h"
+#include "core/config/options.h"
 #include "core/ir/kernel.h"
+#include "core/passes/pass_runner.h"
 #include "core/runtime/artifact.h"
-#include "core/runtime/device.h"
 #include "core/target/target.h"
 
 namespace oj {
 
-/// Turns kernels into something that runs in the host's memory.
+/// A feature of an accelerator whose memory is the host's.
+inline constexpr std::string_view kSharesHostMemory = "shares_host_memory";
+
+struct DeviceInfo {
+  std::string name;
+  std::string kind;     ///< "cpu", "gpu" or "accelerator".
+  std::string backend;  ///< What drives it, in capitals.
+  std::string driver;
+  int64_t memory = 0;  ///< In bytes.
+  std::vector<std::string> features;
+};
+
+/// Work that any thread may do.
+using Job = std::function<void()>;
+
+/// What runs kernels on one device: the JIT for a CPU, the interpreter, or a driver for an
+/// accelerator. Any number of threads may use one at once.
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// The CPU to generate code for, by LLVM's names, or "" for this machine's. A back end that
-  /// generates none has no target, and is given graphs that no pass has touched.
-  virtual std::optional<Target> target(const std::string& triple, const std::string& cpu) const = 0;
+  /// As the option `backend` spells it.
+  virtual const char* name() const = 0;
+  virtual DeviceInfo device() const = 0;
 
-  /// The cryptographic hash for the keys of the cache. A back end without one is never cached.
-  virtual HashFunction hash_function() const { return nullptr; }
+  /// Whether its kernels work in a device's own memory, which its Executables then give.
+  virtual bool is_accelerator() const { return false; }
 
-  /// How `kernel` divides into tasks.
-  virtual Launch launch(const Kernel& kernel, const std::optional<Target>& target) const = 0;
+  /// The CPU that it generates machine code for; null if it generates none.
+  virtual const Target* target() const { return nullptr; }
 
-  /// Fills in `artifact.objects` with code for `kernels`, which its program lists in that order.
-  /// Returns how many kernels were compiled.
-  virtual size_t compile(std::span<const Kernel> kernels, const std::optional<Target>& target,
-                         Artifact& artifact) const = 0;
+  /// Why it will not run a Compute, a Strip or a Concat; empty if it will.
+  virtual std::string objection_to(const Node&) const { return ""; }
 
-  /// Makes an artifact's kernels callable. Only the interpreter is given `kernels`, since it has no
-  /// code.
-  virtual std::unique_ptr<Device> load(const Artifact& artifact,
-                                       std::vector<Kernel> kernels) const = 0;
+  /// What turns an imported graph into kernels for it, in order. They may refer to `options`.
+  virtual std::vector<Pass> passes(const CodeOptions& options) const = 0;
 
-  /// The generated code as text: `form` is "llvm" or "asm".
-  virtual std::string disassemble(std::span<const Kernel> kernels,
-                                  const std::optional<Target>& target,
-                                  std::string_view form) const = 0;
+  /// Decides how the loops of `kernel` run, and so how it divides into tasks.
+  virtual Launch plan(Kernel& kernel) const = 0;
+
+  /// Fills in `code` for kernels that have their plans. It may leave work to the jobs that it
+  /// returns, which refer to its arguments.
+  virtual std::vector<Job> compile(std::span<const Kernel> kernels,
+                                   std::span<const KernelInfo> names, Code& code) const = 0;
+
+  /// Adds to compiled code whatever makes it quicker to load again, before it goes to the cache.
+  virtual void prepare_for_disk(Code&) const {}
+
+  /// For code that `compile` has not left loaded, or that comes from the cache. An accelerator's
+  /// back end throws DeviceFailure from here and from `compile`.
+  virtual std::shared_ptr<const Executable> load(const Code& code,
+                                                 std::span<const KernelInfo> names) const = 0;
+
+  /// The forms in which it can show its code, such as "asm".
+  virtual std::vector<std::string> text_forms() const { return {}; }
+  virtual std::string code_text(std::span<const Kernel>, std::span<const KernelInfo>,
+                                std::string_view /*form*/) const {
+    return "";
+  }
 };
 
-/// Makes a back end available under `name`. The interpreter always is.
-void register_backend(std::string name, std::shared_ptr<const Backend> backend);
+using BackendRef = std::shared_ptr<const Backend>;
 
-/// "cpu" or "interpreter". Throws Unsupported if this program was built without it.
-std::shared_ptr<const Backend> find_backend(std::string_view name);
+/// It has no passes, so it checks those of the others as well as their code.
+BackendRef interpreter_backend();
 
 }  // namespace oj

@@ -1,136 +1,147 @@
 #include "core/compile/compiler.h"
 
-#include <array>
+#include <atomic>
 
+#include "core/base/text.h"
+#include "core/compile/islands.h"
 #include "core/compile/placement_report.h"
+#include "core/config/backend_names.h"
 #include "core/ir/print.h"
 #include "core/ir/verify.h"
-#include "core/passes/find_appends.h"
+#include "core/passes/grow_in_place.h"
 #include "core/passes/passes.h"
 #include "core/passes/row_independence.h"
+#include "core/runtime/thread_pool.h"
 
 namespace oj {
 
-Assumptions assumptions_of(const Options& options) {
+Assumptions assumptions_of(const CodeOptions& options) {
   return {.input_shapes = options.input_shapes,
           .dim_values = options.dim_values,
           .leading_sizes = options.leading_sizes,
           .dim_names = options.dim_names};
 }
 
-std::vector<std::string> Compiler::fingerprint(const Options& options) {
-  return concatenated({format("winograd={} f16={} bf16={}", options.winograd, options.f16_weights,
-                              options.bf16_products),
-                       format("nesting={} nodes={} folded={}", options.limits.nesting,
-                              options.limits.nodes, options.limits.folded_bytes),
-                       options.triple},
-                      options.skipped_passes);
-}
-
 Compiler::PlacedModel Compiler::place(std::unique_ptr<ModelFile> file,
                                       const Assumptions& assumptions) const {
-  PlacedModel model{import_model(*file, assumptions, options_.limits)};
+  PlacedModel model{import_model(*file, assumptions, options_)};
   file.reset();
   remove_dead(model.graph);
-  model.placement = place_operators(model.graph, model.nameless_nodes, policy_);
+  model.placement = place_nodes(model.graph, policy_);
   return model;
 }
 
-void Compiler::run_passes(PlacedModel& model) const {
-  if (!target_) {
-    model.places.usual = Place::Interpreter;
+void Compiler::optimize(PlacedModel& model) const {
+  if (!policy_.may_compile()) {
+    model.assignment.usual = kInterpreter;
     return verify(model.graph);
   }
-  const PassOptions settings{*target_, options_.winograd, options_.skipped_passes,
-                             options_.f16_weights, options_.bf16_products};
-  if (model.placement.is_all_on(Place::Cpu)) {
-    model.signature.appends = find_appends(model.graph, model.signature.inputs.size());
-    optimize(model.graph, settings);
+  std::vector<std::vector<Pass>> passes;
+  std::vector<Pass> all;
+  for (const BackendRef& backend : policy_.backends)
+    append(all, passes.emplace_back(backend->passes(options_)));
+  check_skipped(all, options_.skipped_passes);
+  // This changes what the program takes and gives, so it comes first and cannot be skipped.
+  grow_in_place(model.graph, model.signature);
+  if (model.placement.is_all_on(kJit)) {
+    run_passes(passes[kJit], model.graph, options_.skipped_passes, /*on_nested_graphs=*/true);
   } else {
-    const auto place_of = [&](const Node& node) { return model.placement.of(node); };
-    model.places = optimize_islands(model.graph, place_of, settings);
+    model.assignment = optimize_islands(
+        model.graph, [&](const Node& node) { return model.placement.of(node); },
+        [&](Graph& island, BackendId backend) {
+          run_passes(passes[backend], island, options_.skipped_passes, /*on_nested_graphs=*/false);
+        });
   }
   verify(model.graph);
 }
 
-Launch Compiler::launch(Place where, const Kernel& kernel) const {
-  if (where == Place::Accelerator) return policy_.accelerator->launch(kernel);
-  return (where == Place::Cpu ? backend_ : *find_backend("interpreter")).launch(kernel, target_);
-}
-
-std::string Compiler::accelerator_source(const Plan& plan) const {
-  if (plan.accelerator_kernels.empty()) return "";
-  return policy_.accelerator->source(plan.accelerator_kernels, plan.program.accelerator_kernels);
-}
-
-Plan Compiler::plan(PlacedModel model) const {
-  Plan plan = make_plan(model.graph, model.places,
-                        [&](Place where, const Kernel& kernel) { return launch(where, kernel); });
-  plan.program.placement = std::move(model.placement.operators);
-  plan.program.signature = std::move(model.signature);
-  plan.program.strings = std::move(model.strings);
-  plan.program.nameless_nodes = std::move(model.nameless_nodes);
-  plan.program.has_demands = model.has_demands;
+Schedule Compiler::schedule(PlacedModel model) const {
+  const auto describe = [](const BackendRef& backend) {
+    return BackendKernels{backend->name(), backend->is_accelerator()};
+  };
+  Schedule schedule = make_schedule(
+      model.graph, model.assignment, map_to_vector(policy_.backends, describe),
+      [&](BackendId id, Kernel& kernel) { return policy_.backends[id]->plan(kernel); });
+  Program& program = schedule.program;
+  program.placement = model.placement.report(policy_);
+  program.signature = std::move(model.signature);
+  program.strings = std::move(model.strings);
+  program.has_demands = model.has_demands;
   // An attribute may still lie in the model's file, which a session must never read again.
-  for (RoutineCall& call : plan.program.routines) {
+  for (RoutineCall& call : program.routines) {
     for (auto& [name, tensor] : call.attributes) {
       if (tensor) tensor = tensor.clone();
     }
   }
-  return plan;
+  return schedule;
 }
 
-Plan Compiler::plan(ModelSource& source, const Assumptions& assumptions) const {
-  PlacedModel model = place(source.parse(), assumptions);
-  run_passes(model);
-  return plan(std::move(model));
-}
-
-CompiledModel Compiler::compile(std::unique_ptr<ModelFile> file, const Assumptions& assumptions,
-                                SessionStats& stats) const {
-  if (!options_.triple.empty())
-    unsupported("code for {} can be inspected, but not run", options_.triple);
+Schedule Compiler::schedule(std::unique_ptr<ModelFile> file, const Assumptions& assumptions,
+                            SessionStats& stats) const {
   PhaseTimer timer(stats);
-  PlacedModel placed = place(std::move(file), assumptions);
+  PlacedModel model = place(std::move(file), assumptions);
   timer.lap("import");
-  run_passes(placed);
+  optimize(model);
   timer.lap("optimize");
-  Plan planned = plan(std::move(placed));
-  timer.lap("plan");
-  CompiledModel model{.interpreted_kernels = std::move(planned.interpreted_kernels)};
-  Artifact& artifact = model.artifact;
-  artifact.accelerator_code.source = accelerator_source(planned);
-  artifact.program = std::move(planned.program);
-  if (!planned.accelerator_kernels.empty()) model.accelerator = policy_.accelerator->load(artifact);
-  stats.kernels_compiled +=
-      std::ssize(planned.accelerator_kernels) +
-      static_cast<int64_t>(backend_.compile(planned.kernels, target_, artifact));
-  timer.lap("compile");
-  artifact.weights = pack_weights(std::move(planned.weights), planned.weight_bytes);
-  timer.lap("pack");
-  return model;
+  Schedule result = schedule(std::move(model));
+  timer.lap("schedule");
+  return result;
 }
 
-std::string Compiler::dump(ModelSource& source, std::string_view stage) const {
-  constexpr std::array<std::string_view, 7> kStages{"graph", "placement", "program", "llvm",
-                                                    "asm",   "opencl",    "rows"};
-  if (!contains(kStages, stage))
-    invalid_input("there is no stage '{}'; the stages are {}", stage, join(kStages));
-  PlacedModel model = place(source.parse(), assumptions_of(options_));
+Packer Compiler::packer(std::vector<Value> weights, Packer::Observer on_packed) const {
+  return {std::move(weights), policy_.may_compile() ? jit().open("", "") : interpreter_backend(),
+          std::move(on_packed)};
+}
+
+std::vector<Code> Compiler::generate(const Schedule& schedule, Packer& packer,
+                                     SessionStats& stats) const {
+  PhaseTimer timer(stats);
+  std::vector<Code> code(policy_.backends.size());
+  // Packing comes last, since its jobs are short and so end together.
+  std::vector<Job> jobs{[&] { packer.prepare(); }};
+  for (size_t id = 0; id < code.size(); ++id) {
+    const std::vector<Kernel>& kernels = schedule.kernels[id];
+    if (kernels.empty()) continue;
+    append(jobs,
+           policy_.backends[id]->compile(kernels, schedule.program.backends[id].kernels, code[id]));
+    if (id != kInterpreter) stats.kernels_compiled += std::ssize(kernels);
+  }
+  const size_t compile_jobs = jobs.size();
+  append(jobs, packer.jobs());
+  std::atomic<size_t> compiling = compile_jobs;
+  parallel_jobs(jobs.size(), [&](size_t job) {
+    jobs[job]();
+    if (job < compile_jobs && --compiling == 0) timer.lap("compile");
+  });
+  timer.lap("pack");
+  return code;
+}
+
+std::string Compiler::dump(std::unique_ptr<ModelFile> file, std::string_view stage,
+                           FunctionRef<void(const Program&)> report) const {
+  // An accelerator's source goes by the name of its back end.
+  std::vector<std::string> stages{"graph", "placement", "program", "rows"};
+  append(stages, policy_.backends[kJit]->text_forms());
+  std::ranges::copy_if(backend_names(), std::back_inserter(stages), is_accelerator_name);
+  if (!contains(stages, stage))
+    invalid_input("there is no stage '{}'; the stages are {}", stage, join(stages));
+
+  PlacedModel model = place(std::move(file), assumptions_of(options_));
   if (stage == "rows") return format("[{}]", join(independent_outputs(model.graph)));
-  const Program outline{.nameless_nodes = model.nameless_nodes,
-                        .has_demands = model.has_demands,
-                        .placement = model.placement.operators};
-  report_placement(outline, policy_, options_);
+  const Program outline{.placement = model.placement.report(policy_),
+                        .has_demands = model.has_demands};
+  report(outline);
   if (stage == "placement") return placement_as_json(outline.placement);
-  run_passes(model);
+  optimize(model);
   if (stage == "graph") return to_string(model.graph);
-  const Plan planned = plan(std::move(model));
-  if (stage == "program") return to_string(planned.program);
-  if (stage != "opencl") return backend_.disassemble(planned.kernels, target_, stage);
-  if (planned.accelerator_kernels.empty())
-    invalid_input("no kernel of this model is placed on the back end OPENCL");
-  return accelerator_source(planned);
+  const Schedule scheduled = schedule(std::move(model));
+  if (stage == "program") return to_string(scheduled.program);
+  const BackendId id = is_accelerator_name(stage) ? kAccelerator : kJit;
+  if (id == kJit && !policy_.may_compile()) invalid_input("the interpreter generates no code");
+  if (id == kAccelerator && !scheduled.program.uses_accelerator())
+    invalid_input("no kernel of this model is placed on the back end {}", upper_case(stage));
+  return policy_.backends[id]->code_text(scheduled.kernels[id],
+                                         scheduled.program.backends[id].kernels, stage);
 }
 
 }  // namespace oj

@@ -37,22 +37,22 @@ class Partition {
 };
 
 struct Island {
-  std::vector<std::string> origins;
+  std::vector<NodeId> origins;
   ValueSet copied;
   double gain = 0;
 };
 
 }  // namespace
 
-std::vector<std::vector<std::string>> find_unprofitable_islands(
+std::vector<std::vector<NodeId>> find_unprofitable_islands(
     const Graph& graph, FunctionRef<bool(const Node&)> is_accelerated) {
   Partition partition(graph.nodes.size());
   ValueMap<size_t> writers;  // Of the values that are made on the accelerator.
-  std::map<std::string, size_t> first_of_origin;
+  std::map<NodeId, size_t> first_of_origin;
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
     if (!is_accelerated(node)) continue;
-    partition.join(index, first_of_origin.emplace(node.origins.front(), index).first->second);
+    partition.join(index, first_of_origin.emplace(node.origins.front().id(), index).first->second);
     for (const Value& value : node.reads()) {
       if (writers.contains(value)) partition.join(index, writers.at(value));
     }
@@ -74,7 +74,7 @@ std::vector<std::vector<std::string>> find_unprofitable_islands(
       continue;
     }
     Island& island = islands[partition.leader(index)];
-    island.origins.push_back(node.origins.front());
+    island.origins.push_back(node.origins.front().id());
     if (node.flops != 0)
       island.gain += kSavedByFlop * static_cast<double>(estimate(node.flops)) - kLaunchOfProduct;
     for (const Value& value : node.reads()) {
@@ -82,7 +82,7 @@ std::vector<std::vector<std::string>> find_unprofitable_islands(
     }
   }
 
-  std::vector<std::vector<std::string>> unprofitable;
+  std::vector<std::vector<NodeId>> unprofitable;
   for (auto& [leader, island] : islands) {
     for (const Value& value : island.copied) island.gain -= cost_of_copy(value);
     if (island.gain <= 0) unprofitable.push_back(std::move(island.origins));

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "core/ir/graph.h"
@@ -9,7 +8,7 @@ namespace oj {
 
 /// The connected groups of accelerated nodes whose work is too little to repay their launches and
 /// the copies at their borders, each as its nodes' origins. The graphs within are not looked at.
-std::vector<std::vector<std::string>> find_unprofitable_islands(
+std::vector<std::vector<NodeId>> find_unprofitable_islands(
     const Graph& graph, FunctionRef<bool(const Node&)> is_accelerated);
 
 }  // namespace oj

@@ -1,19 +1,23 @@
 #include "core/compile/islands.h"
 
+#include "core/passes/passes.h"
+
 namespace oj {
 namespace {
 
-using PlaceOf = FunctionRef<Place(const Node&)>;
+using BackendOf = FunctionRef<BackendId(const Node&)>;
+using Optimizer = FunctionRef<void(Graph&, BackendId)>;
 
 struct Island {
-  Place place;
+  BackendId backend;
   Graph graph;
 };
 
-/// Each node joins the first island of its place that comes after all that it depends on, so that
-/// parallel branches on different places do not cut each other up. Nothing crosses a barrier.
-std::vector<Island> cut(std::vector<Node> nodes, PlaceOf place_of) {
-  std::vector<Island> islands{{Place::Cpu}};
+/// Each node joins the first island of its back end that comes after all that it depends on, so
+/// that parallel branches on different back ends do not cut each other up. Nothing crosses a
+/// barrier.
+std::vector<Island> cut(std::vector<Node> nodes, BackendOf backend_of) {
+  std::vector<Island> islands(1);
   ValueMap<size_t> writers;
   size_t last_barrier = 0;
   for (Node& node : nodes) {
@@ -23,10 +27,10 @@ std::vector<Island> cut(std::vector<Node> nodes, PlaceOf place_of) {
       if (const auto writer = writers.find(value); writer != writers.end())
         index = std::max(index, writer->second);
     }
-    if (needs_place(node)) {
-      const Place place = place_of(node);
-      while (index < islands.size() && islands[index].place != place) ++index;
-      if (index == islands.size()) islands.push_back({place});
+    if (needs_backend(node)) {
+      const BackendId backend = backend_of(node);
+      while (index < islands.size() && islands[index].backend != backend) ++index;
+      if (index == islands.size()) islands.push_back({backend});
     }
     for (const Value& value : node.writes()) writers[value] = index;
     islands[index].graph.nodes.push_back(std::move(node));
@@ -54,17 +58,18 @@ void connect(std::vector<Island>& islands, const Graph& whole) {
   }
 }
 
-void optimize_apart(Graph& graph, PlaceOf place_of, const PassOptions& options, Places& places) {
+void optimize_apart(Graph& graph, BackendOf backend_of, Optimizer optimize,
+                    Assignment& assignment) {
   for (Node& node : graph.nodes) {
-    for (Graph& body : node.bodies) optimize_apart(body, place_of, options, places);
+    for (Graph& body : node.bodies) optimize_apart(body, backend_of, optimize, assignment);
   }
-  std::vector<Island> islands = cut(std::exchange(graph.nodes, {}), place_of);
+  std::vector<Island> islands = cut(std::exchange(graph.nodes, {}), backend_of);
   connect(islands, graph);
-  for (auto& [place, island] : islands) {
-    optimize_island(island, place, options);
+  for (auto& [backend, island] : islands) {
+    optimize(island, backend);
     for (Node& node : island.nodes) {
       for (const Value& value : node.writes()) {
-        if (place != places.usual) places.exceptions.emplace(value, place);
+        if (backend != assignment.usual) assignment.exceptions.emplace(value, backend);
       }
       graph.nodes.push_back(std::move(node));
     }
@@ -73,11 +78,11 @@ void optimize_apart(Graph& graph, PlaceOf place_of, const PassOptions& options, 
 
 }  // namespace
 
-Places optimize_islands(Graph& graph, PlaceOf place_of, const PassOptions& options) {
-  Places places;
-  optimize_apart(graph, place_of, options, places);
+Assignment optimize_islands(Graph& graph, BackendOf backend_of, Optimizer optimize) {
+  Assignment assignment;
+  optimize_apart(graph, backend_of, optimize, assignment);
   remove_dead(graph);
-  return places;
+  return assignment;
 }
 
 }  // namespace oj

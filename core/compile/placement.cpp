@@ -2,14 +2,15 @@
 
 #include "core/base/text.h"
 #include "core/compile/island_costs.h"
-#include "core/compile/islands.h"
+#include "core/config/config_file.h"
 #include "core/os/log.h"
+#include "core/schedule/assignment.h"
 
 namespace oj {
 namespace {
 
 /// Why no accelerator takes `node`; empty if one may.
-std::string why_the_hosts(const Node& node) {
+std::string why_host_only(const Node& node) {
   if (node.as<Call>() != nullptr) return "it needs a routine, and those run on the host";
   if (!node.bodies.empty()) return "control flow runs on the host";
   const auto is_text = [](const Value& value) { return value.dtype() == DType::String; };
@@ -19,21 +20,19 @@ std::string why_the_hosts(const Node& node) {
 
 class Placer {
  public:
-  Placer(const std::vector<std::string>& nameless, const PlacementPolicy& policy)
-      : nameless_(nameless), policy_(policy) {}
+  explicit Placer(const PlacementPolicy& policy) : policy_(policy) {}
 
   Placement take() { return std::move(placement_); }
 
   void add(const Graph& graph) {
     for (const Node& node : graph.nodes) {
       // What only checks or reads sizes leaves no work to place.
-      if (!needs_place(node) && node.as<Call>() == nullptr && node.bodies.empty()) continue;
-      const std::string& origin = node.origins.front();
-      const auto [entry, is_new] =
-          placement_.by_origin.emplace(origin, placement_.operators.size());
-      if (is_new) add_operator(origin);
-      PlacedOperator& placed = placement_.operators[entry->second];
-      if (placed.place == Place::Accelerator) fall_back(placed, objection_to(node));
+      if (!needs_backend(node) && node.as<Call>() == nullptr && node.bodies.empty()) continue;
+      const Origin& origin = node.origins.front();
+      if (placement_.by_origin.emplace(origin.id(), placement_.entries.size()).second)
+        placement_.entries.push_back(first_choice(origin.node()));
+      Placement::Entry& entry = entry_of(origin.id());
+      if (entry.backend == kAccelerator) fall_back(entry, objection_to(node));
       for (const Graph& body : node.bodies) add(body);
     }
   }
@@ -41,16 +40,12 @@ class Placer {
   /// An island that a rule has a part in stays where it is.
   void drop_small_islands(const Graph& graph) {
     const auto is_accelerated = [&](const Node& node) {
-      return needs_place(node) && placement_.of(node) == Place::Accelerator;
+      return needs_backend(node) && placement_.of(node) == kAccelerator;
     };
-    for (const std::vector<std::string>& island :
-         find_unprofitable_islands(graph, is_accelerated)) {
-      const auto positions = map_to_vector(
-          island, [&](const std::string& origin) { return placement_.by_origin.at(origin); });
-      if (std::ranges::any_of(positions, [&](size_t position) { return is_ruled_[position]; }))
-        continue;
-      for (const size_t position : positions)
-        fall_back(placement_.operators[position], "its island is too small to repay the copies");
+    for (const std::vector<NodeId>& island : find_unprofitable_islands(graph, is_accelerated)) {
+      if (std::ranges::any_of(island, [&](NodeId id) { return entry_of(id).is_ruled; })) continue;
+      for (const NodeId id : island)
+        fall_back(entry_of(id), "its island is too small to repay the copies");
     }
     for (const Node& node : graph.nodes) {
       for (const Graph& body : node.bodies) drop_small_islands(body);
@@ -58,84 +53,89 @@ class Placer {
   }
 
  private:
-  static void fall_back(PlacedOperator& placed, std::string reason) {
+  Placement::Entry& entry_of(NodeId id) { return placement_.entries[placement_.by_origin.at(id)]; }
+
+  static void fall_back(Placement::Entry& entry, std::string reason) {
     if (reason.empty()) return;
-    placed.place = Place::Cpu;
-    placed.reason = std::move(reason);
+    entry.backend = kJit;
+    entry.reason = std::move(reason);
   }
 
-  void add_operator(const std::string& origin) {
-    PlacedOperator placed{std::string(origin_type(origin)), std::string(origin_name(origin)),
-                          policy_.usual};
-    const PlacementRule* rule = policy_.rule_for(placed, nameless_);
-    is_ruled_.push_back(rule != nullptr && !rule->device.empty());
-    if (is_ruled_.back()) {
-      placed.place = rule->device == "cpu"           ? Place::Cpu
-                     : rule->device == "interpreter" ? Place::Interpreter
-                                                     : Place::Accelerator;
-      if (placed.place != policy_.usual) placed.reason = "the placement file says so";
-    } else if (policy_.usual != Place::Interpreter &&
-               contains(policy_.disabled, lower_case(placed.type))) {
-      placed.place = policy_.usual == Place::Cpu ? Place::Interpreter : Place::Cpu;
-      placed.reason = "the operator is disabled";
+  Placement::Entry first_choice(const SourceNode& node) const {
+    const auto rule = std::ranges::find_if(
+        policy_.rules, [&](const PlacementRule& each) { return each.matches(node); });
+    if (rule != policy_.rules.end() && !rule->device.empty()) {
+      const BackendId backend = rule->device == "cpu"           ? kJit
+                                : rule->device == "interpreter" ? kInterpreter
+                                                                : kAccelerator;
+      return {node, backend, backend == policy_.usual ? "" : "the placement file says so", true};
     }
-    placement_.operators.push_back(std::move(placed));
+    if (policy_.usual != kInterpreter && contains(policy_.disabled, lower_case(node.type)))
+      return {node, policy_.usual == kJit ? kInterpreter : kJit, "the operator is disabled"};
+    return {node, policy_.usual};
   }
 
   std::string objection_to(const Node& node) const {
-    if (policy_.accelerator == nullptr) return "there is no accelerator";
+    if (policy_.accelerator() == nullptr) return "there is no accelerator";
     if (policy_.device_has_failed) return "the device failed";
-    const std::string reason = why_the_hosts(node);
-    return reason.empty() ? policy_.accelerator->objection_to(node) : reason;
+    const std::string reason = why_host_only(node);
+    return reason.empty() ? policy_.accelerator()->objection_to(node) : reason;
   }
 
-  const std::vector<std::string>& nameless_;
   const PlacementPolicy& policy_;
   Placement placement_;
-  std::vector<bool> is_ruled_;  // For each operator.
 };
+
+/// The device that the back end "auto" takes; null if it stays on the CPU.
+BackendRef find_automatic_accelerator(const Options& options) {
+  if (accelerators().devices.empty()) return nullptr;
+  BackendRef backend = find_accelerator("", options.device);
+  const bool counts =
+      backend->device().kind != "cpu" || options.counts_cpu_devices || !options.device.empty();
+  return counts ? backend : nullptr;
+}
 
 }  // namespace
 
-const AcceleratorBackend* find_automatic_accelerator(const Options& options) {
-  if (accelerators().devices.empty()) return nullptr;
-  const AcceleratorBackend& device = find_accelerator(options.device);
-  const bool counts =
-      device.info().kind != "cpu" || options.counts_cpu_devices || !options.device.empty();
-  return counts ? &device : nullptr;
+Options resolve_options(Options options) {
+  return with_config_file(std::move(options), [](const Options& automatic) {
+    const BackendRef accelerator = find_automatic_accelerator(automatic);
+    return std::string(accelerator ? accelerator->name() : "cpu");
+  });
 }
 
 PlacementPolicy PlacementPolicy::of(const Options& options) {
   PlacementPolicy policy{
+      .backends = {jit().open(options.triple, options.cpu), interpreter_backend()},
       .disabled = map_to_vector(options.disabled_operators, lower_case),
       .weighs_islands = options.weighs_islands.value_or(options.backend == "auto")};
   if (!options.placement_to_load.empty())
     policy.rules = read_placement_file(options.placement_to_load);
-  const auto first_for = [&](const char* device) {
-    return std::ranges::find(policy.rules, device, &PlacementRule::device);
-  };
-  if (options.backend == "opencl") {
-    policy.accelerator = &find_accelerator(options.device);
-  } else if (options.backend == "auto" || first_for("nnpa") != policy.rules.end()) {
-    policy.accelerator = find_automatic_accelerator(options);
+  BackendRef accelerator;
+  if (is_accelerator_name(options.backend)) {
+    accelerator = find_accelerator(options.backend, options.device);
+  } else if (options.backend == "auto" ||
+             std::ranges::count(policy.rules, kAnyAccelerator, &PlacementRule::device) > 0) {
+    accelerator = find_automatic_accelerator(options);
   }
-  if (options.backend == "interpreter")
-    policy.usual = Place::Interpreter;
-  else if (options.backend != "cpu" && policy.accelerator != nullptr)
-    policy.usual = Place::Accelerator;
+  if (options.backend == "interpreter") {
+    policy.usual = kInterpreter;
+  } else if (options.backend != "cpu" && accelerator) {
+    policy.usual = kAccelerator;
+  }
 
-  if (const auto rule = first_for("opencl"); rule != policy.rules.end()) {
-    try {
-      policy.accelerator = &find_accelerator(options.device);
-    } catch (const Error& error) {
-      throw error.about(rule->position);
-    }
+  const auto rule = std::ranges::find_if(policy.rules, is_accelerator_name, &PlacementRule::device);
+  try {
+    if (rule != policy.rules.end()) accelerator = find_accelerator(rule->device, options.device);
+  } catch (const Error& error) {
+    throw error.about(rule->position);
   }
+  if (accelerator) policy.backends.push_back(accelerator);
   return policy;
 }
 
-PlacementPolicy PlacementPolicy::of_library(const Options& options) {
-  PlacementPolicy policy;
+PlacementPolicy PlacementPolicy::of_library(const Options& options, BackendRef cpu) {
+  PlacementPolicy policy{.backends = {std::move(cpu), interpreter_backend()}};
   if (!options.placement_to_load.empty())
     policy.rules = read_placement_file(options.placement_to_load);
   bool has_warned = false;
@@ -150,20 +150,18 @@ PlacementPolicy PlacementPolicy::of_library(const Options& options) {
   return policy;
 }
 
-std::shared_ptr<const Backend> PlacementPolicy::host_backend() const {
-  const auto compiles = [](const PlacementRule& rule) {
-    return !rule.device.empty() && rule.device != "interpreter";
-  };
-  return find_backend(
-      usual != Place::Interpreter || std::ranges::any_of(rules, compiles) ? "cpu" : "interpreter");
+bool PlacementPolicy::may_compile() const {
+  return usual != kInterpreter || std::ranges::any_of(rules, [](const PlacementRule& rule) {
+           return !rule.device.empty() && rule.device != "interpreter";
+         });
 }
 
 std::vector<std::string> PlacementPolicy::fingerprint() const {
-  std::vector<std::string> texts{format("{} failed={} weighs={} disabled={}", usual,
-                                        device_has_failed, weighs_islands && accelerator != nullptr,
-                                        join(disabled))};
-  if (accelerator != nullptr) {
-    const DeviceInfo& device = accelerator->info();
+  std::vector<std::string> texts{
+      format("{} failed={} weighs={} disabled={}", backends[usual]->name(), device_has_failed,
+             weighs_islands && accelerator() != nullptr, join(disabled))};
+  if (accelerator() != nullptr) {
+    const DeviceInfo device = accelerator()->device();
     append(texts, std::vector{device.name, device.driver, join(device.features)});
   }
   for (const PlacementRule& rule : rules)
@@ -171,24 +169,21 @@ std::vector<std::string> PlacementPolicy::fingerprint() const {
   return texts;
 }
 
-const PlacementRule* PlacementPolicy::rule_for(const PlacedOperator& node,
-                                               const std::vector<std::string>& nameless) const {
-  if (rules.empty()) return nullptr;
-  const bool is_nameless = std::ranges::binary_search(nameless, node.origin());
-  const auto rule = std::ranges::find_if(
-      rules, [&](const PlacementRule& each) { return each.matches(node, is_nameless); });
-  return rule == rules.end() ? nullptr : &*rule;
+bool Placement::is_all_on(BackendId backend) const {
+  return std::ranges::count(entries, backend, &Entry::backend) == std::ssize(entries);
 }
 
-bool Placement::is_all_on(Place place) const {
-  return std::ranges::count(operators, place, &PlacedOperator::place) == std::ssize(operators);
+std::vector<PlacedNode> Placement::report(const PlacementPolicy& policy) const {
+  return map_to_vector(entries, [&](const Entry& entry) {
+    const Backend& backend = *policy.backends[entry.backend];
+    return PlacedNode{entry.node, backend.name(), backend.is_accelerator(), entry.reason};
+  });
 }
 
-Placement place_operators(const Graph& graph, const std::vector<std::string>& nameless,
-                          const PlacementPolicy& policy) {
-  Placer placer(nameless, policy);
+Placement place_nodes(const Graph& graph, const PlacementPolicy& policy) {
+  Placer placer(policy);
   placer.add(graph);
-  if (policy.weighs_islands && policy.accelerator != nullptr) placer.drop_small_islands(graph);
+  if (policy.weighs_islands && policy.accelerator() != nullptr) placer.drop_small_islands(graph);
   return placer.take();
 }
 

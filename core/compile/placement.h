@@ -4,20 +4,23 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/compile/backend.h"
-#include "core/compile/devices.h"
-#include "core/config/options.h"
+#include "core/compile/backend_registry.h"
 #include "core/config/placement_file.h"
 
 namespace oj {
 
-/// The device that the back end "auto" takes; null if it stays on the CPU.
-const AcceleratorBackend* find_automatic_accelerator(const Options& options);
+/// The positions of a session's back ends. Nodes fall back from an accelerator to the JIT.
+inline constexpr BackendId kJit = 0;
+inline constexpr BackendId kInterpreter = 1;
+inline constexpr BackendId kAccelerator = 2;
 
-/// What a session's options ask of placement. By default, everything is compiled for the CPU.
+/// `options` with their config file, whose section for "auto" depends on the devices.
+Options resolve_options(Options options);
+
+/// What a session's options ask of placement.
 struct PlacementPolicy {
-  Place usual = Place::Cpu;
-  const AcceleratorBackend* accelerator = nullptr;
+  std::vector<BackendRef> backends;  ///< The last is there only if the session may use one.
+  BackendId usual = kJit;
   std::vector<PlacementRule> rules;
   std::vector<std::string> disabled;  ///< Operators' types, in lower case.
   bool weighs_islands = false;
@@ -26,31 +29,41 @@ struct PlacementPolicy {
   /// Reads the placement file and finds the device. Throws InvalidInput if either fails.
   static PlacementPolicy of(const Options& options);
 
-  /// The same for an exported library, which has the CPU alone: rules for anything else warn.
-  static PlacementPolicy of_library(const Options& options);
+  /// The same for an exported library, which has `cpu` alone: rules for anything else warn.
+  static PlacementPolicy of_library(const Options& options, BackendRef cpu);
 
-  /// The back end for the host: the JIT, unless no node can go to it.
-  std::shared_ptr<const Backend> host_backend() const;
+  /// Null if there is none.
+  const Backend* accelerator() const {
+    return backends.size() > kAccelerator ? backends[kAccelerator].get() : nullptr;
+  }
 
-  /// All of the above, as texts for the key of the cache.
+  /// Whether any node can go elsewhere than to the interpreter.
+  bool may_compile() const;
+
+  /// All of the above but the JIT's CPU, as texts for the key of the cache.
   std::vector<std::string> fingerprint() const;
-
-  /// The first rule that matches; null if none does. `nameless` is as in a Program.
-  const PlacementRule* rule_for(const PlacedOperator& node,
-                                const std::vector<std::string>& nameless) const;
 };
 
 /// Where the ONNX nodes behind a graph run.
 struct Placement {
-  std::vector<PlacedOperator> operators;              ///< In the order of the graph.
-  std::unordered_map<std::string, size_t> by_origin;  ///< Positions among them.
+  struct Entry {
+    SourceNode node;
+    BackendId backend;
+    std::string reason;     ///< Why that is not the usual one; else empty.
+    bool is_ruled = false;  ///< By the placement file.
+  };
 
-  Place of(const Node& node) const { return operators[by_origin.at(node.origins.front())].place; }
-  bool is_all_on(Place place) const;
+  std::vector<Entry> entries;                    ///< In the order of the graph.
+  std::unordered_map<NodeId, size_t> by_origin;  ///< Positions among them.
+
+  BackendId of(const Node& node) const {
+    return entries[by_origin.at(node.origins.front().id())].backend;
+  }
+  bool is_all_on(BackendId backend) const;
+  std::vector<PlacedNode> report(const PlacementPolicy& policy) const;
 };
 
 /// Places a graph as it was imported.
-Placement place_operators(const Graph& graph, const std::vector<std::string>& nameless,
-                          const PlacementPolicy& policy);
+Placement place_nodes(const Graph& graph, const PlacementPolicy& policy);
 
 }  // namespace oj

@@ -13,33 +13,33 @@ using Counts = std::map<std::string, int64_t>;
 
 /// By dialect and type. onnx-mlir's dialects are "onnx" for the CPU and "zhigh" for its
 /// accelerator, and tools that read its tables expect the function around the operators too.
-Counts count_operators(std::span<const PlacedOperator> operators) {
+Counts count_operators(std::span<const PlacedNode> operators) {
   Counts counts{{"func.func", 1}, {"func.return", 1}};
-  for (const PlacedOperator& node : operators) {
-    const char* dialect = node.place == Place::Cpu           ? "onnx"
-                          : node.place == Place::Accelerator ? "zhigh"
-                                                             : "interpreter";
-    ++counts[format("{}.{}", dialect, node.type)];
+  for (const PlacedNode& placed : operators) {
+    const char* dialect = placed.is_accelerated     ? "zhigh"
+                          : placed.backend == "cpu" ? "onnx"
+                                                    : "interpreter";
+    ++counts[format("{}.{}", dialect, placed.node.type)];
   }
   return counts;
 }
 
-std::string describe_place(const PlacedOperator& node) {
-  return format("{} on {}{}{}", node.type, node.place, node.reason.empty() ? "" : ": ",
-                node.reason);
+std::string describe_place(const PlacedNode& placed) {
+  return format("{} on {}{}{}", placed.node.type, placed.backend, placed.reason.empty() ? "" : ": ",
+                placed.reason);
 }
 
-std::string counts_as_json(std::span<const PlacedOperator> operators) {
+std::string counts_as_json(std::span<const PlacedNode> operators) {
   Counts counts = count_operators(operators);
-  for (const PlacedOperator& node : operators) {
-    if (!node.reason.empty()) ++counts["fallback." + describe_place(node)];
+  for (const PlacedNode& placed : operators) {
+    if (!placed.reason.empty()) ++counts["fallback." + describe_place(placed)];
   }
   return format("{{\n{}\n}}\n", join(counts, ",\n", [](const auto& row) {
                   return format("  {} : {}", json_string(row.first), row.second);
                 }));
 }
 
-std::string counts_as_text(std::span<const PlacedOperator> operators) {
+std::string counts_as_text(std::span<const PlacedNode> operators) {
   const Counts counts = count_operators(operators);
   size_t dialect_width = 0;
   size_t type_width = 0;
@@ -53,33 +53,31 @@ std::string counts_as_text(std::span<const PlacedOperator> operators) {
     text += format("{:>{}}{:<{}} , {}\n", name.substr(0, dot), dialect_width, name.substr(dot),
                    type_width, count);
   }
-  const auto is_plain = [](const PlacedOperator& node) {
-    return node.place == Place::Cpu && node.reason.empty();
+  const auto is_plain = [](const PlacedNode& placed) {
+    return placed.backend == "cpu" && placed.reason.empty();
   };
   if (std::ranges::all_of(operators, is_plain)) return text;
   Counts places;
-  for (const PlacedOperator& node : operators) ++places[describe_place(node)];
+  for (const PlacedNode& placed : operators) ++places[describe_place(placed)];
   text += "\nPlacement:\n----------\n";
   for (const auto& [place, count] : places) text += format("  {} x {}\n", count, place);
   return text;
 }
 
 void warn_of_idle_rules(const Program& program, const PlacementPolicy& policy) {
-  const auto is_nameless = map_to_vector(program.placement, [&](const PlacedOperator& node) {
-    return std::ranges::binary_search(program.nameless_nodes, node.origin());
-  });
   bool is_declined = false;
   for (const PlacementRule& rule : policy.rules) {
     // Past a Demand, the nodes are not known yet.
-    bool matches = program.has_demands;
-    for (size_t i = 0; !matches && i < is_nameless.size(); ++i)
-      matches = rule.matches(program.placement[i], is_nameless[i]);
+    const bool matches = program.has_demands ||
+                         std::ranges::any_of(program.placement, [&](const PlacedNode& placed) {
+                           return rule.matches(placed.node);
+                         });
     if (!matches) {
       log(LogLevel::Warning,
           "{}: no node matches the type '{}' and the name '{}'; a pattern has to match the whole "
           "of a type such as 'onnx.Conv'",
           rule.position, rule.type, rule.name);
-    } else if (rule.device == "nnpa" && policy.accelerator == nullptr &&
+    } else if (rule.device == kAnyAccelerator && policy.accelerator() == nullptr &&
                !std::exchange(is_declined, true)) {
       log(LogLevel::Warning, "{}: there is no accelerator, so the nodes for 'nnpa' run on the CPU",
           rule.position);
@@ -90,12 +88,12 @@ void warn_of_idle_rules(const Program& program, const PlacementPolicy& policy) {
 void log_summary(const Program& program, const PlacementPolicy& policy) {
   if (log_level() > LogLevel::Info) return;
   Counts places;
-  for (const PlacedOperator& node : program.placement) {
-    const bool is_accelerated = node.place == Place::Accelerator;
-    ++places[is_accelerated ? format("{} ({})", node.place, policy.accelerator->info().name)
-                            : to_string(node.place)];
-    if (!node.reason.empty())
-      log(LogLevel::Debug, "{} runs on {}: {}", node.origin(), node.place, node.reason);
+  for (const PlacedNode& placed : program.placement) {
+    ++places[placed.is_accelerated
+                 ? format("{} ({})", placed.backend, policy.accelerator()->device().name)
+                 : placed.backend];
+    if (!placed.reason.empty())
+      log(LogLevel::Debug, "{} runs on {}: {}", placed.node, placed.backend, placed.reason);
   }
   log(LogLevel::Info, "nodes by back end: {}", join(places, ", ", [](const auto& row) {
         return format("{} on {}", row.second, row.first);
@@ -117,12 +115,12 @@ void report_placement(const Program& program, const PlacementPolicy& policy,
   std::fflush(stdout);
 }
 
-std::string placement_as_json(std::span<const PlacedOperator> operators) {
-  return format("[{}\n]\n", join(operators, ",", [](const PlacedOperator& node) {
+std::string placement_as_json(std::span<const PlacedNode> operators) {
+  return format("[{}\n]\n", join(operators, ",", [](const PlacedNode& placed) {
                   return format(
                       "\n  {{\"type\": {}, \"name\": {}, \"device\": \"{}\", \"reason\": {}}}",
-                      json_string(node.type), json_string(node.name), node.place,
-                      json_string(node.reason));
+                      json_string(placed.node.type), json_string(placed.node.name), placed.backend,
+                      json_string(placed.reason));
                 }));
 }
 

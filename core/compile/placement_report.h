@@ -13,6 +13,6 @@ void report_placement(const Program& program, const PlacementPolicy& policy,
                       const Options& options);
 
 /// A JSON list with the type, name, device and reason of each.
-std::string placement_as_json(std::span<const PlacedOperator> operators);
+std::string placement_as_json(std::span<const PlacedNode> operators);
 
 }  // namespace oj

@@ -1,17 +1,14 @@
 #include "core/config/config_file.h"
 
-#include <array>
 #include <charconv>
 #include <filesystem>
 
 #include "core/base/text.h"
-#include "core/compile/placement.h"
+#include "core/config/backend_names.h"
 #include "core/config/json_file.h"
 
 namespace oj {
 namespace {
-
-constexpr std::array<std::string_view, 4> kSections{"auto", "cpu", "interpreter", "opencl"};
 
 /// A value as the command line would spell it.
 std::string spelled(const Json& value) {
@@ -61,7 +58,7 @@ void set_entries(Options& options, const Json& entries,
   require(entries.is_object(), "an object", entries);
   for (const bool in_sections : {false, true}) {
     for (const auto& [key, value] : entries.items()) {
-      if ((has_sections && contains(kSections, lower_case(key))) != in_sections) continue;
+      if ((has_sections && contains(backend_names(), lower_case(key))) != in_sections) continue;
       try {
         if (!in_sections) set_entry(options, key, value);
         if (in_sections && applies(lower_case(key))) set_entries(options, value, applies, false);
@@ -87,7 +84,7 @@ void seek_paths_beside_config(Options& options, const Options& before) {
 
 }  // namespace
 
-Options with_config_file(Options options) {
+Options with_config_file(Options options, FunctionRef<std::string(const Options&)> resolve_auto) {
   if (options.config_file.empty()) return options;
   Json entries;
   try {
@@ -107,8 +104,7 @@ Options with_config_file(Options options) {
   };
   const std::string asked = with_sections({}).backend;
   if (asked != "auto") return with_sections({asked});
-  return with_sections(
-      {asked, find_automatic_accelerator(with_sections({asked})) != nullptr ? "opencl" : "cpu"});
+  return with_sections({asked, resolve_auto(with_sections({asked}))});
 }
 
 }  // namespace oj

@@ -3,6 +3,7 @@
 #include <sstream>
 #include <system_error>
 
+#include "core/base/error.h"
 #include "core/os/file.h"
 #include "core/runtime/utf8.h"
 

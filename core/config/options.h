@@ -11,40 +11,39 @@
 
 #include "core/runtime/instrumentation.h"
 #include "core/runtime/limits.h"
+#include "core/runtime/routine.h"
 
 namespace oj {
 
-/// Everything that a user can set on a session. What changes the compiled model also belongs in
-/// `Compiler::fingerprint`.
-struct Options {
-  std::string backend = "cpu";  ///< In lower case.
-  int threads = 0;              ///< One run's share of the pool; 0 is all of it.
-  std::optional<bool> cache;    ///< By default, for a file, or if another option asks for one.
-  std::string cache_dir;
-  int64_t cache_size = 10'000'000'000;  ///< In bytes.
-  bool require_cache = false;
-  std::string base_dir;  ///< Where a model given as bytes has its external data.
-  std::string triple;    ///< Another architecture, whose code can be inspected but not run.
-  std::string cpu;       ///< LLVM's name of the CPU to compile for; empty is this machine's.
-  std::map<std::string, std::vector<int64_t>> input_shapes;  ///< -1 leaves an axis as it is.
-  std::map<std::string, int64_t> dim_values;                 ///< Sizes of named dims.
-  std::map<int64_t, std::vector<int64_t>> leading_sizes;     ///< These two as in Assumptions.
-  std::map<int64_t, std::map<int64_t, std::string>> dim_names;
-  bool winograd = true;
-  bool f16_weights = false;
-  bool bf16_products = false;
-  int max_variants = 8;
-  Limits limits;
-  std::vector<std::string> skipped_passes;
-  Instrumentation instrumentation;
-  std::string device;  ///< As `find_accelerator` takes it.
-  bool counts_cpu_devices = false;
-  std::optional<bool> weighs_islands;  ///< By default, only for the back end "auto".
-  std::vector<std::string> disabled_operators;
-  std::string placement_to_load;
-  std::string placement_to_save;
-  std::string operator_counts;  ///< How to print them: "TXT", "JSON", or "" for not at all.
-  std::string config_file;
+using ShapesByName = std::map<std::string, Extents>;  ///< -1 leaves an axis as the model has it.
+using SizesByName = std::map<std::string, int64_t>;
+using ShapesByPosition = std::map<int64_t, Extents>;  ///< -1 makes an axis dynamic.
+using DimNamesByPosition = std::map<int64_t, std::map<int64_t, std::string>>;  ///< And by axis.
+
+// Each of these keeps one of its two arguments, by a row's effect.
+#define ONNXJIT_IF_CODE_CODE(yes, no) yes
+#define ONNXJIT_IF_CODE_PLACEMENT(yes, no) no
+#define ONNXJIT_IF_CODE_SESSION(yes, no) no
+
+/// The options that shape the compiled model, which are all that import and the passes see.
+struct CodeOptions {
+#define ONNXJIT_OPTION(effect, type, member, initial, ...) \
+  ONNXJIT_IF_CODE_##effect(type member{initial};, )
+#define ONNXJIT_ALSO(...)
+#include "core/config/option_table.h"
+
+  std::vector<CustomOperator> custom_operators;
+
+  /// All of the above, for the cache's key. Different options give different bytes.
+  std::string fingerprint() const;
+};
+
+/// Everything that a user can set on a session. Its members are the rows of option_table.h.
+struct Options : CodeOptions {
+#define ONNXJIT_OPTION(effect, type, member, initial, ...) \
+  ONNXJIT_IF_CODE_##effect(, type member{initial};)
+#define ONNXJIT_ALSO(...)
+#include "core/config/option_table.h"
 
   /// The calls of `set` that beat the config file.
   std::vector<std::pair<std::string, std::string>> given;
@@ -63,7 +62,7 @@ struct Options {
   void set_flags(std::string_view flags);
 };
 
-/// One row of the table that the command line, the environment and every binding read.
+/// One row of option_table.h.
 struct OptionInfo {
   const char* name;
   const char* value_name;   ///< Null for a switch, which `--name` and `--no-name` turn.

@@ -1,18 +1,22 @@
 #include "core/config/placement_file.h"
 
-#include <array>
 #include <fstream>
 #include <system_error>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/base/util.h"
+#include "core/config/backend_names.h"
 #include "core/config/json_file.h"
 
 namespace oj {
 namespace {
 
-constexpr std::array<std::string_view, 5> kDevices{"cpu", "opencl", "interpreter", "nnpa", ""};
+std::vector<std::string> device_names() {
+  std::vector<std::string> names = backend_names();
+  std::erase(names, "auto");
+  return concatenated(names, {kAnyAccelerator, ""});
+}
 
 std::string text_at(const Json& rule, const char* key) {
   const auto found = rule.find(key);
@@ -34,9 +38,9 @@ Pattern pattern_at(const Json& rule, const char* key) {
 PlacementRule read_rule(const Json& rule, const std::string& position) try {
   const std::string device = text_at(rule, "device");
   const std::string canonical = lower_case(trimmed(device));
-  if (!contains(kDevices, canonical))
+  if (!contains(device_names(), canonical))
     invalid_input("there is no device '{}'; the devices are {}", device,
-                  join(kDevices, ", ", json_string));
+                  join(device_names(), ", ", json_string));
   return {.device = canonical,
           .type = text_at(rule, "node_type"),
           .name = text_at(rule, "onnx_node_name"),
@@ -67,8 +71,8 @@ JsonFile read_list(const std::string& path) try {
 
 }  // namespace
 
-bool PlacementRule::matches(const PlacedOperator& node, bool is_nameless) const {
-  const bool has_name = name_pattern(node.name) || (is_nameless && name.empty());
+bool PlacementRule::matches(const SourceNode& node) const {
+  const bool has_name = name_pattern(node.name) || (node.is_nameless && name.empty());
   // onnx-mlir's own name for a MaxPool without indices.
   return has_name && (type_pattern("onnx." + node.type) ||
                       (node.type == "MaxPool" && type_pattern("onnx.MaxPoolSingleOut")));
@@ -84,11 +88,11 @@ std::vector<PlacementRule> read_placement_file(const std::string& path) {
   return rules;
 }
 
-void write_placement_file(const std::string& path, std::span<const PlacedOperator> nodes) {
-  const std::string rules = join(nodes, ",", [](const PlacedOperator& node) {
+void write_placement_file(const std::string& path, std::span<const PlacedNode> nodes) {
+  const std::string rules = join(nodes, ",", [](const PlacedNode& placed) {
     return format("\n    {{\"device\": \"{}\", \"node_type\": {}, \"onnx_node_name\": {}}}",
-                  node.place, json_string("onnx." + escape_pattern(node.type)),
-                  json_string(escape_pattern(node.name)));
+                  placed.backend, json_string("onnx." + escape_pattern(placed.node.type)),
+                  json_string(escape_pattern(placed.node.name)));
   });
   std::ofstream file(path);
   file << "{\n  \"device_placement\": [" << rules << "\n  ]\n}\n" << std::flush;

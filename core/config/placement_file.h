@@ -9,12 +9,15 @@
 #include <vector>
 
 #include "core/config/pattern.h"
-#include "core/runtime/place.h"
+#include "core/runtime/source_node.h"
 
 namespace oj {
 
+/// What onnx-mlir calls its accelerator. Here it stands for any.
+inline constexpr const char* kAnyAccelerator = "nnpa";
+
 struct PlacementRule {
-  std::string device;  ///< A back end's name, "nnpa" for the accelerator, or "" to leave it open.
+  std::string device;  ///< A back end's name, kAnyAccelerator, or "" to leave it open.
   std::string type;    ///< These two as they were written.
   std::string name;
   Pattern type_pattern;
@@ -22,13 +25,13 @@ struct PlacementRule {
   std::string position;  ///< Its file, line and number, for messages.
 
   /// A nameless node answers to the empty name as well.
-  bool matches(const PlacedOperator& node, bool is_nameless) const;
+  bool matches(const SourceNode& node) const;
 };
 
 /// Throws InvalidInput, with the position of a fault.
 std::vector<PlacementRule> read_placement_file(const std::string& path);
 
 /// Writes a rule for each of `nodes` that matches it alone.
-void write_placement_file(const std::string& path, std::span<const PlacedOperator> nodes);
+void write_placement_file(const std::string& path, std::span<const PlacedNode> nodes);
 
 }  // namespace oj

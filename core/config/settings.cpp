@@ -1,18 +1,14 @@
 #include "core/config/settings.h"
 
-#include <array>
 #include <mutex>
 #include <optional>
 
-#include "core/base/text.h"
-#include "core/compile/devices.h"
+#include "core/base/util.h"
 #include "core/config/options.h"
 #include "core/os/fork.h"
 
 namespace oj {
 namespace {
-
-constexpr std::array<std::string_view, 4> kNames{"CPU", "INTERPRETER", "OPENCL", "AUTO"};
 
 struct Settings {
   std::optional<std::string> backend;
@@ -35,36 +31,13 @@ Settings current() {
 
 }  // namespace
 
-std::string canonical_backend_name(std::string_view name) {
-  if (!contains(kNames, upper_case(trimmed(name))))
-    invalid_input("there is no back end '{}'; the back ends are {}", name, join(kNames));
-  return lower_case(trimmed(name));
+void set_default_backend(const std::string& name) {
+  with_settings([&](Settings& settings) { settings.backend = name; });
 }
 
-std::vector<std::string> list_backends() {
-  std::vector<std::string> names;
-  for (const std::string_view name : kNames) {
-    if (name != "AUTO" && is_supported_backend(name)) names.emplace_back(name);
-  }
-  return names;
-}
-
-bool is_supported_backend(std::string_view name) {
-  const std::string capitals = upper_case(trimmed(name));
-  return capitals == "OPENCL" ? !accelerators().devices.empty() : contains(kNames, capitals);
-}
-
-void set_default_backend(std::string_view name) {
-  const std::string canonical = canonical_backend_name(name);
-  if (canonical == "opencl") find_accelerator("");
-  with_settings([&](Settings& settings) { settings.backend = canonical; });
-}
-
-const char* default_backend() {
+std::string default_backend() {
   const std::optional<std::string> chosen = current().backend;
-  return std::ranges::find(kNames,
-                           upper_case(chosen ? *chosen : Options::from_environment().backend))
-      ->data();
+  return chosen ? *chosen : Options::from_environment().backend;
 }
 
 void set_compilation_enabled(bool is_enabled) {

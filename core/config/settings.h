@@ -5,27 +5,16 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace oj {
 
 struct Options;
 
-/// A back end's name, or "auto", in lower case. Throws InvalidInput, listing the names, for any
-/// other.
-std::string canonical_backend_name(std::string_view name);
+/// `name` is canonical.
+void set_default_backend(const std::string& name);
 
-/// The back ends that can run here, in capitals.
-std::vector<std::string> list_backends();
-
-/// Whether `set_default_backend` would take `name`.
-bool is_supported_backend(std::string_view name);
-
-/// Throws InvalidInput, and changes nothing, for an unknown name or a back end without a device.
-void set_default_backend(std::string_view name);
-
-/// In capitals. It stays what it is while compilation is off.
-const char* default_backend();
+/// It stays what it is while compilation is off.
+std::string default_backend();
 
 /// While compilation is off, the interpreter stands in for the default back end.
 void set_compilation_enabled(bool is_enabled);

@@ -30,14 +30,14 @@ bool is_open_demand(const Step& step) {
 }
 
 [[noreturn]] void refuse_demand(const Program& program, const Step& demand) {
-  const std::string& node = demand.origins.front();
+  const SourceNode& node = program.nodes[demand.origins.front()];
   const std::vector<Port>& inputs = program.signature.inputs;
   const std::vector<SlotId>& parameters = program.blocks.front().parameters;
   const SlotId slot = demand.inputs.front();
   const auto gives_rank = [&](const Step& step) {
     return routine_of(program, step) == "rank" && contains(step.outputs, slot);
   };
-  const std::string flag = format("--assume={}:", origin_name(node));
+  const std::string flag = format("--assume={}:", node.name);
   if (const auto given = std::ranges::find(parameters, slot); given != parameters.end()) {
     unsupported("{} needs the value of input '{}' when it is compiled; give it with {}VALUE,...",
                 node, inputs[given - parameters.begin()].name, flag);
@@ -80,7 +80,7 @@ Tensor parse_fact(const Program& program, const Slot& slot, std::string_view tex
 /// Takes the first item of `assumed` that is about the node of `demand`.
 Tensor take_fact(const Program& program, const Step& demand, std::vector<std::string>& assumed) {
   const auto item = std::ranges::find_if(assumed, [&](std::string_view text) {
-    return text.substr(0, text.rfind(':')) == origin_name(demand.origins.front());
+    return text.substr(0, text.rfind(':')) == program.nodes[demand.origins.front()].name;
   });
   if (item == assumed.end()) refuse_demand(program, demand);
   const std::string text = std::move(*item);
@@ -108,24 +108,26 @@ void check_routines(const Program& program) {
     return std::ranges::count(patterns_routines(), name, &RoutineEntry::name) > 0;
   });
   if (step != nullptr)
-    unsupported("{} needs regular expressions, which a library does not have", join(step->origins));
+    unsupported("{} needs regular expressions, which a library does not have",
+                program.describe(step->origins));
 }
 
 }  // namespace
 
-Plan make_final_plan(const Compiler& compiler, ModelSource& source, Assumptions assumptions,
-                     std::vector<std::string> assumed) {
-  Plan plan = compiler.plan(source, assumptions);
-  check_ports(plan.program.signature.inputs, "input");
-  while (const Step* demand = find_step(plan.program, is_open_demand)) {
+Schedule make_final_schedule(const Compiler& compiler, ModelSource& source, Assumptions assumptions,
+                             std::vector<std::string> assumed) {
+  SessionStats unused;
+  Schedule schedule = compiler.schedule(source.parse(), assumptions, unused);
+  check_ports(schedule.program.signature.inputs, "input");
+  while (const Step* demand = find_step(schedule.program, is_open_demand)) {
     assumptions.facts[std::get<DemandStep>(demand->action).site] =
-        take_fact(plan.program, *demand, assumed);
-    plan = compiler.plan(source, assumptions);
+        take_fact(schedule.program, *demand, assumed);
+    schedule = compiler.schedule(source.parse(), assumptions, unused);
   }
   if (!assumed.empty()) invalid_input("--assume={}: no such node needs a value", assumed.front());
-  check_ports(plan.program.signature.outputs, "output");
-  check_routines(plan.program);
-  return plan;
+  check_ports(schedule.program.signature.outputs, "output");
+  check_routines(schedule.program);
+  return schedule;
 }
 
 }  // namespace oj

@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <numeric>
 
-#include "core/compile/phase_timer.h"
 #include "core/export/abi/conversion.h"
 #include "core/export/abi/signature_json.h"
 #include "core/onnx/build/shape_hints.h"
@@ -98,7 +97,7 @@ Program program_of_one_call(Signature signature, const std::string& name) {
   const Step call{.action = RoutineStep{0},
                   .inputs = subrange(slots, 0, signature.inputs.size()),
                   .outputs = subrange(slots, signature.inputs.size()),
-                  .origins = {format("Library '{}'", name)}};
+                  .origins = {0}};
   return {.signature = std::move(signature),
           .formulas = {Formula{}},
           .slots = std::vector(slots.size(), Slot{.is_tensor = false}),
@@ -107,22 +106,23 @@ Program program_of_one_call(Signature signature, const std::string& name) {
                       .results = call.outputs,
                       .last_use_of_result = std::vector(call.outputs.size(), true),
                       .dying = slots}},
-          .routines = {{kEntryPoint}}};
+          .routines = {{kEntryPoint}},
+          .nodes = {{"Library", name}}};
 }
 
 }  // namespace
 
 std::shared_ptr<const Executor> load_library(const std::string& path,
-                                             const Assumptions& assumptions, SessionStats& stats) {
-  PhaseTimer timer(stats);
+                                             const Assumptions& assumptions) {
   const Library library(path);
   Signature signature{.inputs = library.ports("omInputSignature"),
                       .outputs = library.ports("omOutputSignature")};
   apply_hints(signature.inputs, assumptions);
-  timer.lap("link");
+  const CustomOperator entry_point{.name = kEntryPoint,
+                                   .prepare = [&](const Attributes&) { return Routine(library); }};
   return std::make_shared<const Executor>(
-      program_of_one_call(std::move(signature), std::filesystem::path(path).filename()),
-      std::vector<Routine>{library});
+      Artifact{program_of_one_call(std::move(signature), std::filesystem::path(path).filename())},
+      std::span(&entry_point, 1));
 }
 
 }  // namespace oj

@@ -2,7 +2,6 @@
 
 #include "core/onnx/build/import.h"
 #include "core/runtime/executor.h"
-#include "core/session/session.h"
 
 namespace oj {
 
@@ -13,6 +12,6 @@ inline bool is_library(std::string_view path) { return path.ends_with(".so"); }
 /// An exported library, as a program of one step that calls its entry point. So a session treats it
 /// like any model, whatever release made it.
 std::shared_ptr<const Executor> load_library(const std::string& path,
-                                             const Assumptions& assumptions, SessionStats& stats);
+                                             const Assumptions& assumptions);
 
 }  // namespace oj

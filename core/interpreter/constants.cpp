@@ -1,15 +1,13 @@
 #include "core/interpreter/constants.h"
 
 #include "core/interpreter/interpreter.h"
-#include "core/runtime/thread_pool.h"
+#include "core/ir/stored_bytes.h"
 
 namespace oj {
 namespace {
 
 // Bounds the growth of expressions along a chain of recipes.
 constexpr int64_t kMaxInlinedCost = 64;
-
-constexpr int64_t kLeastParallelElements = 1 << 16;
 
 bool uses_symbols(const Dim& dim) {
   return any_leaf(dim, [](const Atom& leaf) {
@@ -42,32 +40,25 @@ bool is_constant(const Expr& expr) {
   return constant;
 }
 
-void evaluate_into(const Value& constant, std::byte* destination) {
-  if (const Tensor* tensor = constant.tensor()) {
-    std::copy_n(tensor->data(), tensor->bytes(), destination);
-    return;
-  }
+Tensor evaluate(const Value& constant) {
+  if (constant.tensor() != nullptr) return *constant.tensor();
+  const Extents shape = constant_extents(constant.shape()).value_or(Extents{});
+  if (constant.stored())
+    return {constant.dtype(), shape,
+            std::const_pointer_cast<std::byte>(constant.stored()->whole().data)};
+  Tensor result = Tensor::zeros(constant.dtype(), shape);
   const Compute& recipe = *constant.recipe();
   KernelCall call = extract_kernel({.stages = {recipe}});
   std::vector<Tensor> sources;
   const auto buffers = map_to_vector(call.buffers, [&](const Value& buffer) -> void* {
-    return buffer == recipe.output() ? destination : sources.emplace_back(evaluate(buffer)).data();
+    return buffer == recipe.output() ? result.data()
+                                     : sources.emplace_back(evaluate(buffer)).data();
   });
   const Extents parameters = constant_extents(call.parameters).value_or(Extents{});
   const InterpretedKernel kernel(std::move(call.kernel));
-  const int threads =
-      product(constant.shape()).value() < kLeastParallelElements ? 1 : usable_cores();
-  parallel_for(kernel.launch().tasks.value(), threads, [&](int64_t begin, int64_t end, int) {
-    const int64_t fault = kernel.run({buffers.data(), parameters.data(), nullptr}, begin, end);
-    if (fault != 0) throw Error(ErrorKind::Run, call.faults.at(fault_number(fault) - 1).message);
-  });
-}
-
-Tensor evaluate(const Value& constant) {
-  if (constant.tensor() != nullptr) return *constant.tensor();
-  Tensor result =
-      Tensor::zeros(constant.dtype(), constant_extents(constant.shape()).value_or(Extents{}));
-  evaluate_into(constant, result.data());
+  const int64_t tasks = kernel.launch().tasks.value();
+  if (const int64_t fault = kernel.run(buffers.data(), parameters.data(), nullptr, 0, tasks))
+    throw Error(ErrorKind::Run, call.faults.at(fault_number(fault) - 1).message);
   return result;
 }
 

@@ -11,10 +11,9 @@ Compute inline_recipes(const Compute& compute);
 /// Whether `expr` reads nothing but constants, and uses no symbol.
 bool is_constant(const Expr& expr);
 
-/// Writes the elements of a constant to zeroed memory. Throws a Run error if its recipe faults.
-void evaluate_into(const Value& constant, std::byte* destination);
-
-/// The elements of a constant. A string tensor from a recipe has no table.
+/// The elements of a constant, for decisions while the model is lowered; the packer evaluates those
+/// that a run reads. They may be unaligned, and a string tensor from a recipe has no table. Throws
+/// a Run error if the recipe faults.
 Tensor evaluate(const Value& constant);
 
 }  // namespace oj

@@ -190,15 +190,14 @@ class Machine {
 
 Dim row_count(const Script& script) { return product(extents_of(script.outer_axes)); }
 
-class Interpreter : public Device {
+class Interpreter : public HostExecutable {
  public:
-  explicit Interpreter(std::vector<Kernel> kernels) {
-    for (Kernel& kernel : kernels) kernels_.emplace_back(std::move(kernel));
-  }
+  explicit Interpreter(std::span<const Kernel> kernels)
+      : kernels_(kernels.begin(), kernels.end()) {}
 
-  int64_t run(size_t kernel, const KernelArguments& arguments, int64_t begin,
-              int64_t end) const override {
-    return kernels_[kernel].run(arguments, begin, end);
+  int64_t run(size_t kernel, void* const* buffers, const int64_t* parameters, void* scratch,
+              int64_t begin, int64_t end) const override {
+    return kernels_[kernel].run(buffers, parameters, scratch, begin, end);
   }
 
  private:
@@ -213,20 +212,21 @@ InterpretedKernel::InterpretedKernel(Kernel kernel) : kernel_(std::move(kernel))
 }
 
 Launch InterpretedKernel::launch() const {
-  return {kernel_.body.is_plain() ? row_count(scripts_.front())
-                                  : product(extents_of(kernel_.body.tasks)),
-          kernel_.local_offset(kernel_.local_sizes.size())};
+  return {.tasks = kernel_.body.is_plain() ? row_count(scripts_.front())
+                                           : product(extents_of(kernel_.body.tasks)),
+          .scratch_bytes = kernel_.local_offset(kernel_.local_sizes.size()),
+          .plan = "interpreted loops"};
 }
 
-int64_t InterpretedKernel::run(const KernelArguments& arguments, int64_t begin, int64_t end) const {
+int64_t InterpretedKernel::run(void* const* arguments, const int64_t* parameters, void* scratch,
+                               int64_t begin, int64_t end) const {
   Bindings bindings;
   for (size_t i = 0; i < kernel_.parameters.size(); ++i) {
-    bindings.set(kernel_.parameters[i], arguments.parameters[i]);
+    bindings.set(kernel_.parameters[i], parameters[i]);
   }
-  std::vector<void*> buffers(arguments.buffers, arguments.buffers + kernel_.buffers.size());
+  std::vector<void*> buffers(arguments, arguments + kernel_.buffers.size());
   for (size_t i = 0; i < kernel_.local_sizes.size(); ++i) {
-    buffers.push_back(static_cast<std::byte*>(arguments.scratch) +
-                      bindings(kernel_.local_offset(i)));
+    buffers.push_back(static_cast<std::byte*>(scratch) + bindings(kernel_.local_offset(i)));
   }
   std::vector<Machine> machines;
   machines.reserve(scripts_.size());
@@ -247,8 +247,8 @@ int64_t InterpretedKernel::run(const KernelArguments& arguments, int64_t begin, 
   return faulty == machines.end() ? 0 : faulty->fault();
 }
 
-std::unique_ptr<Device> interpret(std::vector<Kernel> kernels) {
-  return std::make_unique<Interpreter>(std::move(kernels));
+std::shared_ptr<const HostExecutable> interpret(std::span<const Kernel> kernels) {
+  return std::make_shared<Interpreter>(kernels);
 }
 
 }  // namespace oj

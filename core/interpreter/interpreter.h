@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/interpreter/script.h"
-#include "core/runtime/device.h"
+#include "core/runtime/host_executable.h"
 
 namespace oj {
 
@@ -14,13 +14,16 @@ class InterpretedKernel {
   explicit InterpretedKernel(Kernel kernel);
 
   Launch launch() const;
-  int64_t run(const KernelArguments& arguments, int64_t begin, int64_t end) const;
+
+  /// As a KernelFunction.
+  int64_t run(void* const* arguments, const int64_t* parameters, void* scratch, int64_t begin,
+              int64_t end) const;
 
  private:
   Kernel kernel_;
   std::vector<Script> scripts_;
 };
 
-std::unique_ptr<Device> interpret(std::vector<Kernel> kernels);
+std::shared_ptr<const HostExecutable> interpret(std::span<const Kernel> kernels);
 
 }  // namespace oj

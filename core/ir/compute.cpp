@@ -141,13 +141,27 @@ int64_t Compute::cost() const {
   return total;
 }
 
+int64_t Compute::work() const {
+  int64_t longest = 1;
+  for (const Expr& reduction : find_all(expressions(), Op::Reduce)) {
+    int64_t length = 1;
+    for (const Range& range : reduction->ranges)
+      length = saturating_mul(length, estimate(range.variable.extent()));
+    longest = std::max(longest, length);
+  }
+  return saturating_mul(longest, estimate(product(extents_of(axes))));
+}
+
 Compute Compute::rewritten(Rewriter& rewriter) const {
   Cancellation::poll();  // Every pass comes through here, node after node.
   const auto rewrite_dim = [&](const Dim& dim) { return rewriter.rewrite_dim(dim); };
-  return {axes, map_to_vector(stores, [&](const Store& store) {
-            return Store{store.target, map_to_vector(store.coordinates, rewrite_dim),
-                         rewriter(store.value), rewriter(store.mask)};
-          })};
+  return {axes,
+          map_to_vector(stores,
+                        [&](const Store& store) {
+                          return Store{store.target, map_to_vector(store.coordinates, rewrite_dim),
+                                       rewriter(store.value), rewriter(store.mask)};
+                        }),
+          condition};
 }
 
 std::optional<Expr> inline_load(const Compute& producer, const Expr& load) {

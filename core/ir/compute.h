@@ -44,6 +44,10 @@ struct Compute {
   std::vector<Dim> axes;  ///< Loop variables, outermost first.
   std::vector<Store> stores;
 
+  /// It runs only for the sizes at which this is 1. A node whose stages have conditions compiles to
+  /// a kernel for each case, and its step chooses one of them in each run.
+  Dim condition = 1;
+
   /// The Compute that sets each element of `target` to `element(coordinates)`.
   static Compute of(const Value& target, FunctionRef<Expr(const Coordinates&)> element);
 
@@ -63,6 +67,9 @@ struct Compute {
 
   /// About how many instructions one iteration takes.
   int64_t cost() const;
+
+  /// About how many elements it stores, times the terms of its longest reduction.
+  int64_t work() const;
 
   /// The same loops around rewritten stores.
   Compute rewritten(Rewriter& rewriter) const;

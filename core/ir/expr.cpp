@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/ir/product_plan.h"
 #include "core/ir/scalar.h"
 
 namespace oj {
@@ -12,7 +13,7 @@ namespace {
 
 constexpr std::array kOpNames{
     "constant", "index",     "load",       "reduce",    "follow",     "require", "select", "cast",
-    "bitcast",  "round_f16", "round_bf16", "dot_codes", "mul_add",    "add",     "sub",    "mul",
+    "bitcast",  "round_f16", "round_bf16", "dot_bytes", "mul_add",    "add",     "sub",    "mul",
     "div",      "rem",       "min",        "max",       "pow",        "and",     "or",     "xor",
     "shl",      "shr",       "equal",      "less",      "less_equal", "neg",     "abs",    "not",
     "floor",    "ceil",      "round",      "sqrt",      "exp",        "log",     "tanh",   "erf",
@@ -25,6 +26,7 @@ ExprNode with_derived_fields(ExprNode node) {
   hash = mix(hash, static_cast<uint64_t>(node.integer) ^ std::bit_cast<uint64_t>(node.real));
   hash = mix(hash, node.source ? node.source.id() : node.index.hash());
   if (!node.message.empty()) hash = mix(hash, std::hash<std::string>()(node.message));
+  if (node.plan) hash = mix(hash, node.plan->hash());
   node.variables = node.index.variables();
   node.has_reduction = !node.ranges.empty();
   for (const Expr& operand : node.operands) {
@@ -124,8 +126,11 @@ Expr load_at(const Value& source, const std::vector<Dim>& coordinates, const Exp
   return load(source, {coordinates.begin(), coordinates.end()}, mask);
 }
 
-Expr dot_codes(std::vector<Expr> pairs) {
-  return Expr({.op = Op::DotCodes, .dtype = DType::I32, .operands = std::move(pairs)});
+Expr dot_bytes(std::vector<Expr> pairs, PlanRef plan) {
+  return Expr({.op = Op::DotBytes,
+               .dtype = DType::I32,
+               .operands = std::move(pairs),
+               .plan = std::move(plan)});
 }
 
 Op combiner(Reduction reduction) {
@@ -148,7 +153,7 @@ Expr identity(Reduction reduction, DType dtype) {
   return Expr::integer(dtype, highest ? largest : ~largest);
 }
 
-Expr reduce(Reduction reduction, std::vector<Range> ranges, const Expr& body) {
+Expr reduce(Reduction reduction, std::vector<Range> ranges, const Expr& body, PlanRef plan) {
   if (ranges.empty()) return body;
   const auto is_empty = [](const Range& range) { return range.begin == range.end; };
   if (std::ranges::any_of(ranges, is_empty)) return identity(reduction, body.dtype());
@@ -157,7 +162,8 @@ Expr reduce(Reduction reduction, std::vector<Range> ranges, const Expr& body) {
                .dtype = body.dtype(),
                .operands = {body},
                .reduction = reduction,
-               .ranges = std::move(ranges)});
+               .ranges = std::move(ranges),
+               .plan = std::move(plan)});
 }
 
 Expr follow(const Dim& cursor, const Expr& start, const Expr& step, int64_t most_steps) {

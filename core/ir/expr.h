@@ -18,7 +18,7 @@ namespace oj {
 // clang-format off
 enum class Op : uint8_t {
   Constant, Index, Load, Reduce, Follow, Require, Select, Cast, Bitcast, RoundToF16, RoundToBF16,
-  DotCodes, MulAdd,
+  DotBytes, MulAdd,
   // Two operands of one type.
   Add, Sub, Mul, Div, Rem, Min, Max, Pow, And, Or, Xor, ShiftLeft, ShiftRight,
   Equal, Less, LessEqual,
@@ -32,7 +32,8 @@ enum class Op : uint8_t {
 std::string to_string(Op op);
 
 /// The body of a FusedSum is a product of two operands, which need not be rounded before it is
-/// added. A Dot is the same, and also worth a register-tiled kernel.
+/// added. A Dot is the same, for a matrix product or a convolution. Lowering gives each Dot a plan,
+/// and turns those that get no register tiles into FusedSums.
 enum class Reduction : uint8_t { Sum, Product, Min, Max, FusedSum, Dot };
 
 /// A loop variable, and the part of its extent that a reduction covers.
@@ -46,6 +47,8 @@ struct Range {
 };
 
 struct ExprNode;
+struct ProductPlan;
+using PlanRef = std::shared_ptr<const ProductPlan>;
 
 /// One element of a tensor as a formula: an immutable DAG over loads and indices. Its type is
 /// always an arithmetic type (see `arithmetic_type`).
@@ -123,6 +126,7 @@ struct ExprNode {
   Reduction reduction = Reduction::Sum;
   std::vector<Range> ranges;  ///< Of a Reduce, outermost first; or a Follow's cursor.
   std::string message;        ///< Of a Require.
+  PlanRef plan;               ///< Of a product's Reduce and its DotBytes, once it is lowered.
 
   // Derived from the above.
   uint64_t hash = 0;
@@ -152,15 +156,15 @@ Expr load(const Value& source, std::vector<Expr> coordinates, const Expr& mask =
 Expr load_at(const Value& source, const std::vector<Dim>& coordinates, const Expr& mask = true);
 
 /// `body` reduced over `ranges`.
-Expr reduce(Reduction reduction, std::vector<Range> ranges, const Expr& body);
+Expr reduce(Reduction reduction, std::vector<Range> ranges, const Expr& body, PlanRef plan = {});
 
 /// Where the variable `cursor` comes to rest, if it begins at `start` and keeps moving to `step`, a
 /// formula of it. It must stay within its extent and rest after at most `most_steps`.
 Expr follow(const Dim& cursor, const Expr& start, const Expr& step, int64_t most_steps);
 
 /// The products of the bytes of up to eight pairs of int32, all summed. The first of a pair holds
-/// four codes below 16, and the second four signed bytes. Only the CPU's passes make one.
-Expr dot_codes(std::vector<Expr> pairs);
+/// four weights below 16, and the second four signed bytes. `plan` names the micro-kernel.
+Expr dot_bytes(std::vector<Expr> pairs, PlanRef plan);
 
 /// The operation that `reduction` folds with, and the value that it starts from.
 Op combiner(Reduction reduction);

@@ -38,6 +38,9 @@ std::vector<Value> Node::reads() const {
   if (const auto* strip = as<Strip>()) reads.exclude(concatenated(writes(), strip->locals));
   for (const Compute& stage : stages()) {
     for (const Expr& load : stage.loads()) reads.add(load->source);
+    for (const Store& store : stage.stores) {
+      if (const Extension* extension = store.target.extension()) reads.add(extension->past);
+    }
   }
   for (const Graph& body : bodies) {
     reads.exclude(body.parameters);
@@ -61,7 +64,7 @@ std::vector<Value> Node::writes() const {
 }
 
 void Node::absorb(const Node& other) {
-  for (const std::string& origin : other.origins) {
+  for (const Origin& origin : other.origins) {
     if (!contains(origins, origin)) origins.push_back(origin);
   }
   flops += other.flops;

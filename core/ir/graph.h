@@ -7,10 +7,11 @@
 
 #include "core/ir/compute.h"
 #include "core/runtime/routine.h"
+#include "core/runtime/source_node.h"
 
 namespace oj {
 
-/// Joins the inputs along an axis. The planner has their producers write in place.
+/// Joins the inputs along an axis. The scheduler has their producers write in place.
 struct Concat {
   size_t axis;
 };
@@ -50,6 +51,25 @@ using Operation = std::variant<Compute, Strip, Concat, Call, Read, Check, Demand
 
 struct Graph;
 
+/// The ONNX node that a node of the graph comes from. Copies share it, and compare by its id.
+class Origin {
+ public:
+  Origin() = default;
+  Origin(NodeId id, SourceNode node)
+      : id_(id), node_(std::make_shared<const SourceNode>(std::move(node))) {}
+
+  NodeId id() const { return id_; }
+  SourceNode node() const { return node_ ? *node_ : SourceNode(); }
+
+  bool operator==(const Origin& other) const { return id_ == other.id_; }
+
+ private:
+  NodeId id_ = UINT32_MAX;
+  std::shared_ptr<const SourceNode> node_;
+};
+
+inline std::string to_string(const Origin& origin) { return to_string(origin.node()); }
+
 struct Node {
   Operation operation;
   std::vector<Value> inputs;   ///< A Compute or a Strip names its own instead.
@@ -58,8 +78,8 @@ struct Node {
 
   /// Symbols that take their values here: from the outputs' shapes, or by a Read.
   std::vector<Dim> symbols;
-  std::vector<std::string> origins;  ///< The ONNX nodes behind it.
-  Dim flops;                         ///< Of its matrix products, as the model spells them.
+  std::vector<Origin> origins;
+  Dim flops;  ///< Of its matrix products, as the model spells them.
 
   template <class T>
   T* as() {

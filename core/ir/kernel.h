@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/ir/compute.h"
+#include "core/ir/loop_plan.h"
 
 namespace oj {
 
@@ -15,6 +15,7 @@ struct Kernel {
   std::vector<Dim> parameters;   ///< Symbols.
   std::vector<Dim> local_sizes;  ///< In elements.
   std::string text;              ///< Equal for kernels that can share their code.
+  std::vector<LoopPlan> plans;   ///< For each stage, from a back end that generates machine code.
 
   /// Where a local starts in the scratch memory. For one past the last, where they all end.
   Dim local_offset(size_t local) const;
@@ -36,6 +37,10 @@ struct KernelCall {
 
 KernelCall extract_kernel(const Strip& strip);
 
+/// The same with its constant sizes and strides as parameters too, apart from those of a short
+/// innermost loop. That is a little slower, but one kernel packs weights of all shapes.
+KernelCall extract_generic_kernel(const Compute& compute);
+
 /// How a back end divides a kernel's work, in terms of its parameters.
 struct Launch {
   Dim tasks;
@@ -46,7 +51,7 @@ struct Launch {
   std::vector<Dim> parts;
   Dim shared_bytes;
 
-  bool operator==(const Launch&) const = default;
+  std::string plan;  ///< In words, for people.
 };
 
 /// The name of a program's kernel number `number`, which says what it does: "oj3_matmul".

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "core/ir/product_plan.h"
+
 namespace oj {
 namespace {
 
@@ -31,6 +33,25 @@ class Printer {
       line("local {}[{}]", typed(kernel.body.locals[i]), text(kernel.local_sizes[i]));
     }
     print(kernel.body);
+    --depth_;
+  }
+
+  void print(const Compute& compute) {
+    uses_.clear();
+    shared_.clear();
+    for (const Expr& root : compute.expressions()) ++uses_[root->hash];
+    visit(compute.expressions(), [&](const Expr& expr) {
+      for (const Expr& operand : expr->operands) ++uses_[operand->hash];
+    });
+    const std::string condition = compute.condition == 1 ? "" : " if " + text(compute.condition);
+    line("for {}{}:", compute.axes.empty() ? "once" : loops(compute.axes), condition);
+    ++depth_;
+    for (const Store& store : compute.stores) {
+      const std::string value = text(store.value);
+      const std::string mask = store.mask.is(1) ? "" : " if " + text(store.mask);
+      const std::string target = name(store.target);
+      line("{}[{}] = {}{}", target, text(store.coordinates), value, mask);
+    }
     --depth_;
   }
 
@@ -105,7 +126,8 @@ class Printer {
                                   : format("{} in [{})", loop, text({range.begin, range.end}));
         });
         const char* reduction = kReductionNames[static_cast<size_t>(expr->reduction)];
-        return format("{}({}: {})", reduction, ranges, text(expr[0]));
+        const std::string plan = expr->plan ? format("<{}>", *expr->plan) : "";
+        return format("{}{}({}: {})", reduction, plan, ranges, text(expr[0]));
       }
       case Op::Follow: {
         const std::string cursor = loops({expr->ranges.front().variable});
@@ -129,24 +151,6 @@ class Printer {
       shared_.emplace(expr->hash, shared_.size());
     }
     return format("t{}", shared_.at(expr->hash));
-  }
-
-  void print(const Compute& compute) {
-    uses_.clear();
-    shared_.clear();
-    for (const Expr& root : compute.expressions()) ++uses_[root->hash];
-    visit(compute.expressions(), [&](const Expr& expr) {
-      for (const Expr& operand : expr->operands) ++uses_[operand->hash];
-    });
-    line("for {}:", compute.axes.empty() ? "once" : loops(compute.axes));
-    ++depth_;
-    for (const Store& store : compute.stores) {
-      const std::string value = text(store.value);
-      const std::string mask = store.mask.is(1) ? "" : " if " + text(store.mask);
-      const std::string target = name(store.target);
-      line("{}[{}] = {}{}", target, text(store.coordinates), value, mask);
-    }
-    --depth_;
   }
 
   void print(const Strip& strip) {
@@ -209,6 +213,12 @@ class Printer {
 std::string to_string(const Graph& graph) {
   Printer printer;
   printer.print(graph, "graph");
+  return printer.take();
+}
+
+std::string to_string(const Compute& compute) {
+  Printer printer;
+  printer.print(compute);
   return printer.take();
 }
 

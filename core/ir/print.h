@@ -10,6 +10,7 @@
 namespace oj {
 
 std::string to_string(const Graph& graph);
+std::string to_string(const Compute& compute);
 std::string to_string(const Kernel& kernel);
 
 }  // namespace oj

@@ -24,6 +24,9 @@ struct Product {
   /// Whether the left operand is a run of memory for each row and tap, or else a run of padding.
   bool left_is_direct() const;
 
+  /// The same, and its elements are stored in the type of the sum.
+  bool left_is_in_place() const { return left_is_direct() && left_storage() == sum.dtype(); }
+
   /// The load behind a direct left operand, and what stands in where that is masked off.
   Expr left_load() const;
   Expr left_padding() const;

@@ -34,7 +34,7 @@ Expr rebuild(const Expr& expr, std::vector<Expr> operands) {
     case Op::RoundToF16: return cast(operands[0], DType::F16);
     case Op::RoundToBF16: return cast(operands[0], DType::BF16);
     case Op::MulAdd: return multiply_add(operands[0], operands[1], operands[2]);
-    case Op::DotCodes: return dot_codes(std::move(operands));
+    case Op::DotBytes: return dot_bytes(std::move(operands), expr->plan);
     default:
       if (is_binary(expr.op())) return binary(expr.op(), operands[0], operands[1]);
       return unary(expr.op(), operands[0]);
@@ -84,7 +84,7 @@ Expr Rewriter::rewrite(const Expr& expr) {
     auto ranges = map_to_vector(expr->ranges, [&](const Range& range) {
       return Range{rewrite_dim(range.variable), rewrite_dim(range.begin), rewrite_dim(range.end)};
     });
-    return reduce(expr->reduction, std::move(ranges), (*this)(expr[0]));
+    return reduce(expr->reduction, std::move(ranges), (*this)(expr[0]), expr->plan);
   }
   if (expr.op() == Op::Follow) {
     const Dim cursor = rewrite_dim(expr->ranges.front().variable);

@@ -66,6 +66,15 @@ Value Value::constant(Tensor tensor) {
   return Value(Node{.type = std::move(type), .tensor = std::move(tensor)});
 }
 
+Value Value::stored(Type type, std::shared_ptr<const StoredBytes> bytes) {
+  return Value(Node{.type = std::move(type), .stored = std::move(bytes)});
+}
+
+Value Value::growing(Type type, Extension extension) {
+  return Value(Node{.type = std::move(type),
+                    .extension = std::make_shared<const Extension>(std::move(extension))});
+}
+
 Value Value::deferred(Compute recipe) {
   Type type = recipe.output().type();
   return Value(

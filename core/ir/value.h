@@ -56,11 +56,14 @@ struct Type {
 std::string to_string(const Type& type);
 
 struct Compute;
+struct Extension;
+class StoredBytes;
 
 /// A value of the graph: written once, and compared by identity.
 ///
-/// Constants belong to no graph. A large one that is derived from others stays a recipe until the
-/// planner evaluates it, in one pass, into the layout that its kernel reads.
+/// Constants belong to no graph. A large one stays in the model's file, and one that is derived
+/// from others stays a recipe, until the packer evaluates it, in one pass, into the layout that its
+/// kernel reads.
 class Value {
  public:
   /// No value, as for an optional input that was left out.
@@ -71,6 +74,12 @@ class Value {
   Value(DType dtype, Shape shape) : Value(Type::tensor(dtype, std::move(shape))) {}
 
   static Value constant(Tensor tensor);
+
+  /// The constant whose elements are `bytes`.
+  static Value stored(Type type, std::shared_ptr<const StoredBytes> bytes);
+
+  /// A buffer that may have room to spare along one axis. Its size there is its capacity.
+  static Value growing(Type type, Extension extension);
 
   /// The constant that `recipe` computes from other constants. What it leaves unwritten is zero.
   static Value deferred(Compute recipe);
@@ -85,9 +94,13 @@ class Value {
   const Shape& shape() const { return node_->type.shape; }
   size_t rank() const { return shape().size(); }
 
-  bool is_constant() const { return tensor() != nullptr || recipe() != nullptr; }
+  bool is_constant() const {
+    return tensor() != nullptr || recipe() != nullptr || stored() != nullptr;
+  }
   const Tensor* tensor() const { return node_->tensor ? &node_->tensor : nullptr; }
   const Compute* recipe() const { return node_->recipe.get(); }
+  const std::shared_ptr<const StoredBytes>& stored() const { return node_->stored; }
+  const Extension* extension() const { return node_->extension.get(); }
 
  private:
   struct Node {
@@ -96,11 +109,24 @@ class Value {
     Type type;
     Tensor tensor;
     std::shared_ptr<const Compute> recipe;
+    std::shared_ptr<const StoredBytes> stored;
+    std::shared_ptr<const Extension> extension;
   };
 
   explicit Value(Node node);
 
   std::shared_ptr<const Node> node_;
+};
+
+/// What a growing buffer holds. It is a parameter of the model, such as past keys, or else the
+/// result that extends one: then it starts with rows of its `past`, and one Compute stores the
+/// rest.
+struct Extension {
+  size_t axis;
+  Dim length;  ///< The rows that are in use.
+  Value past;
+  Dim kept;           ///< How many rows come from the past.
+  size_t output = 0;  ///< Which output of the model it becomes.
 };
 
 struct ValueHash {

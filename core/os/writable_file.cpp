@@ -37,12 +37,13 @@ void WritableFile::write(std::string_view bytes, int64_t offset) const {
     throw std::system_error(EFBIG, std::generic_category());
   while (!bytes.empty()) {
     constexpr size_t kBytesBetweenPolls = 8 << 20;
+    constexpr size_t kLargeWrite = 1 << 20;
     Cancellation::poll();
     const size_t size = std::min(bytes.size(), kBytesBetweenPolls);
     const int64_t count =
         checked(TEMP_FAILURE_RETRY(pwrite(descriptor_, bytes.data(), size, offset)));
     // Starts the write-back, so that little is left for `sync`, which cannot be interrupted.
-    if (size < bytes.size()) sync_file_range(descriptor_, offset, count, SYNC_FILE_RANGE_WRITE);
+    if (size >= kLargeWrite) sync_file_range(descriptor_, offset, count, SYNC_FILE_RANGE_WRITE);
     bytes.remove_prefix(count);
     offset += count;
   }

@@ -1,4 +1,4 @@
-#include "core/passes/pass_list.h"
+#include "core/passes/passes.h"
 
 namespace oj {
 namespace {
@@ -158,7 +158,7 @@ class EpilogueFuser {
 
 }  // namespace
 
-void fuse_epilogues(Graph& graph, const PassOptions&) {
+void fuse_epilogues(Graph& graph) {
   EpilogueFuser fuser(graph);
   for (Node& node : graph.nodes) fuser.add(std::move(node));
   graph.nodes = fuser.take();

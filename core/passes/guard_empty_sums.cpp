@@ -1,4 +1,4 @@
-#include "core/passes/pass_list.h"
+#include "core/passes/passes.h"
 
 namespace oj {
 namespace {
@@ -26,12 +26,12 @@ Expr guarded(const Expr& reduction) {
       return load(element->source, coordinates_of(element), mask_of(element) & (Expr(extent) > 0));
     })(body);
   }
-  return reduce(reduction->reduction, reduction->ranges, body);
+  return reduce(reduction->reduction, reduction->ranges, body, reduction->plan);
 }
 
 }  // namespace
 
-void guard_empty_sums(Graph& graph, const PassOptions&) {
+void guard_empty_sums(Graph& graph) {
   for (Node& node : graph.nodes) {
     for (Compute& stage : node.stages()) {
       const auto is_at_risk = [](const Expr& reduction) {

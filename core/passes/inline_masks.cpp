@@ -1,4 +1,4 @@
-#include "core/passes/pass_list.h"
+#include "core/passes/passes.h"
 
 namespace oj {
 namespace {
@@ -26,7 +26,7 @@ bool is_outer_formula(const Compute& compute) {
 
 }  // namespace
 
-void inline_masks(Graph& graph, const PassOptions&) {
+void inline_masks(Graph& graph) {
   ValueMap<Compute> masks;
   for (Node& node : graph.nodes) {
     auto* compute = node.as<Compute>();

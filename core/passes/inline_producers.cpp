@@ -1,7 +1,7 @@
 #include <map>
 
 #include "core/ir/hoisting.h"
-#include "core/passes/pass_list.h"
+#include "core/passes/passes.h"
 
 namespace oj {
 namespace {
@@ -74,7 +74,7 @@ std::optional<Compute> try_inline(const Compute& producer, const Compute& consum
 }  // namespace
 
 // Backwards, so that the readers of a value have merged with each other before it is their turn.
-void inline_producers(Graph& graph, const PassOptions&) {
+void inline_producers(Graph& graph) {
   ValueMap<int> readers = graph.count_readers();
   ValueMap<size_t> writers;
   for (size_t index = 0; index < graph.nodes.size(); ++index) {

@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "core/ir/product.h"
-#include "core/passes/pass_list.h"
+#include "core/passes/passes.h"
 
 namespace oj {
 namespace {
@@ -186,7 +186,7 @@ class ViewInliner {
 
 }  // namespace
 
-void inline_views(Graph& graph, const PassOptions&) {
+void inline_views(Graph& graph) {
   ViewInliner inliner;
   for (Node& node : graph.nodes) inliner.add(std::move(node));
   graph.nodes = inliner.take();

@@ -1,8 +1,8 @@
-#include "core/passes/pass_list.h"
+#include "core/passes/passes.h"
 
 namespace oj {
 
-void nest_concats(Graph& graph, const PassOptions&) {
+void nest_concats(Graph& graph) {
   struct Joined {
     size_t axis;
     std::vector<Value> parts;

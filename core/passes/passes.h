@@ -1,28 +1,36 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "core/ir/graph.h"
-#include "core/runtime/place.h"
-#include "core/target/target.h"
+
+// The passes that need no target. Each works on one graph, and leaves nested graphs and dead nodes
+// to its caller.
 
 namespace oj {
 
-struct PassOptions {
-  const Target& target;
-  bool winograd = true;
-  std::vector<std::string> skipped;
-  bool f16_weights = false;
-  bool bf16_products = false;
-};
+/// Makes transposes, slices, pads and reshapes cost nothing by writing them into their readers'
+/// loads. Element-wise work then takes on the layout of its input, which carries a convolution's
+/// channels-last layout to the next one, where the two transposes cancel.
+void inline_views(Graph& graph);
 
-/// Runs the passes on a graph and on those within it. At the debug log level the graph is verified
-/// after each, and at the trace level it is logged whenever one changes it.
-void optimize(Graph& graph, const PassOptions& options);
+/// Has a Concat that begins with all the parts of an earlier one take that one instead. Then the
+/// growing tensors of a DenseNet block lie one inside the other, and nothing is copied.
+void nest_concats(Graph& graph);
 
-/// The same with the passes that suit `place`, and without the graphs within.
-void optimize_island(Graph& graph, Place place, const PassOptions& options);
+/// Moves element-wise work into the matrix product or convolution whose result it reads, so that it
+/// is done while that result is in cache.
+void fuse_epilogues(Graph& graph);
+
+/// Writes Computes into their only reader, where that repeats little work. Reductions over a row go
+/// along, so a softmax or a normalisation becomes one kernel however it was spelled.
+void inline_producers(Graph& graph);
+
+/// Writes a large matrix that is a cheap formula of its rows and columns into all its readers, so
+/// that a causal mask takes no memory.
+void inline_masks(Graph& graph);
+
+/// Masks the loads that would be hoisted out of a reduction that may have no terms. They can be out
+/// of range then: an axis of at most one element is indexed by a plain 0.
+void guard_empty_sums(Graph& graph);
 
 /// Removes the nodes and stores that nothing reads, here and in nested graphs.
 void remove_dead(Graph& graph);

@@ -1,9 +1,12 @@
 #include "core/runtime/arena.h"
 
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "core/base/util.h"
+#include "core/os/pages.h"
+#include "core/runtime/transfers.h"
 
 namespace oj {
 namespace {
@@ -12,6 +15,11 @@ namespace {
 class FreeList {
  public:
   int64_t size() const { return size_; }
+
+  /// Whether `take` would leave the size within `limit`.
+  bool has_room(int64_t bytes, int64_t limit) const {
+    return bytes <= limit - size_ || by_length_.lower_bound({bytes, 0}) != by_length_.end();
+  }
 
   int64_t take(int64_t bytes) {
     const auto best = by_length_.lower_bound({bytes, 0});
@@ -62,25 +70,67 @@ class FreeList {
   int64_t size_ = 0;
 };
 
+// A GPU reads memory fastest from addresses that are multiples of this.
+constexpr int64_t kDeviceAlignment = 256;
+
 }  // namespace
 
-int64_t lay_out_arena(const Program& program, const Segment& segment,
-                      std::span<const int64_t> registers, std::vector<int64_t>& offsets) {
-  const auto footprint = [&](const Slot& slot) {
-    return round_up(std::clamp<int64_t>(registers[slot.bytes], 1, kLargestBlock + 1), kAlignment);
+bool Arena::lay_out(const Program& program, const Segment& segment,
+                    std::span<const int64_t> footprints, std::vector<Address>& addresses) {
+  const auto is_own = [&](SlotId id) {
+    return program.slots[id].home == Slot::Home::Arena && program.slots[id].memory == memory_;
   };
-  FreeList memory;
+  const auto size_of = [&](SlotId id) {
+    return round_up(std::clamp<int64_t>(footprints[id], 1, kLargestBlock + 1),
+                    device_ ? kDeviceAlignment : kAlignment);
+  };
+  // Until the buffers exist, a slot's address holds its offset alone.
+  std::vector<FreeList> lists;
+  std::vector<std::vector<SlotId>> tenants;
+  std::map<SlotId, size_t> buffer_of;  // Of those that are not in the first.
   for (const Step& step : segment.steps) {
-    for (const SlotId id : step.born) {
-      const Slot& slot = program.slots[id];
-      if (slot.home == Slot::Home::Arena) offsets[id] = memory.take(footprint(slot));
+    for (const SlotId id : step.born | std::views::filter(is_own)) {
+      const auto has_room = [&](const FreeList& list) {
+        return device_ == nullptr || list.has_room(size_of(id), largest_buffer());
+      };
+      const size_t buffer = std::ranges::find_if(lists, has_room) - lists.begin();
+      if (buffer == lists.size()) {
+        lists.emplace_back();
+        tenants.emplace_back();
+      }
+      if (buffer > 0) buffer_of.emplace(id, buffer);
+      tenants[buffer].push_back(id);
+      addresses[id] = {.offset = lists[buffer].take(size_of(id))};
     }
-    for (const SlotId id : step.dying) {
-      const Slot& slot = program.slots[id];
-      if (slot.home == Slot::Home::Arena) memory.give_back(offsets[id], footprint(slot));
-    }
+    for (const SlotId id : step.dying | std::views::filter(is_own))
+      lists[buffer_of.contains(id) ? buffer_of[id] : 0].give_back(addresses[id].offset,
+                                                                  size_of(id));
   }
-  return memory.size();
+
+  bool has_moved = false;
+  for (size_t buffer = 0; buffer < lists.size(); ++buffer) {
+    has_moved |= reserve(buffer, lists[buffer].size());
+    for (const SlotId id : tenants[buffer])
+      addresses[id] = Address::of(buffers_[buffer]) + addresses[id].offset;
+  }
+  return has_moved;
+}
+
+bool Arena::reserve(size_t buffer, int64_t bytes) {
+  if (buffer == buffers_.size()) buffers_.emplace_back();
+  Tensor& block = buffers_[buffer];
+  if (bytes <= block.size()) return false;
+  bytes = std::max(bytes, std::min(with_headroom(bytes, block.size()), largest_buffer()));
+  block = {};
+  block = device_ ? allocate_in(device_, DType::U8, {bytes})
+                  : Tensor(DType::U8, {bytes}, allocate_pages(bytes));
+  return true;
+}
+
+int64_t Arena::bytes() const {
+  int64_t total = 0;
+  for (const Tensor& buffer : buffers_) total += buffer.size();
+  return total;
 }
 
 }  // namespace oj

@@ -1,10 +1,10 @@
 #include "core/runtime/executor.h"
 
 #include "core/base/budget.h"
-#include "core/runtime/appends.h"
 #include "core/runtime/float_mode.h"
 #include "core/runtime/run_context.h"
 #include "core/runtime/thread_pool.h"
+#include "core/runtime/transfers.h"
 
 namespace oj {
 namespace {
@@ -14,33 +14,33 @@ int most_idle_contexts() { return 4 * usable_cores(); }
 
 }  // namespace
 
-Executor::Executor(Artifact artifact, Devices devices, const Limits& limits)
-    : artifact_(std::move(artifact)), devices_(std::move(devices)), limits_(limits) {
-  for (SlotId id = 0; devices_.accelerator && id < program().slots.size(); ++id) {
+Executor::Executor(Artifact artifact, std::span<const CustomOperator> custom,
+                   const RunLimits& limits)
+    : artifact_(std::move(artifact)), limits_(limits) {
+  for (SlotId id = 0; id < program().slots.size(); ++id) {
     const Slot& slot = program().slots[id];
-    if (slot.home != Slot::Home::Weights || !slot.on_accelerator) continue;
-    uploaded_weights_[id] = accelerator().upload_constant(
-        artifact_.weights.data.get() + slot.offset, program().formulas[slot.bytes].constant);
+    if (slot.home != Slot::Home::Weights || slot.memory == kHostMemory) continue;
+    const Tensor source = weight(id);
+    const Tensor uploaded = allocate_in(memory(slot.memory), slot.dtype, source.shape());
+    copy_now(transfer_of(source, uploaded));
+    uploaded_weights_.emplace(id, uploaded);
   }
-  for (const RoutineCall& call : program().routines) {
-    routines_.push_back(prepare_routine(call.name, call.attributes));
-  }
+  for (const RoutineCall& call : program().routines)
+    routines_.push_back(prepare_routine(call.name, call.attributes, custom));
   const auto strings = std::make_shared<StringTable>();
   for (const std::string& text : program().strings) strings->intern(text);
   strings_ = strings;
 }
 
-Executor::Executor(Program program, std::vector<Routine> routines)
-    : artifact_{.program = std::move(program)},
-      routines_(std::move(routines)),
-      strings_(std::make_shared<StringTable>()) {}
-
 Executor::~Executor() { delete latest_context_.load(); }
 
-void* Executor::weight(SlotId id) const {
+Tensor Executor::weight(SlotId id) const {
+  if (const auto uploaded = uploaded_weights_.find(id); uploaded != uploaded_weights_.end())
+    return uploaded->second;
   const Slot& slot = program().slots[id];
-  if (slot.on_accelerator) return uploaded_weights_.at(id).get();
-  return const_cast<std::byte*>(artifact_.weights.data.get()) + slot.offset;
+  const auto size = [&](Register axis) { return program().formulas[axis].constant; };
+  return Tensor::borrow(slot.dtype, map_to_vector(slot.shape, size),
+                        artifact_.weights[slot.weight].bytes.data.get());
 }
 
 std::unique_ptr<RunContext> Executor::take_context() const {
@@ -77,16 +77,6 @@ int64_t Executor::trim() const {
 
 std::vector<Datum> Executor::run(std::span<const Datum> inputs, int threads,
                                  const RunOptions& options) const {
-  if (program().signature.appends.empty() && options.rooms.empty())
-    return run_program(inputs, threads, options);
-  return run_appending(program().signature, inputs, options,
-                       [&](std::span<const Datum> parameters, const RunOptions& offering) {
-                         return run_program(parameters, threads, offering);
-                       });
-}
-
-std::vector<Datum> Executor::run_program(std::span<const Datum> inputs, int threads,
-                                         const RunOptions& options) const {
   const DefaultFloatMode float_mode;
   // A context whose run throws is dropped, with whatever it held.
   for (std::unique_ptr<RunContext> context = take_context();; context.reset()) {

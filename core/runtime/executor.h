@@ -7,9 +7,8 @@
 #include <vector>
 
 #include "core/os/fork.h"
-#include "core/runtime/accelerator.h"
 #include "core/runtime/artifact.h"
-#include "core/runtime/device.h"
+#include "core/runtime/executable.h"
 #include "core/runtime/limits.h"
 #include "core/runtime/run_options.h"
 
@@ -25,25 +24,15 @@ struct VariantNeeded {
 /// The site of the fact that a run's sizes break one of the program's assumptions about them.
 inline constexpr const char* kUnusualSizes = "unusual sizes";
 
-/// What runs the kernels of each place. One that has none may be null.
-struct Devices {
-  std::unique_ptr<Device> cpu;
-  std::unique_ptr<Device> interpreter;
-  std::unique_ptr<Accelerator> accelerator;
-};
-
 class RunContext;
 
 /// An artifact, linked and ready. It is immutable: what changes during a run is in a RunContext,
 /// of which it keeps one for each concurrent caller.
 class Executor {
  public:
-  Executor(Artifact artifact, Devices devices, const Limits& limits = {});
-  Executor(Artifact artifact, std::unique_ptr<Device> cpu)
-      : Executor(std::move(artifact), Devices{std::move(cpu)}) {}
-
-  /// For a program without kernels or strings, whose routines are prepared already.
-  Executor(Program program, std::vector<Routine> routines);
+  /// The code of each back end that has kernels must be loaded.
+  explicit Executor(Artifact artifact, std::span<const CustomOperator> custom = {},
+                    const RunLimits& limits = {});
   ~Executor();
 
   /// `inputs` are the model's and then its fed initialisers, and no more; they have been checked.
@@ -55,13 +44,15 @@ class Executor {
 
   const Artifact& artifact() const { return artifact_; }
   const Program& program() const { return artifact_.program; }
-  const Device& device(Place place) const {
-    return *(place == Place::Cpu ? devices_.cpu : devices_.interpreter);
-  }
-  const Accelerator& accelerator() const { return *devices_.accelerator; }
+  const Executable& executable(BackendId backend) const { return *artifact_.code[backend].loaded; }
 
-  /// Where the constant in a Weights slot is, in the memory that the slot names.
-  void* weight(SlotId id) const;
+  /// Null for the host's.
+  const DeviceMemory* memory(BackendId backend) const {
+    return backend == kHostMemory ? nullptr : executable(backend).memory();
+  }
+
+  /// The constant in a Weights slot, in the memory that the slot names.
+  Tensor weight(SlotId id) const;
   const Routine& routine(size_t index) const { return routines_[index]; }
   const std::shared_ptr<const StringTable>& strings() const { return strings_; }
 
@@ -70,15 +61,12 @@ class Executor {
   int64_t workspace_bytes() const { return workspace_bytes_; }
 
  private:
-  std::vector<Datum> run_program(std::span<const Datum> inputs, int threads,
-                                 const RunOptions& options) const;
   std::unique_ptr<RunContext> take_context() const;  ///< Null if none is idle.
   void keep_context(std::unique_ptr<RunContext> context) const;
 
   Artifact artifact_;
-  Devices devices_;
-  Limits limits_;
-  std::map<SlotId, DeviceMemory> uploaded_weights_;
+  RunLimits limits_;
+  std::map<SlotId, Tensor> uploaded_weights_;
   std::vector<Routine> routines_;
   std::shared_ptr<const StringTable> strings_;
 

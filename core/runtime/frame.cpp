@@ -1,8 +1,7 @@
 #include "core/runtime/frame.h"
 
 #include "core/base/util.h"
-#include "core/os/pages.h"
-#include "core/runtime/arena.h"
+#include "core/runtime/transfers.h"
 
 namespace oj {
 namespace {
@@ -20,26 +19,25 @@ int64_t apply(Formula::Kind kind, int64_t a, int64_t b) {
 
 }  // namespace
 
-void Frame::Workspace::reserve(int64_t bytes) {
-  if (memory && bytes <= size) return;
-  // Headroom, so that sizes that creep up do not reallocate on every run. Untouched pages are free.
-  const int64_t grown = std::max(bytes, size + size / 2);
-  *this = {};
-  *this = {allocate_pages(grown), grown};
-}
-
 Frame::Frame(const Executor& executor)
     : executor_(executor),
       program_(executor.program()),
+      queues_(program_.backends.size()),
       registers_(map_to_vector(program_.formulas, [](const Formula& f) { return f.constant; })),
       addresses_(program_.slots.size()),
-      offsets_(program_.slots.size()),
-      values_(program_.slots.size()),
-      arenas_(program_.blocks.size()) {
+      sizes_(program_.slots.size()),
+      footprints_(program_.slots.size()),
+      values_(program_.slots.size()) {
+  std::vector<BackendId> memories;
   for (SlotId id = 0; id < program_.slots.size(); ++id) {
-    if (program_.slots[id].home == Slot::Home::Weights) addresses_[id] = executor.weight(id);
+    const Slot& slot = program_.slots[id];
+    if (slot.home == Slot::Home::Weights) addresses_[id] = Address::of(executor.weight(id));
+    if (!contains(memories, slot.memory)) memories.push_back(slot.memory);
   }
-  for (const Block& block : program_.blocks) layouts_.emplace_back(block.segments.size());
+  const auto arenas =
+      map_to_vector(memories, [&](BackendId id) { return Arena(id, executor.memory(id)); });
+  for (const Block& block : program_.blocks)
+    workspaces_.push_back({arenas, std::vector<Layout>(block.segments.size())});
 }
 
 void Frame::evaluate(const Segment& segment) {
@@ -49,20 +47,50 @@ void Frame::evaluate(const Segment& segment) {
   }
 }
 
-void Frame::lay_out(BlockId block, size_t index) {
+bool Frame::measure(const Segment& segment, const std::vector<bool>* selected, bool was_valid) {
+  const auto for_each_slot = [&](auto function) {
+    for (size_t i = 0; i < segment.steps.size(); ++i) {
+      for (const SlotId id : segment.steps[i].born) {
+        const Slot& slot = program_.slots[id];
+        if (slot.home != Slot::Home::Arena) continue;
+        function(id, selected == nullptr || (*selected)[i] ? registers_[slot.bytes] : 0);
+      }
+    }
+  };
+  // A slot that shrinks is laid out anew too, so that a decoder's step stays in cache.
+  bool serves = was_valid;
+  for_each_slot([&](SlotId id, int64_t bytes) {
+    serves = serves && bytes >= sizes_[id] && bytes <= footprints_[id];
+  });
+  if (serves) return true;
+  for_each_slot([&](SlotId id, int64_t bytes) {
+    const bool has_grown = was_valid && bytes > sizes_[id] && bytes < kLargestBlock;
+    footprints_[id] =
+        has_grown
+            ? std::max(bytes, static_cast<int64_t>(static_cast<double>(bytes) * expected_growth_))
+            : bytes;
+    sizes_[id] = bytes;
+  });
+  return false;
+}
+
+void Frame::lay_out(BlockId block, size_t index, const std::vector<bool>* selected) {
   const Segment& segment = program_.blocks[block].segments[index];
-  Layout& layout = layouts_[block][index];
-  Workspace& arena = arenas_[block];
+  Workspace& workspace = workspaces_[block];
+  Layout& layout = workspace.layouts[index];
   const auto current = [&](Register id) { return registers_[id]; };
-  if (layout.arena_size == arena.size &&
-      std::ranges::equal(layout.symbols, segment.symbols, {}, {}, current)) {
+  if (layout.is_valid && std::ranges::equal(layout.symbols, segment.symbols, {}, {}, current))
     return;
+  if (!measure(segment, selected, layout.is_valid)) {
+    for (Arena& arena : workspace.arenas) {
+      if (arena.lay_out(program_, segment, footprints_, addresses_)) forget_layout(block);
+    }
   }
-  arena.reserve(lay_out_arena(program_, segment, registers_, offsets_));
-  for (const Step& step : segment.steps) {
-    for (const SlotId id : step.born) addresses_[id] = arena.memory.get() + offsets_[id];
-  }
-  layout = {map_to_vector(segment.symbols, current), arena.size};
+  layout = {true, map_to_vector(segment.symbols, current)};
+}
+
+void Frame::forget_layout(BlockId block) {
+  for (Layout& layout : workspaces_[block].layouts) layout.is_valid = false;
 }
 
 Extents Frame::shape(SlotId id) const {
@@ -74,22 +102,36 @@ void Frame::allocate(SlotId id, const Tensor* destination) {
   Extents extents = shape(id);
   const bool fits = destination != nullptr && destination->dtype() == slot.dtype &&
                     slot.dtype != DType::String && destination->size() == element_count(extents);
-  if (slot.on_accelerator) {
-    values_[id] = Tensor(slot.dtype, std::move(extents), queue().allocate(registers_[slot.bytes]));
+  if (slot.memory != kHostMemory) {
+    values_[id] = queue(slot.memory).allocate(slot.dtype, std::move(extents));
   } else {
     values_[id] = fits ? destination->reshaped(std::move(extents))
                        : Tensor::uninitialized(slot.dtype, std::move(extents));
   }
-  addresses_[id] = values_[id].tensor.data();
+  addresses_[id] = Address::of(values_[id].tensor);
+}
+
+void Frame::hold(SlotId id, Tensor tensor) {
+  addresses_[id] = Address::of(tensor);
+  values_[id] = std::move(tensor);
 }
 
 bool Frame::receive(SlotId id, Datum datum) {
   const Slot& slot = program_.slots[id];
-  const Tensor& tensor = (values_[id] = std::move(datum)).tensor;
+  Tensor& tensor = (values_[id] = std::move(datum)).tensor;
+  const bool keeps_room =
+      slot.growth && tensor.can_grow() && slot.growth->axis == tensor.growing_axis();
+  const DeviceMemory* const memory = executor_.memory(slot.memory);
+  if (!slot.is_passed_on && (memory_of(tensor) != memory || (tensor.can_grow() && !keeps_room))) {
+    Tensor moved = allocate_in(memory, tensor.dtype(), tensor.shape());
+    copy(transfer_of(tensor, moved));
+    tensor = std::move(moved);
+  }
   if (!slot.is_tensor) return true;
   if (tensor.dtype() != slot.dtype || tensor.rank() != slot.shape.size()) return false;
-  addresses_[id] = tensor.data();
+  addresses_[id] = Address::of(tensor);
   for (const uint32_t axis : slot.symbol_axes) registers_[slot.shape[axis]] = tensor.shape()[axis];
+  if (slot.growth) registers_[slot.growth->capacity] = tensor.capacity(slot.growth->axis);
   const auto current = [&](Register size) { return registers_[size]; };
   return std::ranges::equal(tensor.shape(), slot.shape, {}, {}, current);
 }
@@ -100,10 +142,12 @@ Datum Frame::value(SlotId id, bool take) {
   Datum datum;
   if (slot.home == Slot::Home::Alias) {
     datum = value(slot.base).tensor.reshaped(shape(id));
-  } else if (slot.home == Slot::Home::Heap || slot.home == Slot::Home::Given) {
-    datum = take ? std::move(values_[id]) : values_[id];
+  } else if (slot.home == Slot::Home::Weights) {
+    datum = executor_.weight(id);
+  } else if (slot.home == Slot::Home::Arena) {
+    datum = Tensor::borrow(slot.dtype, shape(id), addresses_[id].host);
   } else {
-    datum = Tensor::borrow(slot.dtype, shape(id), addresses_[id]);
+    datum = take ? std::move(values_[id]) : values_[id];
   }
   if (slot.is_tensor && slot.dtype == DType::String) datum.tensor.set_strings(strings());
   return datum;
@@ -129,19 +173,35 @@ void Frame::adopt(Datum& datum) {
   });
 }
 
-std::byte* Frame::scratch(int64_t bytes) {
-  scratch_.reserve(bytes);
-  return scratch_.memory.get();
+Queue& Frame::queue(BackendId backend) {
+  if (!queues_[backend]) queues_[backend] = executor_.executable(backend).open_queue();
+  return *queues_[backend];
 }
 
-Queue& Frame::queue() {
-  if (!queue_) queue_ = executor_.accelerator().open_queue();
-  return *queue_;
+void Frame::copy(const Transfer& transfer, int threads) {
+  const DeviceBuffer* buffer = transfer.from.buffer ? transfer.from.buffer : transfer.to.buffer;
+  if (buffer == nullptr) return copy_on_host(transfer, threads);
+  for (size_t id = 0; id < queues_.size(); ++id) {
+    const auto backend = static_cast<BackendId>(id);
+    if (!program_.backends[id].kernels.empty() && executor_.memory(backend) == &buffer->memory())
+      return queue(backend).copy(transfer);
+  }
+  // A variant that ran on the device has left the tensor there.
+  copy_now(transfer);
+}
+
+void Frame::wait() const {
+  for (const std::unique_ptr<Queue>& queue : queues_) {
+    if (queue) queue->finish();
+  }
 }
 
 int64_t Frame::workspace_bytes() const {
-  int64_t bytes = scratch_.size + (queue_ ? queue_->bytes_held() : 0);
-  for (const Workspace& arena : arenas_) bytes += arena.size;
+  int64_t bytes = 0;
+  for (const std::unique_ptr<Queue>& queue : queues_) bytes += queue ? queue->bytes_held() : 0;
+  for (const Workspace& workspace : workspaces_) {
+    for (const Arena& arena : workspace.arenas) bytes += arena.bytes();
+  }
   return bytes;
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "core/runtime/arena.h"
 #include "core/runtime/executor.h"
 
 namespace oj {
@@ -20,23 +21,38 @@ class Frame {
   /// Computes the sizes that `segment` uses.
   void evaluate(const Segment& segment);
 
-  /// Places the Arena slots of a segment that has been evaluated.
-  void lay_out(BlockId block, size_t segment);
+  /// Places the Arena slots of a segment that has been evaluated. Those of the steps that are not
+  /// `selected`, if that is given, take no room.
+  void lay_out(BlockId block, size_t segment, const std::vector<bool>* selected);
+
+  /// Has the next call of `lay_out` for each segment of a block start afresh.
+  void forget_layout(BlockId block);
+
+  /// Has later layouts multiply the footprints of the slots that grew by `factor`. With the ratio
+  /// of a KV cache's capacity to its length, one layout serves until the cache is full.
+  void expect_growth(double factor) { expected_growth_ = factor; }
 
   /// Gives a Heap slot its memory, which is `destination` if that is set and fits.
   void allocate(SlotId id, const Tensor* destination);
 
-  /// Puts a value in a Given slot, and sets the symbols that its shape defines. Returns false if
-  /// it has another type or shape than the program expects.
+  /// Gives a Growing slot its memory.
+  void hold(SlotId id, Tensor tensor);
+
+  /// Puts a value in a Given slot, and sets the symbols that its shape defines. A tensor is copied
+  /// if the slot's readers need it in another memory, or dense. Returns false if it has another
+  /// type or shape than the program expects.
   [[nodiscard]] bool receive(SlotId id, Datum datum);
 
   void release(SlotId id) { values_[id] = {}; }
 
-  void* address(SlotId id) const {
+  const Address& address(SlotId id) const {
     const Slot& slot = program_.slots[id];
     return addresses_[slot.home == Slot::Home::Alias ? slot.base : id];
   }
   Extents shape(SlotId id) const;
+
+  /// What a Given or a Growing slot holds.
+  const Tensor& held(SlotId id) const { return values_[id].tensor; }
 
   /// The value in a slot; borrowed if it is in the workspace or the weights. With `take`, a slot
   /// that holds its value gives it up.
@@ -48,11 +64,14 @@ class Frame {
   /// Makes a value from outside the program safe to put in a slot: strings get this run's handles.
   void adopt(Datum& datum);
 
-  /// Memory for the step that is running.
-  std::byte* scratch(int64_t bytes);
+  /// This frame's queue on one of the program's back ends.
+  Queue& queue(BackendId backend);
 
-  /// This frame's queue on the program's accelerator.
-  Queue& queue();
+  /// Makes a transfer in its turn among the run's work.
+  void copy(const Transfer& transfer, int threads = 1);
+
+  /// Waits for all the work that the queues have been given.
+  void wait() const;
 
   int64_t workspace_bytes() const;
 
@@ -64,29 +83,30 @@ class Frame {
   void finish() { strings_.reset(); }
 
  private:
-  struct Workspace {
-    std::shared_ptr<std::byte> memory;
-    int64_t size = 0;
-
-    void reserve(int64_t bytes);
-  };
-
   /// What a segment was last laid out for.
   struct Layout {
+    bool is_valid = false;
     std::vector<int64_t> symbols;
-    int64_t arena_size = -1;  ///< An arena only grows, and moves when it does.
   };
+
+  struct Workspace {
+    std::vector<Arena> arenas;    ///< One for each memory.
+    std::vector<Layout> layouts;  ///< One for each segment.
+  };
+
+  /// Brings `sizes_` and `footprints_` up to date. Returns whether the layout still serves.
+  bool measure(const Segment& segment, const std::vector<bool>* selected, bool was_valid);
 
   const Executor& executor_;
   const Program& program_;
-  std::unique_ptr<Queue> queue_;  // Outlives the values, which may be in its memory.
+  std::vector<std::unique_ptr<Queue>> queues_;  // They outlive the values in their memory.
   std::vector<int64_t> registers_;
-  std::vector<void*> addresses_;
-  std::vector<int64_t> offsets_;
+  std::vector<Address> addresses_;
+  std::vector<int64_t> sizes_;       // Of Arena slots, when they were last measured.
+  std::vector<int64_t> footprints_;  // And the bytes that their layout gives them.
   std::vector<Datum> values_;
-  std::vector<Workspace> arenas_;             // By block.
-  std::vector<std::vector<Layout>> layouts_;  // By block and segment.
-  Workspace scratch_;
+  std::vector<Workspace> workspaces_;  // By block.
+  double expected_growth_ = 1;
   std::shared_ptr<StringTable> strings_;
 };
 

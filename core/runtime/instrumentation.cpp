@@ -54,8 +54,7 @@ bool matches(std::string_view pattern, std::string_view name) {
 }
 
 /// "onnx.MatMul", "zhigh.MatMul" or "zlow.matmul".
-std::string operation_name(Stage stage, std::string_view origin) {
-  const std::string type(origin_type(origin));
+std::string operation_name(Stage stage, const std::string& type) {
   if (stage == Stage::ZLow) return "zlow." + lower_case(type);
   return (stage == Stage::Onnx ? "onnx." : "zhigh.") + type;
 }
@@ -63,9 +62,8 @@ std::string operation_name(Stage stage, std::string_view origin) {
 /// The names of a step's nodes, on one line.
 std::string node_names(const Program& program, const Step& step) {
   std::vector<std::string_view> names;
-  for (const std::string& origin : step.origins) {
-    if (!std::ranges::binary_search(program.nameless_nodes, origin))
-      names.push_back(origin_name(origin));
+  for (const NodeId id : step.origins) {
+    if (!program.nodes[id].is_nameless) names.push_back(program.nodes[id].name);
   }
   std::string text = join(names, "-");
   std::ranges::replace_if(text, [](unsigned char c) { return c < ' '; }, ' ');
@@ -80,10 +78,11 @@ bool is_within_operator(Instrumentation::Action moment, const Segment& segment, 
 }
 
 /// A copy counts as a step of the operator that needs it.
-bool is_accelerated(const Step& step) {
-  if (const auto* copy = std::get_if<CopyStep>(&step.action)) return copy->is_upload;
+bool is_accelerated(const Program& program, const Step& step) {
+  if (std::holds_alternative<CopyStep>(step.action))
+    return program.slots[step.outputs.front()].memory != kHostMemory;
   const auto* call = std::get_if<KernelStep>(&step.action);
-  return call != nullptr && call->place == Place::Accelerator;
+  return call != nullptr && program.backends[call->backend].is_accelerator;
 }
 
 }  // namespace
@@ -154,10 +153,10 @@ void report_point(std::string_view operation, std::string_view nodes, unsigned a
 void report_step(const Instrumentation& settings, Instrumentation::Action moment,
                  const Program& program, const Segment& segment, const Step& step) {
   if ((settings.actions & moment) == 0 || is_within_operator(moment, segment, step)) return;
-  if (settings.stage != Stage::Onnx && !is_accelerated(step)) return;
+  if (settings.stage != Stage::Onnx && !is_accelerated(program, step)) return;
   // A step that fuses several operators goes by the first one that is asked for.
-  for (const std::string& origin : step.origins) {
-    const std::string name = operation_name(settings.stage, origin);
+  for (const NodeId id : step.origins) {
+    const std::string name = operation_name(settings.stage, program.nodes[id].type);
     const auto selects = [&](const std::string& pattern) { return matches(pattern, name); };
     if (std::ranges::none_of(settings.operators, selects)) continue;
     const unsigned figures = settings.actions & (Instrumentation::kTime | Instrumentation::kMemory);
@@ -166,12 +165,7 @@ void report_step(const Instrumentation& settings, Instrumentation::Action moment
 }
 
 void warn_of_empty_stage(const Instrumentation& settings, const Program& program) {
-  if (settings.stage == Stage::Onnx) return;
-  for (const Block& block : program.blocks) {
-    for (const Segment& segment : block.segments) {
-      if (std::ranges::any_of(segment.steps, is_accelerated)) return;
-    }
-  }
+  if (settings.stage == Stage::Onnx || program.uses_accelerator()) return;
   log(LogLevel::Warning,
       "the stage {} reports the steps of an accelerator, and this model has none; the stage Onnx "
       "reports those of the CPU",

@@ -7,7 +7,11 @@ namespace oj {
 #include "routine_families.inc"
 #undef ONNXJIT_FAMILY
 
-Routine prepare_routine(std::string_view name, const Attributes& attributes) {
+Routine prepare_routine(std::string_view name, const Attributes& attributes,
+                        std::span<const CustomOperator> custom) {
+  for (const CustomOperator& own : custom) {
+    if (own.name == name) return own.prepare(attributes);
+  }
 #define ONNXJIT_FAMILY(family) family##_routines(),
   for (const std::span<const RoutineEntry> table : {
 #include "routine_families.inc"

@@ -39,6 +39,29 @@ constexpr RoutineEntry plain_routine(const char* name) {
           }};
 }
 
-Routine prepare_routine(std::string_view name, const Attributes& attributes);
+/// The type of a tensor, as the shape rule of a custom operator sees it. An absent input has no
+/// element type.
+///
+/// A size below -1 is dynamic, and equal numbers stand for equal sizes. So a rule that copies one
+/// from an input to an output says that the two are equal. In an output, -1 is a size that only the
+/// run will tell.
+struct TensorType {
+  DType dtype = DType::Undefined;
+  Extents shape;
+};
+
+/// An operator that a session brings along. Its nodes become calls of its routine, which runs on
+/// the host. The executor checks the results against what the shape rule said.
+struct CustomOperator {
+  std::string name;     ///< "domain.Type". It beats a built-in operator of that name.
+  std::string version;  ///< Part of the cache's key: change it whenever `infer` changes.
+  std::function<std::vector<TensorType>(std::span<const TensorType> inputs, const Attributes&)>
+      infer;
+  std::function<Routine(const Attributes&)> prepare;
+};
+
+/// The routine `name`: that of one of `custom`, or else a built-in one.
+Routine prepare_routine(std::string_view name, const Attributes& attributes,
+                        std::span<const CustomOperator> custom);
 
 }  // namespace oj

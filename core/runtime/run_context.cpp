@@ -1,13 +1,14 @@
 #include "core/runtime/run_context.h"
 
-#include <cstring>
 #include <optional>
 
+#include "core/runtime/growing_slots.h"
 #include "core/runtime/instrumentation.h"
-#include "core/runtime/lockstep.h"
+#include "core/runtime/kernel_abi.h"
 #include "core/runtime/stack.h"
 #include "core/runtime/string_collector.h"
 #include "core/runtime/thread_pool.h"
+#include "core/runtime/transfers.h"
 
 namespace oj {
 namespace {
@@ -18,21 +19,22 @@ constexpr int64_t kFlopsPerByte = 4;
 // About two microseconds: what another thread must be given to repay waking and awaiting it.
 constexpr int64_t kWorkPerThread = 400'000;
 
+// The arena looks no further ahead than this, however much room a KV cache has.
+constexpr double kMostGrowth = 2;
+
 // As kMaxExtent, which the compiler takes for granted.
 constexpr int64_t kSizeLimit = int64_t{1} << 48;
 
-// An accelerator cannot be stopped, so it gets a long kernel in slices of up to about this long.
-constexpr auto kSliceTime = std::chrono::milliseconds(20);
-
+/// A tensor that can grow is a model's result on its way out, and its memory outlasts the run.
 void own(Datum& datum) {
   datum.for_each_tensor([](Tensor& tensor) {
-    if (tensor.is_borrowed()) tensor = tensor.clone();
+    if (tensor.is_borrowed() && tensor.is_plain()) tensor = tensor.clone();
   });
 }
 
 /// An input as the run sees it. Being borrowed, it is copied if it has to outlive a step.
 Datum borrowed(const Datum& input) {
-  if (input.kind != Datum::Kind::Tensor) return input;
+  if (input.kind != Datum::Kind::Tensor || !input.tensor.is_plain()) return input;
   const Tensor& tensor = input.tensor;
   Tensor view = Tensor::borrow(tensor.dtype(), tensor.shape(), tensor.data());
   view.set_strings(tensor.strings());
@@ -55,6 +57,7 @@ RunContext::RunContext(const Executor& executor)
 
 std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
                                    const RunOptions& options) {
+  inputs_ = inputs;
   options_ = &options;
   threads_ = threads;
   flops_ = 0;
@@ -62,6 +65,15 @@ std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
   cancellation_ = &cancellation;
   if (options.profile != nullptr) started_ = Clock::now();
   const BusyCore busy;
+
+  // This may be a second attempt, with another variant or a fresh workspace.
+  if (options.undo != nullptr) options.undo->roll_back();
+  if (options.wanted != selection_.wanted) {
+    selection_ =
+        options.wanted.empty() ? Selection() : select_for_outputs(program_, options.wanted);
+    frame_.forget_layout(0);
+  }
+  frame_.expect_growth(1);
 
   const Block& main = program_.blocks.front();
   for (size_t i = 0; i < main.parameters.size(); ++i) {
@@ -75,51 +87,86 @@ std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
   }
   if (options.instrumentation != nullptr) start_report(options.instrumentation->is_numbered);
   std::vector<Datum> outputs = run_block(0);
-  deliver(outputs);
+  for (size_t i = 0; i < outputs.size(); ++i) deliver(i, outputs[i]);
+  // The next run may take a state's tensors to another queue.
+  if (options.undo != nullptr) frame_.wait();
   frame_.finish();
   return outputs;
 }
 
-/// Leaves each output in its destination, or in memory that nothing else refers to.
-void RunContext::deliver(std::vector<Datum>& outputs) const {
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    // Only an empty tensor gets this far with a size that was clamped, or that saturated.
-    if (const Extents& shape = outputs[i].tensor.shape();
-        std::ranges::any_of(shape, [](int64_t size) { return size >= kSizeLimit; })) {
-      run_failure("a size of output '{}' overflows", program_.signature.outputs[i].name);
-    }
-    if (const Tensor* offer = at(options_->offers, i);
-        offer && offer->data() == outputs[i].tensor.data())
-      continue;
-    if (at(options_->destinations, i) == nullptr) {
-      outputs[i].for_each_tensor([](Tensor& tensor) {
-        if (tensor.storage().use_count() != 1) tensor = tensor.clone();
-      });
-      continue;
-    }
-    const Tensor& destination = options_->destinations[i];
-    const Tensor& result = outputs[i].tensor;
-    if (destination.dtype() != result.dtype() || destination.shape() != result.shape() ||
+const Tensor* RunContext::destination(int32_t output) const {
+  const Tensor* tensor = at(options_->destinations, output);
+  const auto is_there = [&](const Datum& input) { return input.tensor.data() == tensor->data(); };
+  return tensor == nullptr || std::ranges::any_of(inputs_, is_there) ? nullptr : tensor;
+}
+
+/// Leaves an output in its destination, or in memory that nothing else refers to.
+void RunContext::deliver(size_t position, Datum& output) {
+  const std::string& name = program_.signature.outputs[position].name;
+  Tensor& result = output.tensor;
+  // Only an empty tensor gets this far with a size that was clamped, or that saturated.
+  if (std::ranges::any_of(result.shape(), [](int64_t size) { return size >= kSizeLimit; }))
+    run_failure("a size of output '{}' overflows", name);
+  if (const Tensor* target = at(options_->destinations, position)) {
+    if (target->dtype() != result.dtype() || target->shape() != result.shape() ||
         result.dtype() == DType::String) {
-      invalid_input("the buffer for output '{}' is {}, but the output is {}",
-                    program_.signature.outputs[i].name, destination, outputs[i]);
+      invalid_input("the buffer for output '{}' is {}, but the output is {}", name, *target,
+                    output);
     }
-    if (destination.data() != result.data() && result.size() > 0) {
-      std::memcpy(destination.data(), result.data(), static_cast<size_t>(result.bytes()));
-    }
-    outputs[i] = destination;
+    if (target->data() != result.data()) frame_.copy(transfer_of(result, *target));
+    output = *target;
+    return;
   }
+  if (result.can_grow() && options_->undo != nullptr) return;
+  if (result.device_buffer() != nullptr) {
+    Tensor downloaded = Tensor::uninitialized(result.dtype(), result.shape());
+    frame_.copy(transfer_of(result, downloaded));
+    result = std::move(downloaded);
+  }
+  // Without a state, a Growing slot has no room to spare.
+  if (result.can_grow()) result = result.at_capacity();
+  output.for_each_tensor([](Tensor& tensor) {
+    if (tensor.storage().use_count() != 1) tensor = tensor.clone();
+  });
+}
+
+void RunContext::enter(BlockId block, size_t index) {
+  const Segment& segment = program_.blocks[block].segments[index];
+  const bool is_partial = block == 0 && !selection_.wanted.empty();
+  frame_.evaluate(segment);
+  // Until something has been read back, sizes follow from the inputs alone.
+  const ErrorKind kind = block == 0 && index == 0 ? ErrorKind::InvalidInput : ErrorKind::Run;
+  for (size_t i = 0; i < segment.checks.size(); ++i) {
+    if (!is_partial || selection_.checks[index][i]) check_size(segment.checks[i], kind);
+  }
+  if (!segment.growing.empty()) size_growing_slots(segment);
+  frame_.lay_out(block, index, is_partial ? &selection_.steps[index] : nullptr);
+}
+
+void RunContext::size_growing_slots(const Segment& segment) {
+  for (const SlotId id : segment.growing) {
+    const Growth& growth = program_.slots[id].growth.value();
+    const int64_t capacity = GrowingSlot(executor_, frame_, *options_, id).capacity();
+    const int64_t length = frame_[program_.slots[id].shape[growth.axis]];
+    frame_[growth.capacity] = capacity;
+    if (length > 0)
+      frame_.expect_growth(
+          std::min(static_cast<double>(capacity) / static_cast<double>(length), kMostGrowth));
+  }
+  frame_.evaluate(segment);
 }
 
 std::vector<Datum> RunContext::run_block(BlockId id) {
   const Block& block = program_.blocks[id];
+  const bool is_partial = id == 0 && !selection_.wanted.empty();
   for (size_t index = 0; index < block.segments.size(); ++index) {
     const Segment& segment = block.segments[index];
-    frame_.evaluate(segment);
-    // Until something has been read back, sizes follow from the inputs alone.
-    check_sizes(segment, id == 0 && index == 0 ? ErrorKind::InvalidInput : ErrorKind::Run);
-    frame_.lay_out(id, index);
+    enter(id, index);
     for (const Step& step : segment.steps) {
+      if (is_partial && !selection_.steps[index][&step - segment.steps.data()]) {
+        release_dying(step);
+        continue;
+      }
       cancellation_->check();
       const Instrumentation* const watch = options_->instrumentation;
       if (watch != nullptr) report_step(*watch, Instrumentation::kBefore, program_, segment, step);
@@ -127,10 +174,10 @@ std::vector<Datum> RunContext::run_block(BlockId id) {
       if (watch != nullptr) report_step(*watch, Instrumentation::kAfter, program_, segment, step);
     }
   }
-  std::vector<Datum> results;
-  results.reserve(block.results.size());
-  for (size_t i = 0; i < block.results.size(); ++i) {
-    results.push_back(frame_.value(block.results[i], block.last_use_of_result[i]));
+  std::vector<Datum> results(block.results.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!is_partial || selection_.wanted[i])
+      results[i] = frame_.value(block.results[i], block.last_use_of_result[i]);
   }
   for (const SlotId slot : block.dying) frame_.release(slot);
   return results;
@@ -144,128 +191,115 @@ std::vector<Datum> RunContext::run_nested(BlockId id) {
   return results;
 }
 
-void RunContext::check_sizes(const Segment& segment, ErrorKind kind) const {
-  for (const SizeCheck& check : segment.checks) {
-    if (frame_[check.condition] != 0) continue;
-    const auto shown = map_to_vector(check.shown, [&](Register id) { return frame_[id]; });
-    const Error error = Error(kind, fill_in(check.message, shown)).about(join(check.origins));
-    if (check.is_assumption) throw VariantNeeded{kUnusualSizes, Tensor::scalar(true), error.what()};
-    throw Error(error);
-  }
+void RunContext::check_size(const SizeCheck& check, ErrorKind kind) const {
+  if (frame_[check.condition] != 0) return;
+  const auto shown = map_to_vector(check.shown, [&](Register id) { return frame_[id]; });
+  const Error error =
+      Error(kind, fill_in(check.message, shown)).about(program_.describe(check.origins));
+  if (check.is_assumption) throw VariantNeeded{kUnusualSizes, Tensor::scalar(true), error.what()};
+  throw Error(error);
 }
 
 void RunContext::run_step(const Step& step) {
   for (const SlotId id : step.born) {
     const Slot& slot = program_.slots[id];
-    if (slot.home != Slot::Home::Heap) continue;
-    const Tensor* destination = at(options_->destinations, slot.output);
-    frame_.allocate(id, destination != nullptr ? destination : at(options_->offers, slot.output));
+    if (slot.home == Slot::Home::Heap) frame_.allocate(id, destination(slot.output));
   }
   std::visit([&](const auto& action) { perform(step, action); }, step.action);
+  release_dying(step);
+}
+
+void RunContext::release_dying(const Step& step) {
   for (const SlotId id : step.dying) {
     if (program_.slots[id].home != Slot::Home::Arena) frame_.release(id);
   }
 }
 
 void RunContext::profile_step(const Step& step) {
+  const bool is_growth = std::holds_alternative<GrowStep>(step.action);
+  const Address past = is_growth ? frame_.address(step.inputs.front()) : Address();
   const Clock::time_point start = Clock::now();
   run_step(step);
-  StepRecord record{.nodes = step.origins,
-                    .start_seconds = seconds(start - started_),
+  StepRecord record{.start_seconds = seconds(start - started_),
                     .seconds = seconds(Clock::now() - start)};
-  if (const auto* kernel = std::get_if<KernelStep>(&step.action)) {
-    record.name = program_.name_of(*kernel);
-    record.flops = frame_[kernel->flops];
-    record.bytes = bytes_touched(step);
+  if (const auto* call = std::get_if<KernelStep>(&step.action)) {
+    const KernelLaunch* launch = choose_launch(*call);
+    if (launch == nullptr) return;
+    record.name = program_.name_of(call->backend, launch->kernel);
+    record.flops = frame_[call->flops];
+    record.bytes = bytes_in(launch->buffers);
+    record.plan = program_.backends[call->backend].kernels[launch->kernel].plan;
+    record.tasks = frame_[launch->tasks];
   } else if (const auto* routine = std::get_if<RoutineStep>(&step.action)) {
     record.name = program_.routines[routine->routine].name;
-  } else if (const auto* copy = std::get_if<CopyStep>(&step.action)) {
-    record.name = copy->is_upload ? "upload" : "download";
-    record.bytes = bytes_touched(step);
+  } else if (std::holds_alternative<CopyStep>(step.action)) {
+    record.name =
+        program_.slots[step.outputs.front()].memory != kHostMemory ? "upload" : "download";
+    record.bytes = bytes_in(step.inputs);
+  } else if (is_growth) {
+    const bool is_in_place = frame_.address(step.outputs.front()) == past;
+    record.name = "grow";
+    record.plan = is_in_place ? "in place" : "copy of the past";
+    record.bytes = is_in_place ? 0 : bytes_in(step.inputs);
   } else {
     return;
   }
+  record.nodes =
+      map_to_vector(step.origins, [&](NodeId id) { return to_string(program_.nodes[id]); });
   record.result = join(step.outputs, ", ", [&](SlotId id) {
     return to_string(program_.slots[id].dtype) + bracketed(frame_.shape(id));
   });
   options_->profile->push_back(std::move(record));
 }
 
-int64_t RunContext::bytes_touched(const Step& step) const {
+int64_t RunContext::bytes_in(std::span<const SlotId> slots) const {
   int64_t bytes = 0;
-  for (const SlotId id : step.inputs)
-    bytes = saturating_add(bytes, frame_[program_.slots[id].bytes]);
+  for (const SlotId id : slots) bytes = saturating_add(bytes, frame_[program_.slots[id].bytes]);
   return bytes;
 }
 
+const KernelLaunch* RunContext::choose_launch(const KernelStep& call) const {
+  const auto launch = std::ranges::find_if(
+      call.launches, [&](const KernelLaunch& each) { return frame_[each.condition] != 0; });
+  return launch == call.launches.end() ? nullptr : &*launch;
+}
+
 void RunContext::perform(const Step& step, const KernelStep& call) {
+  flops_ = saturating_add(flops_, frame_[call.flops]);
+  const KernelLaunch* const launch = choose_launch(call);
+  // Skip a kernel whose outputs are all empty: its other loops can still be huge.
+  if (launch == nullptr || (!step.outputs.empty() && bytes_in(step.outputs) == 0)) return;
   buffers_.clear();
   parameters_.clear();
-  for (const SlotId id : step.inputs) buffers_.push_back(frame_.address(id));
-  for (const Register id : call.parameters) parameters_.push_back(frame_[id]);
-  flops_ = saturating_add(flops_, frame_[call.flops]);
-  // Skip a kernel whose outputs are all empty: its other loops can still be huge.
-  const auto is_empty = [&](SlotId id) { return frame_[program_.slots[id].bytes] == 0; };
-  if (!step.outputs.empty() && std::ranges::all_of(step.outputs, is_empty)) return;
-  const int64_t work =
-      frame_[call.flops] / kWorkPerThread + bytes_touched(step) / (kWorkPerThread / kFlopsPerByte);
-  if (call.place == Place::Accelerator) return launch(call, work);
-
-  const int threads = static_cast<int>(std::clamp<int64_t>(work, 1, threads_));
-  const auto aligned = [&](Register bytes) {
-    return round_up(std::min(frame_[bytes], kLargestBlock), kAlignment);
-  };
-  const int64_t scratch_bytes = aligned(call.scratch_bytes);
-  const int64_t all_scratch = saturating_mul(scratch_bytes, threads);
-  std::byte* const scratch =
-      frame_.scratch(saturating_add(all_scratch, aligned(call.shared_bytes)));
-  std::atomic<int64_t> fault = 0;
-  const auto run_tasks = [&](int64_t begin, int64_t end, int thread) {
-    const KernelArguments arguments{buffers_.data(), parameters_.data(),
-                                    scratch + thread * scratch_bytes};
-    if (const int64_t status = executor_.device(call.place).run(call.kernel, arguments, begin, end))
-      fault = status;
-    cancellation_->check_known();
-  };
-  if (call.parts.empty()) {
-    parallel_for(frame_[call.tasks], threads, run_tasks);
-  } else {
-    buffers_.push_back(scratch + all_scratch);
-    const Extents parts = map_to_vector(call.parts, [&](Register id) { return frame_[id]; });
-    run_in_lockstep(frame_[call.tasks], frame_[call.steps], parts, threads, run_tasks);
-  }
-  if (fault != 0) report_fault(call, fault);
-}
-
-void RunContext::launch(const KernelStep& call, int64_t work) {
-  Queue& queue = frame_.queue();
+  for (const SlotId id : launch->buffers) buffers_.push_back(frame_.address(id));
+  for (const Register id : launch->parameters) parameters_.push_back(frame_[id]);
   const StopConditions& stop = options_->stop;
-  const bool is_timed = stop.cancelled != nullptr || stop.deadline != Clock::time_point::max();
-  const int64_t tasks = frame_[call.tasks];
-  int64_t done = 0;
-  while (is_timed || stop.interrupted) {
-    const int64_t slice = std::max<int64_t>(tasks / (work / slice_work_ + 1), 1);
-    if (slice >= tasks - done) break;
-    queue.finish();
-    const Clock::time_point start = Clock::now();
-    queue.launch(call.kernel, buffers_, parameters_, done, done + slice);
-    queue.finish();
-    done += slice;
-    const Clock::duration time = Clock::now() - start;
-    if (time < kSliceTime / 2) slice_work_ = saturating_mul(slice_work_, 2);
-    if (time > kSliceTime) slice_work_ = ceil_div(slice_work_, 2);
-    cancellation_->check();
-  }
-  queue.launch(call.kernel, buffers_, parameters_, done, tasks);
-  if (const int64_t fault = call.faults.empty() ? 0 : queue.await_fault())
-    report_fault(call, fault);
-  // The host runs ahead of the device, unless it has to time this step or stop after it.
-  if (options_->profile != nullptr || options_->instrumentation != nullptr || is_timed)
+  const bool has_deadline = stop.cancelled != nullptr || stop.deadline != Clock::time_point::max();
+  Queue& queue = frame_.queue(call.backend);
+  const int64_t fault = queue.launch({
+      .kernel = launch->kernel,
+      .buffers = buffers_,
+      .parameters = parameters_,
+      .tasks = frame_[launch->tasks],
+      .scratch_bytes = frame_[launch->scratch_bytes],
+      .work = frame_[call.flops] / kWorkPerThread +
+              bytes_in(launch->buffers) / (kWorkPerThread / kFlopsPerByte),
+      .threads = threads_,
+      .can_fault = !launch->faults.empty(),
+      .cancellation = cancellation_,
+      .can_be_stopped = has_deadline || stop.interrupted,
+      .steps = frame_[launch->steps],
+      .parts = map_to_vector(launch->parts, [&](Register id) { return frame_[id]; }),
+      .shared_bytes = frame_[launch->shared_bytes],
+  });
+  if (fault != 0) report_fault(*launch, fault);
+  // The host runs ahead of a device, unless it has to time this step or stop after it.
+  if (options_->profile != nullptr || options_->instrumentation != nullptr || has_deadline)
     queue.finish();
 }
 
-void RunContext::report_fault(const KernelStep& call, int64_t status) const {
-  const Fault& fault = call.faults.at(fault_number(status) - 1);
+void RunContext::report_fault(const KernelLaunch& launch, int64_t status) const {
+  const Fault& fault = launch.faults.at(fault_number(status) - 1);
   if (fault.bounds.empty()) throw Error(ErrorKind::Run, fault.message);
   const int64_t index = status >> kFaultBits;
   const char* const beyond = std::abs(index) == kLargestShownIndex ? "a number beyond " : "";
@@ -274,11 +308,15 @@ void RunContext::report_fault(const KernelStep& call, int64_t status) const {
                                      frame_[fault.bounds.front()], frame_[fault.bounds.back()]));
 }
 
-void RunContext::perform(const Step& step, const CopyStep& copy) {
-  void* const source = frame_.address(step.inputs.front());
-  void* const target = frame_.address(step.outputs.front());
-  copy.is_upload ? frame_.queue().upload(source, target, bytes_touched(step))
-                 : frame_.queue().download(source, target, bytes_touched(step));
+void RunContext::perform(const Step& step, const CopyStep&) {
+  frame_.copy({frame_.address(step.inputs.front()), frame_.address(step.outputs.front()),
+               bytes_in(step.inputs)});
+}
+
+void RunContext::perform(const Step& step, const GrowStep&) {
+  const SlotId id = step.outputs.front();
+  GrowingSlot(executor_, frame_, *options_, id)
+      .start(destination(program_.slots[id].output), threads_);
 }
 
 /// The step's inputs. Those that die here are moved, so that a sequence can grow in place.
@@ -309,7 +347,7 @@ void RunContext::perform(const Step& step, const RoutineStep& call) try {
   }
   receive(step.outputs, std::move(results));
 } catch (const Error& error) {
-  throw error.about(join(step.origins));
+  throw error.about(program_.describe(step.origins));
 }
 
 void RunContext::perform(const Step& step, const ReadStep& read) {
@@ -324,7 +362,7 @@ void RunContext::perform(const Step& step, const ReadStep& read) {
 void RunContext::perform(const Step& step, const DemandStep& demand) {
   const Tensor actual = frame_.value(step.inputs.front()).tensor;
   if (actual != demand.assumed)
-    throw VariantNeeded{demand.site, actual.clone(), join(step.origins)};
+    throw VariantNeeded{demand.site, actual.clone(), program_.describe(step.origins)};
 }
 
 void RunContext::perform(const Step& step, const IfStep& branch) {
@@ -365,7 +403,7 @@ void RunContext::perform(const Step& step, const LoopStep& loop) {
     }
     receive(step.outputs, std::move(state));
   } catch (const Error& error) {
-    throw error.about(join(step.origins));
+    throw error.about(program_.describe(step.origins));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/runtime/frame.h"
+#include "core/runtime/selection.h"
 
 namespace oj {
 
@@ -23,14 +24,19 @@ class RunContext {
   /// Runs a block whose parameters are in place.
   std::vector<Datum> run_block(BlockId id);
   std::vector<Datum> run_nested(BlockId id);
-  void check_sizes(const Segment& segment, ErrorKind kind) const;
+  void enter(BlockId block, size_t segment);
+  void size_growing_slots(const Segment& segment);
+  void check_size(const SizeCheck& check, ErrorKind kind) const;
   void run_step(const Step& step);
   void profile_step(const Step& step);
+  void release_dying(const Step& step);
 
+  /// Null if the step has none for this run's sizes.
+  const KernelLaunch* choose_launch(const KernelStep& call) const;
   void perform(const Step& step, const KernelStep& call);
-  void launch(const KernelStep& call, int64_t work);
-  [[noreturn]] void report_fault(const KernelStep& call, int64_t status) const;
+  [[noreturn]] void report_fault(const KernelLaunch& launch, int64_t status) const;
   void perform(const Step& step, const CopyStep& copy);
+  void perform(const Step& step, const GrowStep& grow);
   void perform(const Step& step, const RoutineStep& call);
   void perform(const Step& step, const ReadStep& read);
   void perform(const Step& step, const DemandStep& demand);
@@ -39,17 +45,21 @@ class RunContext {
 
   std::vector<Datum> take_inputs(const Step& step);
   void receive(std::span<const SlotId> slots, std::vector<Datum> values);
-  int64_t bytes_touched(const Step& step) const;
-  void deliver(std::vector<Datum>& outputs) const;
+  int64_t bytes_in(std::span<const SlotId> slots) const;
+
+  /// The memory that a kernel may write an output to straight away; null if there is none.
+  const Tensor* destination(int32_t output) const;
+  void deliver(size_t position, Datum& output);
 
   const Executor& executor_;
   const Program& program_;
   Frame frame_;
-  std::vector<void*> buffers_;
+  std::vector<Address> buffers_;
   std::vector<int64_t> parameters_;
-  int64_t slice_work_ = 100;  // What the accelerator has been seen to do in a few milliseconds.
+  Selection selection_;  // Of the latest run. It is empty for all the outputs.
 
   // Of the current run.
+  std::span<const Datum> inputs_;
   const RunOptions* options_ = nullptr;
   int threads_ = 1;
   int64_t flops_ = 0;

@@ -11,6 +11,7 @@
 namespace oj {
 
 struct Instrumentation;
+class UndoLog;
 
 /// What one step of a run did.
 struct StepRecord {
@@ -21,14 +22,8 @@ struct StepRecord {
   double seconds = 0;
   int64_t flops = 0;  ///< Of its matrix products and convolutions, two to a multiply-add.
   int64_t bytes = 0;  ///< Of all the buffers that it reads and writes.
-};
-
-/// An output that the caller will feed back as an input, and so need not be dense.
-struct Room {
-  size_t input;
-  size_t output;
-  Tensor buffer;  ///< If set, the input is its corner, and the run may write to the rest.
-  Tensor grown;   ///< If the run sets it, the output is its corner.
+  std::string plan;   ///< How a kernel computes its results.
+  int64_t tasks = 0;  ///< Into how many a kernel's work is split.
 };
 
 /// How one run differs from the usual.
@@ -38,7 +33,8 @@ struct RunOptions {
   StopConditions stop;
 
   /// Where the outputs go, by position; an unset tensor leaves that output to be allocated. A
-  /// destination must have its output's type and shape, and must not overlap an input.
+  /// destination must have its output's type and shape, and must not overlap an input. But it may
+  /// be the very memory of the input that its output extends.
   std::span<const Tensor> destinations;
 
   /// If set, receives a record of every step.
@@ -47,10 +43,13 @@ struct RunOptions {
   /// If set, the steps that it selects are reported as they run.
   const Instrumentation* instrumentation = nullptr;
 
-  std::span<Room> rooms;
+  /// Which outputs to compute, by position; all of them if it is empty. The others come back as
+  /// none, and the steps that only they need are skipped.
+  std::vector<bool> wanted;
 
-  /// Memory that each output takes if that is of its size, by position.
-  std::span<const Tensor> offers;
+  /// Set by a state. Outputs that grow then come back with room to spare, and stay in the memory
+  /// where they were made. Fed back, they grow in place, and this records what that overwrites.
+  UndoLog* undo = nullptr;
 };
 
 }  // namespace oj

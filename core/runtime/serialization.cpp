@@ -6,18 +6,18 @@
 namespace oj {
 
 ONNXJIT_FIELDS(PortDim, size, name)
-ONNXJIT_FIELDS(Port, name, kind, optional, dtype, key_dtype, shape)
+ONNXJIT_FIELDS(Port, name, kind, optional, dtype, key_dtype, shape, extends)
 ONNXJIT_FIELDS(Metadata, producer_name, producer_version, graph_name, graph_description, domain,
                description, model_version, ir_version, opsets, properties, operator_counts)
-ONNXJIT_FIELDS(Append, input, output, axis)
-ONNXJIT_FIELDS(Signature, inputs, outputs, overridable, metadata, appends)
+ONNXJIT_FIELDS(Signature, inputs, outputs, overridable, metadata)
 ONNXJIT_FIELDS(Formula, kind, a, b, constant, name)
-ONNXJIT_FIELDS(Slot, home, is_tensor, dtype, shape, bytes, offset, base, symbol_axes, output,
-               on_accelerator)
+ONNXJIT_FIELDS(Growth, axis, capacity, past, kept, may_overwrite)
+ONNXJIT_FIELDS(Slot, home, memory, is_tensor, dtype, shape, bytes, weight, base, symbol_axes,
+               is_passed_on, output, growth)
 ONNXJIT_FIELDS(Fault, message, bounds)
-ONNXJIT_FIELDS(KernelStep, kernel, parameters, tasks, scratch_bytes, flops, faults, place, steps,
-               parts, shared_bytes)
-ONNXJIT_FIELDS(CopyStep, is_upload)
+ONNXJIT_FIELDS(KernelLaunch, condition, kernel, buffers, parameters, tasks, scratch_bytes, faults,
+               steps, parts, shared_bytes)
+ONNXJIT_FIELDS(KernelStep, backend, launches, flops)
 ONNXJIT_FIELDS(RoutineStep, routine)
 ONNXJIT_FIELDS(ReadStep, symbols)
 ONNXJIT_FIELDS(DemandStep, site, assumed)
@@ -25,13 +25,19 @@ ONNXJIT_FIELDS(IfStep, then_block, else_block)
 ONNXJIT_FIELDS(LoopStep, body)
 ONNXJIT_FIELDS(Step, action, inputs, outputs, born, dying, origins)
 ONNXJIT_FIELDS(SizeCheck, condition, message, shown, origins, is_assumption)
-ONNXJIT_FIELDS(Segment, symbols, formulas, checks, steps)
+ONNXJIT_FIELDS(Segment, symbols, formulas, growing, checks, steps)
 ONNXJIT_FIELDS(Block, parameters, segments, results, last_use_of_result, dying)
 ONNXJIT_FIELDS(RoutineCall, name, attributes)
-ONNXJIT_FIELDS(PlacedOperator, type, name, place, reason)
-ONNXJIT_FIELDS(Program, signature, formulas, slots, blocks, kernels, routines, strings,
-               nameless_nodes, has_demands, has_assumptions, interpreted_kernels,
-               accelerator_kernels, placement)
+ONNXJIT_FIELDS(SourceNode, type, name, is_nameless)
+ONNXJIT_FIELDS(PlacedNode, node, backend, is_accelerated, reason)
+ONNXJIT_FIELDS(KernelInfo, symbol, plan)
+ONNXJIT_FIELDS(BackendKernels, name, is_accelerator, kernels)
+ONNXJIT_FIELDS(Program, signature, formulas, slots, blocks, backends, routines, weight_sizes,
+               strings, nodes, placement, has_demands, has_assumptions)
+
+template <class Archive, class Empty>
+  requires std::is_same_v<Empty, CopyStep> || std::is_same_v<Empty, GrowStep>
+void serialize(Archive&, Empty&) {}
 
 namespace {
 

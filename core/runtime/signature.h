@@ -24,6 +24,9 @@ struct Port {
   DType dtype = DType::Undefined;
   DType key_dtype = DType::Undefined;         ///< Set for a map, and for a sequence of maps.
   std::optional<std::vector<PortDim>> shape;  ///< Absent when the rank is not known.
+
+  /// Of an output: the input that it grows from, as a KV cache does. The two may share a buffer.
+  std::string extends;
 };
 
 /// "float32[batch, 3]", "sequence<float32>", "optional<map<int64, float32>>".
@@ -47,19 +50,11 @@ struct Metadata {
   std::map<std::string, int64_t> operator_counts;  ///< Nodes by type, with those of sub-graphs.
 };
 
-/// An output that is an input with more joined to its end, and can grow in place. See appends.h.
-struct Append {
-  uint32_t input;
-  uint32_t output;
-  uint32_t axis;
-};
-
 struct Signature {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Port> overridable;  ///< Initialisers that are also inputs: constants unless fed.
   Metadata metadata;
-  std::vector<Append> appends;
 };
 
 }  // namespace oj

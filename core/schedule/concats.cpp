@@ -16,9 +16,9 @@ struct Position {
   }
 };
 
-/// The values that only the kernels of one place touch, and by coordinates that stay cheap inside
-/// another tensor.
-ValueSet find_movable(const Graph& graph, const Places& places) {
+/// The values that only the kernels of one back end touch, and by coordinates that stay cheap
+/// inside another tensor.
+ValueSet find_movable(const Graph& graph, const Assignment& assignment) {
   ValueSet movable;
   for (const Node& node : graph.nodes) {
     const bool is_kernel = !node.stages().empty();
@@ -29,8 +29,8 @@ ValueSet find_movable(const Graph& graph, const Places& places) {
       continue;
     }
     for (const Value& value : node.writes()) movable.insert(value);
-    for (const Value& value : places.is_uniform() ? std::vector<Value>() : node.reads()) {
-      if (places.of(value) != places.of(node)) movable.erase(value);
+    for (const Value& value : assignment.is_uniform() ? std::vector<Value>() : node.reads()) {
+      if (assignment.of(value) != assignment.of(node)) movable.erase(value);
     }
     for (const Compute& stage : node.stages()) {
       std::vector<Dim> loops = stage.axes;
@@ -66,8 +66,8 @@ ValueSet find_movable(const Graph& graph, const Places& places) {
 
 class Resolver {
  public:
-  Resolver(const Graph& graph, const Places& places) : graph_(graph) {
-    const ValueSet movable = find_movable(graph, places);
+  Resolver(const Graph& graph, const Assignment& assignment) : graph_(graph) {
+    const ValueSet movable = find_movable(graph, assignment);
     ValueMap<size_t> written_in;
     std::vector<size_t> segments;
     for (size_t segment = 0; const Node& node : graph.nodes) {
@@ -144,9 +144,9 @@ class Resolver {
 
 }  // namespace
 
-std::vector<Node> resolve_concats(const Graph& graph, const Places& places) {
+std::vector<Node> resolve_concats(const Graph& graph, const Assignment& assignment) {
   const auto is_concat = [](const Node& node) { return node.as<Concat>() != nullptr; };
-  return std::ranges::any_of(graph.nodes, is_concat) ? Resolver(graph, places).resolve()
+  return std::ranges::any_of(graph.nodes, is_concat) ? Resolver(graph, assignment).resolve()
                                                      : graph.nodes;
 }
 

@@ -1,6 +1,7 @@
 #include "core/schedule/lifetimes.h"
 
 #include <map>
+#include <set>
 
 namespace oj {
 
@@ -18,6 +19,8 @@ void assign_lifetimes(std::vector<Slot>& slots, Block& block, const BlockUses& u
   };
 
   for (const SlotId id : block.parameters) lifetimes[id] = {};
+  // What a caller or a loop passes in is settled on arrival, whether or not a step reads it.
+  std::set<SlotId> read(block.parameters.begin(), block.parameters.end());
   auto used = uses.by_step.begin();
   for (Segment& segment : block.segments) {
     for (Step& step : segment.steps) {
@@ -29,6 +32,7 @@ void assign_lifetimes(std::vector<Slot>& slots, Block& block, const BlockUses& u
         if (slot == kNoSlot || !is_own(storage_of(slot))) continue;
         const SlotId id = storage_of(slot);
         lifetimes[id].last_use = &step;
+        read.insert(id);
         if (slots[id].home == Slot::Home::Arena && lifetimes[id].born_in != &segment)
           slots[id].home = Slot::Home::Heap;
       }
@@ -41,11 +45,15 @@ void assign_lifetimes(std::vector<Slot>& slots, Block& block, const BlockUses& u
     const SlotId id = storage_of(block.results[i]);
     if (!is_own(id)) continue;
     lifetimes[id].last_use = nullptr;
+    if (id != block.results[i]) read.insert(id);
     last_result[id] = i;
     if (slots[id].home == Slot::Home::Arena) slots[id].home = Slot::Home::Heap;
     if (is_main && slots[id].home == Slot::Home::Heap) slots[id].output = static_cast<int32_t>(i);
   }
-  for (const auto& [id, index] : last_result) block.last_use_of_result[index] = true;
+  for (const auto& [id, index] : last_result) {
+    block.last_use_of_result[index] = true;
+    slots[id].is_passed_on = slots[id].home == Slot::Home::Given && !read.contains(id);
+  }
   for (const auto& [id, lifetime] : lifetimes)
     (lifetime.last_use != nullptr ? lifetime.last_use->dying : block.dying).push_back(id);
 }

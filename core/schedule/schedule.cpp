@@ -2,22 +2,21 @@
 
 #include <map>
 
-#include "core/interpreter/constants.h"
-#include "core/os/pages.h"
-#include "core/runtime/thread_pool.h"
+#include "core/schedule/cases.h"
 #include "core/schedule/concats.h"
-#include "core/schedule/formulas.h"
 #include "core/schedule/lifetimes.h"
-#include "core/schedule/twins.h"
+#include "core/schedule/slot_table.h"
 
 namespace oj {
 namespace {
 
-/// A block that is being planned.
+using Memories = std::vector<BackendId>;
+
+/// A block that is being scheduled.
 struct OpenBlock {
   Block block;
   BlockUses uses;
-  ValueMap<SlotId> copies;  ///< Of values that it has needed in the memory where they are not made.
+  std::map<std::pair<SlotId, BackendId>, SlotId> copies;  ///< Of slots, in other memories.
 
   void add(Step step, std::vector<SlotId> used) {
     uses.by_step.push_back(std::move(used));
@@ -25,179 +24,242 @@ struct OpenBlock {
   }
 };
 
-class Planner {
+/// Whether `node` reads `past` only where it then stores to the buffer that extends it.
+bool updates_in_place(const Node& node, const Value& past) {
+  const auto* compute = node.as<Compute>();
+  const Extension* extension = compute == nullptr ? nullptr : compute->output().extension();
+  if (extension == nullptr || extension->past != past) return false;
+  const auto is_here = [](const Expr& read, const Dim& written) { return read.index() == written; };
+  return std::ranges::all_of(compute->loads(), [&](const Expr& load) {
+    return load->source != past ||
+           std::ranges::equal(coordinates_of(load), compute->stores.front().coordinates, is_here);
+  });
+}
+
+/// A copy between memories needs this, which a tensor of unknown rank lacks.
+bool has_size(const Value& value) { return value.type().is_tensor(); }
+
+class Scheduler {
  public:
-  Planner(const Places& places, Launcher launch) : places_(places), launch_(launch) {}
+  Scheduler(const Assignment& assignment, std::vector<BackendKernels> backends, KernelPlanner plan)
+      : assignment_(assignment), plan_(plan), known_kernels_(backends.size()) {
+    schedule_.kernels.resize(backends.size());
+    program_.backends = std::move(backends);
+  }
 
-  Plan take() { return std::move(plan_); }
+  /// The model's inputs and outputs are in the host's memory, unless they grow.
+  Schedule run(const Graph& graph) && {
+    ValueMap<BackendId> growing;
+    find_growing(graph, growing);
+    add_block(graph,
+              map_to_vector(graph.parameters, [&](const Value& value) { return growing[value]; }),
+              Memories(graph.results.size(), kHostMemory));
+    return std::move(schedule_);
+  }
 
-  /// A block's parameters and results are in the host's memory.
-  BlockId add_block(const Graph& graph) {
+ private:
+  BackendId memory_of(BackendId backend) const {
+    return program_.backends[backend].is_accelerator ? backend : kHostMemory;
+  }
+
+  /// Notes for each past the memory in which it is extended.
+  void find_growing(const Graph& graph, ValueMap<BackendId>& memories) const {
+    for (const Node& node : graph.nodes) {
+      for (const Graph& body : node.bodies) find_growing(body, memories);
+      for (const Value& value : node.writes()) {
+        if (value.extension()) memories[value.extension()->past] = memory_of(assignment_.of(node));
+      }
+    }
+  }
+
+  /// For each result of `graph`, the memory in which one of its own kernels makes it; else the
+  /// host's.
+  Memories memories_of_results(const Graph& graph) const {
+    ValueMap<BackendId> made_in;
+    for (const Node& node : assignment_.is_uniform() ? std::span<const Node>() : graph.nodes) {
+      const auto* compute = node.as<Compute>();
+      const auto source = compute == nullptr ? std::nullopt : reshape_source(*compute);
+      for (const Value& value : needs_backend(node) ? node.writes() : std::vector<Value>()) {
+        const BackendId memory = source ? made_in[*source] : memory_of(assignment_.of(node));
+        made_in[value] = value.extension() ? kHostMemory : memory;
+      }
+    }
+    return map_to_vector(graph.results, [&](const Value& result) { return made_in[result]; });
+  }
+
+  BlockId add_block(const Graph& graph, const Memories& of_parameters, const Memories& of_results) {
     const auto id = static_cast<BlockId>(program_.blocks.size());
     program_.blocks.emplace_back();
-    OpenBlock open{.uses = {.first_own_slot = static_cast<SlotId>(program_.slots.size())}};
+    OpenBlock open{.uses = {.first_own_slot = slots_.size()}};
     Block& block = open.block;
-    block = {.parameters = add_given(graph.parameters, graph.symbols), .segments = {{}}};
-    for (const Node& node : resolve_concats(graph, places_)) {
+    block = {.parameters = slots_.add_given(graph.parameters, graph.symbols, of_parameters),
+             .segments = {{}}};
+    for (const Node& node : resolve_concats(graph, assignment_)) {
       add_node(node, open);
       if (node.is_barrier()) block.segments.emplace_back();
     }
-    block.results = fetch(graph.results, /*on_accelerator=*/false, {}, open);
+    for (size_t i = 0; i < graph.results.size(); ++i) {
+      const Value& result = graph.results[i];
+      block.results.push_back(result.extension() ? slots_.of(result)
+                                                 : fetch(result, of_results[i], {}, open));
+    }
     assign_lifetimes(program_.slots, block, open.uses, /*is_main=*/id == 0);
     for (Segment& segment : block.segments) {
-      std::vector<Register> needed = registers_used(segment);
-      if (&segment == &block.segments.back()) add_sizes(block.results, needed);
+      std::vector<Register> needed;
+      for (const SizeCheck& check : segment.checks) add_registers(check, needed);
+      for (const Step& step : segment.steps) add_registers(program_, step, needed);
+      for (const SlotId result :
+           &segment == &block.segments.back() ? block.results : std::vector<SlotId>())
+        add_registers(program_, result, needed);
       formulas_.schedule(std::move(needed), segment);
     }
     program_.blocks[id] = std::move(block);
     return id;
   }
 
- private:
-  SlotId add_slot(const Value& value, Slot::Home home, bool on_accelerator = false) {
-    program_.slots.push_back(
-        {.home = home,
-         .is_tensor = value.type().is_tensor(),
-         .dtype = value.dtype(),
-         .shape = formulas_.add(value.shape()),
-         .bytes = formulas_.add(product(value.shape()) * byte_size(value.dtype())),
-         .on_accelerator = on_accelerator});
-    return static_cast<SlotId>(program_.slots.size() - 1);
-  }
-
-  /// A slot for a step to write. An accelerator has no arena, since it limits the size of a buffer.
-  SlotId add_writable(const Value& value, bool on_accelerator) {
-    return add_slot(value, on_accelerator ? Slot::Home::Heap : Slot::Home::Arena, on_accelerator);
-  }
-
-  /// Slots for values that arrive whole, and whose shapes set `symbols`.
-  std::vector<SlotId> add_given(const std::vector<Value>& values, const std::vector<Dim>& symbols) {
-    DimMap<bool> unset;
-    for (const Dim& symbol : symbols) unset.emplace(symbol, true);
-    return map_to_vector(values, [&](const Value& value) {
-      const SlotId id = slots_[value] = add_slot(value, Slot::Home::Given);
-      for (uint32_t axis = 0; axis < value.rank(); ++axis) {
-        if (unset.erase(value.shape()[axis]) > 0) program_.slots[id].symbol_axes.push_back(axis);
-      }
-      return id;
+  std::vector<NodeId> ids_of(const std::vector<Origin>& origins) {
+    return map_to_vector(origins, [&](const Origin& origin) {
+      const auto [id, is_new] = node_ids_.emplace(origin.id(), program_.nodes.size());
+      if (is_new) program_.nodes.push_back(origin.node());
+      return id->second;
     });
   }
 
-  int64_t offset_among_weights(const Value& value) {
-    const auto [entry, is_new] = weight_offsets_.emplace(value, plan_.weight_bytes);
-    if (!is_new) return entry->second;
-    plan_.weights.push_back({value, plan_.weight_bytes});
-    const int64_t bytes = plan_.weights.back().bytes();
-    if (bytes > kLargestBlock - plan_.weight_bytes)
-      unsupported("the model's constants are too large");
-    plan_.weight_bytes += round_up(bytes, kAlignment);
-    return entry->second;
-  }
-
-  /// A value without a slot is a constant, or is about to be written by a kernel: it gets one in
-  /// the memory that is asked for. Any other stays where it was made.
-  SlotId slot_of(const Value& value, bool on_accelerator = false) {
-    if (!value) return kNoSlot;
-    ValueMap<SlotId>& slots = value.is_constant() && on_accelerator ? uploaded_weights_ : slots_;
-    if (const auto known = slots.find(value); known != slots.end()) return known->second;
-    if (!value.is_constant()) return slots[value] = add_writable(value, on_accelerator);
-    if (const Value twin = twins_.eldest(value); twin != value)
-      return slot_of(twin, on_accelerator);
-    const SlotId id = slots[value] = add_slot(value, Slot::Home::Weights, on_accelerator);
-    program_.slots[id].offset = offset_among_weights(value);
-    return id;
-  }
-
-  std::vector<SlotId> slots_of(const std::vector<Value>& values) {
-    return map_to_vector(values, [&](const Value& value) { return slot_of(value); });
-  }
-
-  /// Slots for `values` in one memory. Those that were made in the other are copied, once.
-  std::vector<SlotId> fetch(const std::vector<Value>& values, bool on_accelerator,
-                            const std::vector<std::string>& origins, OpenBlock& open) {
-    return map_to_vector(values, [&](const Value& value) {
-      const SlotId id = slot_of(value, on_accelerator);
-      if (id == kNoSlot || program_.slots[id].on_accelerator == on_accelerator) return id;
-      const auto [copy, is_new] = open.copies.try_emplace(value);
-      if (!is_new) return copy->second;
-      copy->second = add_writable(value, on_accelerator);
-      open.add({.action = CopyStep{on_accelerator},
-                .inputs = {id},
-                .outputs = {copy->second},
-                .origins = origins},
-               {id});
-      return copy->second;
-    });
-  }
-
-  void add_alias(const Value& value, const Value& source) {
-    SlotId base = slot_of(source);
-    if (program_.slots[base].home == Slot::Home::Alias) base = program_.slots[base].base;
-    const SlotId id = slots_[value] =
-        add_slot(value, Slot::Home::Alias, program_.slots[base].on_accelerator);
-    program_.slots[id].base = base;
+  /// A slot for `value` in `memory`. If it was made in another, it is copied, once.
+  SlotId fetch(const Value& value, BackendId memory, const std::vector<NodeId>& origins,
+               OpenBlock& open) {
+    const SlotId id = slots_.of(value, memory);
+    if (id == kNoSlot || slots_[id].memory == memory) return id;
+    const auto [copy, is_new] = open.copies.try_emplace({id, memory});
+    if (!is_new) return copy->second;
+    copy->second = slots_.add_copy(value, memory);
+    open.add({.action = CopyStep{}, .inputs = {id}, .outputs = {copy->second}, .origins = origins},
+             {id});
+    return copy->second;
   }
 
   void add_node(const Node& node, OpenBlock& open) {
     if (const auto* check = node.as<Check>()) {
       open.block.segments.back().checks.push_back({formulas_.add(check->condition), check->message,
-                                                   formulas_.add(check->shown), node.origins,
-                                                   check->is_assumption});
+                                                   formulas_.add(check->shown),
+                                                   ids_of(node.origins), check->is_assumption});
       program_.has_assumptions |= check->is_assumption;
       return;
     }
     const auto* compute = node.as<Compute>();
-    if (const auto source = compute == nullptr ? std::nullopt : reshape_source(*compute)) {
-      return add_alias(compute->output(), *source);
-    }
-    Step step{.origins = node.origins};
-    if (compute != nullptr || node.as<Strip>() != nullptr) {
+    if (const auto source = compute == nullptr ? std::nullopt : reshape_source(*compute))
+      return slots_.add_alias(compute->output(), *source);
+    Step step{.origins = ids_of(node.origins)};
+    if (!node.stages().empty()) {
       set_kernel(step, compute != nullptr ? Strip{.stages = {*compute}} : *node.as<Strip>(), node,
                  open);
     } else {
-      step.inputs = fetch(node.inputs, /*on_accelerator=*/false, node.origins, open);
-      set_action(step, node);
-      step.outputs = add_given(node.outputs, node.symbols);
+      set_host_action(step, node, open);
     }
     std::vector<SlotId> used = step.inputs;
-    if (!node.bodies.empty()) append(used, slots_of(node.reads()));
+    for (const Value& value : node.bodies.empty() ? std::vector<Value>() : node.reads()) {
+      if (!value.is_constant()) used.push_back(slots_.of(value));
+    }
     open.add(std::move(step), std::move(used));
   }
 
+  /// Adds the step that gives the growing buffer `value` the rows that it keeps of its past.
+  void start_growing(const Value& value, BackendId memory, const Step& writer, OpenBlock& open) {
+    const SlotId past = slots_.of(value.extension()->past);
+    const SlotId id = slots_.of(value, memory);
+    open.block.segments.back().growing.push_back(id);
+    open.add({.action = GrowStep{}, .inputs = {past}, .outputs = {id}, .origins = writer.origins},
+             {past});
+    extensions_[value.extension()->past].push_back(id);
+  }
+
   void set_kernel(Step& step, const Strip& strip, const Node& node, OpenBlock& open) {
-    const Place place = places_.of(node);
-    std::vector<Kernel>& kernels = kernels_on(plan_, place);
-    KernelCall call = extract_kernel(strip);
-    const auto [entry, is_new] = known_kernels_[place].try_emplace(call.kernel.text);
+    KernelStep action{.backend = assignment_.of(node), .flops = formulas_.add(node.flops)};
+    const BackendId memory = memory_of(action.backend);
+    const std::vector<Value> writes = node.writes();
+    for (const Value& value : writes) {
+      if (value.extension()) start_growing(value, memory, step, open);
+    }
+    for (const Case& each : split_into_cases(strip)) {
+      KernelCall call = extract_kernel(each.strip);
+      KernelLaunch& launch = action.launches.emplace_back(add_launch(action.backend, call));
+      launch.condition = formulas_.add(each.condition);
+      for (const Value& buffer : call.buffers) {
+        const SlotId id = launch.buffers.emplace_back(fetch(buffer, memory, step.origins, open));
+        if (!contains(step.inputs, id)) step.inputs.push_back(id);
+        if (!extensions_.contains(buffer) || updates_in_place(node, buffer)) continue;
+        for (const SlotId present : extensions_[buffer])
+          slots_[present].growth.value().may_overwrite = false;
+      }
+    }
+    step.outputs =
+        map_to_vector(writes, [&](const Value& value) { return slots_.of(value, memory); });
+    step.action = std::move(action);
+  }
+
+  /// A launch without its buffers. Calls whose kernels have the same text share the first one's.
+  KernelLaunch add_launch(BackendId backend, KernelCall& call) {
+    std::vector<Kernel>& kernels = schedule_.kernels[backend];
+    const auto [entry, is_new] = known_kernels_[backend].try_emplace(call.kernel.text);
     auto& [number, launch] = entry->second;
     if (is_new) {
       number = static_cast<uint32_t>(kernels.size());
-      launch = launch_(place, call.kernel);
-      kernels_on(program_, place).push_back(kernel_symbol(call.kernel, kernel_count_++));
+      launch = plan_(backend, call.kernel);
+      program_.backends[backend].kernels.push_back(
+          {kernel_symbol(call.kernel, kernel_count_++), launch.plan});
       kernels.push_back(std::move(call.kernel));
     }
     DimMap<Dim> arguments;
     for (size_t i = 0; i < call.parameters.size(); ++i)
       arguments.emplace(kernels[number].parameters[i], call.parameters[i]);
-    step.inputs = fetch(call.buffers, place == Place::Accelerator, node.origins, open);
-    step.outputs = slots_of(node.writes());
     const auto here = [&](const Dim& size) { return formulas_.add(substitute(size, arguments)); };
     const auto to_fault = [&](const Requirement& requirement) {
       return Fault{requirement.message, formulas_.add(requirement.bounds)};
     };
-    step.action = KernelStep{.kernel = number,
-                             .parameters = formulas_.add(call.parameters),
-                             .tasks = here(launch.tasks),
-                             .scratch_bytes = here(launch.scratch_bytes),
-                             .flops = formulas_.add(node.flops),
-                             .faults = map_to_vector(call.faults, to_fault),
-                             .place = place,
-                             .steps = here(launch.steps),
-                             .parts = map_to_vector(launch.parts, here),
-                             .shared_bytes = here(launch.shared_bytes)};
+    return {.kernel = number,
+            .parameters = formulas_.add(call.parameters),
+            .tasks = here(launch.tasks),
+            .scratch_bytes = here(launch.scratch_bytes),
+            .faults = map_to_vector(call.faults, to_fault),
+            .steps = here(launch.steps),
+            .parts = map_to_vector(launch.parts, here),
+            .shared_bytes = here(launch.shared_bytes)};
   }
 
-  void set_action(Step& step, const Node& node) {
+  /// Control flow runs on the host, but the values that pass through it stay on a device if its
+  /// kernels make them there: a loop's carried values, and the results that both branches make.
+  void set_host_action(Step& step, const Node& node, OpenBlock& open) {
+    constexpr size_t kFirstCarried = 2;  // Among a Loop's inputs.
+    Memories of_inputs(node.inputs.size(), kHostMemory);
+    Memories of_results = node.bodies.empty() ? Memories() : memories_of_results(node.bodies[0]);
+    Memories of_outputs;
+    if (node.as<Loop>() != nullptr) {
+      const size_t carried = node.inputs.size() - kFirstCarried;
+      of_outputs = subrange(of_results, 1, 1 + carried);
+      for (size_t i = 0; i < carried; ++i) {
+        if (!has_size(node.bodies[0].parameters[kFirstCarried + i]) || !has_size(node.outputs[i]))
+          of_outputs[i] = kHostMemory;
+      }
+      std::ranges::copy(of_outputs, of_inputs.begin() + kFirstCarried);
+      of_results = concatenated({kHostMemory}, of_outputs);
+      of_results.resize(node.bodies[0].results.size(), kHostMemory);
+    } else if (node.as<If>() != nullptr) {
+      const Memories other = memories_of_results(node.bodies[1]);
+      of_results.resize(node.outputs.size(), kHostMemory);
+      for (size_t i = 0; i < of_results.size(); ++i) {
+        if (i >= other.size() || other[i] != of_results[i] || !has_size(node.outputs[i]))
+          of_results[i] = kHostMemory;
+      }
+      of_outputs = of_results;
+    }
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const SlotId id =
+          step.inputs.emplace_back(fetch(node.inputs[i], of_inputs[i], step.origins, open));
+      // A device's arena has no tensors to hand out.
+      if (of_inputs[i] != kHostMemory && slots_[slots_.storage_of(id)].home == Slot::Home::Arena)
+        slots_[slots_.storage_of(id)].home = Slot::Home::Heap;
+    }
+
     if (const auto* call = node.as<Call>()) {
       step.action = RoutineStep{static_cast<uint32_t>(program_.routines.size())};
       program_.routines.push_back({call->routine, call->attributes});
@@ -206,34 +268,12 @@ class Planner {
     } else if (node.as<Read>() != nullptr) {
       step.action = ReadStep{formulas_.add(node.symbols)};
     } else if (node.as<If>() != nullptr) {
-      step.action = IfStep{add_block(node.bodies[0]), add_block(node.bodies[1])};
+      step.action = IfStep{add_block(node.bodies[0], {}, of_results),
+                           add_block(node.bodies[1], {}, of_results)};
     } else {
-      step.action = LoopStep{add_block(node.bodies[0])};
+      step.action = LoopStep{add_block(node.bodies[0], of_inputs, of_results)};
     }
-  }
-
-  void add_sizes(const std::vector<SlotId>& slots, std::vector<Register>& registers) const {
-    for (const SlotId id : slots) {
-      if (id == kNoSlot) continue;
-      append(registers, program_.slots[id].shape);
-      registers.push_back(program_.slots[id].bytes);
-    }
-  }
-
-  std::vector<Register> registers_used(const Segment& segment) const {
-    std::vector<Register> registers;
-    for (const SizeCheck& check : segment.checks)
-      append(registers, concatenated(check.shown, {check.condition}));
-    for (const Step& step : segment.steps) {
-      add_sizes(concatenated(step.inputs, step.outputs), registers);
-      if (const auto* call = std::get_if<KernelStep>(&step.action)) {
-        append(registers,
-               concatenated(call->parameters, {call->tasks, call->scratch_bytes, call->flops}));
-        append(registers, concatenated(call->parts, {call->steps, call->shared_bytes}));
-        for (const Fault& fault : call->faults) append(registers, fault.bounds);
-      }
-    }
-    return registers;
+    step.outputs = slots_.add_given(node.outputs, node.symbols, of_outputs);
   }
 
   struct KnownKernel {
@@ -241,43 +281,24 @@ class Planner {
     Launch launch;
   };
 
-  const Places& places_;
-  Launcher launch_;
-  Plan plan_;
-  Program& program_ = plan_.program;
+  const Assignment& assignment_;
+  KernelPlanner plan_;
+  Schedule schedule_;
+  Program& program_ = schedule_.program;
   FormulaWriter formulas_{program_.formulas};
-  ValueMap<SlotId> slots_;
-  Twins twins_;
-  ValueMap<SlotId> uploaded_weights_;
-  ValueMap<int64_t> weight_offsets_;
-  std::map<Place, std::unordered_map<std::string, KnownKernel>> known_kernels_;  // By text.
+  SlotTable slots_{schedule_, formulas_};
+  std::unordered_map<NodeId, NodeId> node_ids_;  // The program's, by the model's.
+  ValueMap<std::vector<SlotId>> extensions_;     // The Growing slots so far, by their past.
+  std::vector<std::unordered_map<std::string, KnownKernel>>
+      known_kernels_;  // By back end and text.
   size_t kernel_count_ = 0;
 };
 
 }  // namespace
 
-Plan make_plan(const Graph& graph, const Places& places, Launcher launch) {
-  Planner planner(places, launch);
-  planner.add_block(graph);
-  return planner.take();
-}
-
-Bytes pack_weights(std::vector<Weight> weights, int64_t bytes) {
-  const std::shared_ptr<std::byte> block = allocate_pages(bytes);
-  const auto pack = [&](Weight& weight) {
-    evaluate_into(std::exchange(weight.value, {}), block.get() + weight.offset);
-  };
-  // A recipe that would keep one core busy alone gets all of them. Of the rest the largest go
-  // first, so that the cores finish together.
-  std::vector<Weight> rest;
-  for (Weight& weight : weights) {
-    const bool dominates =
-        weight.value.recipe() != nullptr && weight.bytes() > bytes / (2 * usable_cores());
-    dominates ? pack(weight) : rest.push_back(std::move(weight));
-  }
-  std::ranges::sort(rest, std::greater(), &Weight::bytes);
-  parallel_jobs(rest.size(), [&](size_t i) { pack(rest[i]); });
-  return {block, bytes};
+Schedule make_schedule(const Graph& graph, const Assignment& assignment,
+                       std::vector<BackendKernels> backends, KernelPlanner plan) {
+  return Scheduler(assignment, std::move(backends), plan).run(graph);
 }
 
 }  // namespace oj

@@ -1,5 +1,6 @@
 #include "core/session/loader.h"
 
+#include "core/cache/entry_writer.h"
 #include "core/cache/serialization.h"
 #include "core/compile/confinement.h"
 #include "core/export/library_loader.h"
@@ -22,17 +23,16 @@ bool wants_cache(const ModelLocation& location, const Options& options) {
                                 is_on_disk(location));
 }
 
-std::unique_ptr<Cache> open_cache(const ModelLocation& location, const Backend& backend,
+std::unique_ptr<Cache> open_cache(const ModelLocation& location, const PlacementPolicy& policy,
                                   const Options& options, bool is_baking) {
-  const HashFunction hash = backend.hash_function();
-  if (hash == nullptr) {
+  if (!policy.may_compile()) {
     if (is_baking) invalid_input("the back end '{}' has nothing to cache", options.backend);
     return nullptr;
   }
   CacheSettings settings = cache_settings(options);
   settings.is_baking = is_baking;
   std::unique_ptr<Cache> cache =
-      is_baking || wants_cache(location, options) ? Cache::open(settings, hash) : nullptr;
+      is_baking || wants_cache(location, options) ? Cache::open(settings, jit().hash) : nullptr;
   if (!cache && options.require_cache)
     unsupported("require-cache forbids compiling the model, and there is no cache");
   return cache;
@@ -47,11 +47,12 @@ CacheSettings cache_settings(const Options& options) {
 Loader::Loader(const ModelLocation& location, const Options& options, bool is_baking)
     : options_(options),
       is_baking_(is_baking),
-      policy_(is_library(location.path) ? PlacementPolicy::of_library(options)
+      policy_(is_library(location.path) ? PlacementPolicy::of_library(options, jit().open("", ""))
                                         : PlacementPolicy::of(options)),
-      backend_(policy_.host_backend()),
-      cache_(open_cache(location, *backend_, options, is_baking)),
-      host_(cache_ && options.cpu.empty() ? backend_->target("", "") : std::nullopt),
+      cache_(open_cache(location, policy_, options, is_baking)),
+      host_(cache_ && options.cpu.empty() && options.triple.empty()
+                ? policy_.backends[kJit]->target()
+                : nullptr),
       library_(is_library(location.path) && !is_baking ? location.path : ""),
       source_(location, options.base_dir, cache_.get()) {}
 
@@ -61,10 +62,10 @@ PlacementPolicy Loader::policy() const {
   return policy;
 }
 
-void Loader::give_up_accelerator(const AcceleratorFailure& failure) {
+void Loader::give_up_accelerator(const DeviceFailure& failure) {
   if (device_has_failed_.exchange(true)) return;
   log(LogLevel::Warning, "the device '{}' failed, so the model falls back to the CPU: {}",
-      policy_.accelerator->info().name, failure.what());
+      policy_.accelerator()->device().name, failure.what());
 }
 
 CacheKey Loader::key_for(const Request& request) {
@@ -74,10 +75,10 @@ CacheKey Loader::key_for(const Request& request) {
   // The build settles what a CPU's name means, and asking would set up the code generator.
   return {.model = source_.digest(),
           .build = cache_->hash()(build_id()),
-          .options = hash(concatenated(
-              {serialize(request.policy.fingerprint()), serialize(request.assumptions)},
-              Compiler::fingerprint(options_))),
-          .cpu = hash(host_ ? concatenated({"host", host_->cpu}, host_->features)
+          .options = hash({serialize(request.policy.fingerprint()), serialize(request.assumptions),
+                           options_.fingerprint()}),
+          .cpu = hash(host_ ? concatenated({"host", host_->cpu, format("{}", host_->l2_bytes)},
+                                           host_->features)
                             : std::vector<std::string>{"named", options_.cpu})};
 }
 
@@ -93,24 +94,59 @@ void Loader::report_miss(const CacheKey& key) const {
     log(LogLevel::Debug, "cache: the model has to be compiled: {}", cache_->explain_miss(key));
 }
 
-EntryLabel Loader::label_for(const CacheKey& key, const Artifact& artifact) const {
+EntryLabel Loader::label_for(const CacheKey& key, const Program& program) const {
   const std::string& file_name = source_.file_name();
   return {.key = key,
-          .model = file_name.empty() ? artifact.program.signature.metadata.graph_name : file_name,
+          .model = file_name.empty() ? program.signature.metadata.graph_name : file_name,
           .cpu = host_ ? host_->cpu : options_.cpu,
-          .features = artifact.features,
-          .is_baseline = !host_};
+          .is_baseline = host_ == nullptr};
 }
 
-CompiledModel Loader::compile_once(const Request& request, SessionStats& stats) {
+/// With a `key`, the result goes into the cache as well.
+Artifact Loader::build(const Compiler& compiler, Schedule schedule, const CacheKey* key,
+                       SessionStats& stats) {
+  const std::vector<Digest> keys =
+      map_to_vector(schedule.weights, [](const Weight& weight) { return weight.key; });
+  std::unique_ptr<EntryWriter> writer;
+  Packer::Observer on_packed;
+  if (key != nullptr) {
+    writer = std::make_unique<EntryWriter>(*cache_, label_for(*key, schedule.program), keys,
+                                           schedule.program.weight_sizes);
+    on_packed = std::bind_front(&EntryWriter::add_packed, writer.get());
+  }
+  const WeightsByKey known = writer ? writer->stored() : weights_.find(keys);
+  std::vector<Value> missing;
+  for (Weight& weight : std::exchange(schedule.weights, {})) {
+    if (!known.contains(weight.key)) missing.push_back(std::move(weight.value));
+  }
+  Packer packer = compiler.packer(std::move(missing), on_packed);
+  Artifact artifact{.code = compiler.generate(schedule, packer, stats)};
+  artifact.program = std::move(schedule.program);
+  for (size_t packed = 0; const Digest& each : keys)
+    artifact.weights.push_back(
+        {each, known.contains(each) ? known.at(each) : packer.weight(packed++)});
+  if (!writer) return artifact;
+
+  PhaseTimer timer(stats);
+  for (size_t id = 0; id < artifact.code.size(); ++id) {
+    if (!schedule.kernels[id].empty()) policy_.backends[id]->prepare_for_disk(artifact.code[id]);
+  }
+  if (!source_.is_intact()) run_failure("the model's file was changed while it was being compiled");
+  writer->finish(packer.block(), artifact);
+  timer.lap("store");
+  return artifact;
+}
+
+Artifact Loader::compile_once(const Request& request, SessionStats& stats) {
+  if (!options_.triple.empty())
+    unsupported("code for {} can be inspected, but not run", options_.triple);
   PhaseTimer timer(stats);
   std::unique_ptr<ModelFile> file = source_.parse();
   timer.lap("parse");
-  const auto compile = [&] {
-    return Compiler(*backend_, options_, request.policy)
-        .compile(std::move(file), request.assumptions, stats);
-  };
-  if (!cache_) return compile();
+  const Compiler compiler(options_, request.policy);
+  if (!cache_)
+    return build(compiler, compiler.schedule(std::move(file), request.assumptions, stats), nullptr,
+                 stats);
 
   // Parsing may have found external data, and another process may be compiling the same.
   const CacheKey key = key_for(request);
@@ -118,62 +154,55 @@ CompiledModel Loader::compile_once(const Request& request, SessionStats& stats) 
   std::optional<Artifact> found = look_up(key);
   timer.lap("lookup");
   stats.cache_hit = found.has_value();
-  if (found) return {std::move(*found)};
+  if (found) return std::move(*found);
   report_miss(key);
 
-  CompiledModel model = compile();
-  if (!model.interpreted_kernels.empty()) {
-    if (is_baking_) invalid_input("a model with nodes on the interpreter cannot be cached");
-    return model;
-  }
-  PhaseTimer store_timer(stats);
-  if (model.accelerator) model.artifact.accelerator_code.binary = model.accelerator->binary();
-  if (!source_.is_intact()) run_failure("the model's file was changed while it was being compiled");
-  cache_->store(label_for(key, model.artifact), model.artifact);
-  store_timer.lap("store");
-  return model;
+  Schedule schedule = compiler.schedule(std::move(file), request.assumptions, stats);
+  const bool can_be_stored = schedule.kernels[kInterpreter].empty();
+  if (is_baking_ && !can_be_stored)
+    invalid_input("a model with nodes on the interpreter cannot be cached");
+  return build(compiler, std::move(schedule), can_be_stored ? &key : nullptr, stats);
 }
 
-CompiledModel Loader::obtain(const Assumptions& assumptions, SessionStats& stats) {
-  return obtain(Request{assumptions, policy()}, stats);
-}
-
-CompiledModel Loader::obtain(const Request& request, SessionStats& stats) {
+Artifact Loader::obtain(const Assumptions& assumptions, SessionStats& stats) {
+  const Request request{assumptions, policy()};
   const DefaultFloatMode float_mode;
   if (cache_) {
     PhaseTimer timer(stats);
     std::optional<Artifact> found = look_up(key_for(request));
     timer.lap("lookup");
     stats.cache_hit = found.has_value();
-    if (found) return {std::move(*found)};
+    if (found) return std::move(*found);
   }
-  CompiledModel model;
-  compile_within(options_.limits, [&] { model = compile_once(request, stats); });
-  return model;
+  Artifact artifact;
+  compile_within(options_, [&] { artifact = compile_once(request, stats); });
+  return artifact;
 }
 
-std::shared_ptr<const Executor> Loader::link(CompiledModel model) const {
+std::shared_ptr<const Executor> Loader::link(Artifact artifact) {
   const DefaultFloatMode float_mode;
-  const Artifact& artifact = model.artifact;
-  Devices devices{backend_->load(artifact, {}),
-                  find_backend("interpreter")->load(artifact, std::move(model.interpreted_kernels)),
-                  std::move(model.accelerator)};
-  if (!devices.accelerator && !artifact.program.accelerator_kernels.empty())
-    devices.accelerator = policy_.accelerator->load(artifact);
-  return std::make_shared<const Executor>(std::move(model.artifact), std::move(devices),
-                                          options_.limits);
+  weights_.share(artifact.weights);
+  for (size_t id = 0; id < artifact.code.size(); ++id) {
+    const std::vector<KernelInfo>& kernels = artifact.program.backends[id].kernels;
+    Code& code = artifact.code[id];
+    if (!kernels.empty() && !code.loaded) code.loaded = policy_.backends[id]->load(code, kernels);
+    code.objects.clear();
+  }
+  return std::make_shared<const Executor>(
+      std::move(artifact), options_.custom_operators,
+      RunLimits{options_.max_run_bytes, options_.max_kept_bytes});
 }
 
 std::shared_ptr<const Executor> Loader::load(const Assumptions& assumptions,
                                              SessionStats& stats) try {
   const ForkDelay delay;
-  if (!library_.empty()) return load_library(library_, assumptions, stats);
-  CompiledModel model = obtain(assumptions, stats);
+  Artifact artifact = library_.empty() ? obtain(assumptions, stats) : Artifact();
   PhaseTimer timer(stats);
-  std::shared_ptr<const Executor> executor = link(std::move(model));
+  std::shared_ptr<const Executor> executor =
+      library_.empty() ? link(std::move(artifact)) : load_library(library_, assumptions);
   timer.lap("link");
   return executor;
-} catch (const AcceleratorFailure& failure) {
+} catch (const DeviceFailure& failure) {
   give_up_accelerator(failure);
   return load(assumptions, stats);
 }

@@ -7,6 +7,8 @@
 #include "core/cache/cache.h"
 #include "core/compile/compiler.h"
 #include "core/runtime/executor.h"
+#include "core/session/weight_pool.h"
+#include "core/source/model_source.h"
 
 namespace oj {
 
@@ -25,12 +27,11 @@ class Loader {
   PlacementPolicy policy() const;
 
   /// Warns, once, and keeps later loads off the accelerator.
-  void give_up_accelerator(const AcceleratorFailure& failure);
-  bool has_given_up() const { return device_has_failed_; }
+  void give_up_accelerator(const DeviceFailure& failure);
 
   /// These two add what they did and how long it took to `stats`. The second links the result,
   /// and falls back to the CPU if the accelerator fails.
-  CompiledModel obtain(const Assumptions& assumptions, SessionStats& stats);
+  Artifact obtain(const Assumptions& assumptions, SessionStats& stats);
   std::shared_ptr<const Executor> load(const Assumptions& assumptions, SessionStats& stats);
 
  private:
@@ -43,20 +44,21 @@ class Loader {
   CacheKey key_for(const Request& request);
   std::optional<Artifact> look_up(const CacheKey& key) const;
   void report_miss(const CacheKey& key) const;
-  CompiledModel compile_once(const Request& request, SessionStats& stats);
-  CompiledModel obtain(const Request& request, SessionStats& stats);
-  std::shared_ptr<const Executor> link(CompiledModel model) const;
-  EntryLabel label_for(const CacheKey& key, const Artifact& artifact) const;
+  Artifact compile_once(const Request& request, SessionStats& stats);
+  Artifact build(const Compiler& compiler, Schedule schedule, const CacheKey* key,
+                 SessionStats& stats);
+  std::shared_ptr<const Executor> link(Artifact artifact);
+  EntryLabel label_for(const CacheKey& key, const Program& program) const;
 
   const Options& options_;
   bool is_baking_;
   PlacementPolicy policy_;
   std::atomic<bool> device_has_failed_ = false;
-  std::shared_ptr<const Backend> backend_;
   std::unique_ptr<Cache> cache_;
-  std::optional<Target> host_;  ///< Set if it is this machine that entries are for.
-  std::string library_;         ///< The path, if the model is an exported library.
+  const Target* host_;   ///< Set if it is this machine that entries are for.
+  std::string library_;  ///< The path, if the model is an exported library.
   ModelSource source_;
+  WeightPool weights_;
 };
 
 }  // namespace oj

@@ -6,7 +6,6 @@
 
 #include "core/compile/confinement.h"
 #include "core/compile/placement_report.h"
-#include "core/config/config_file.h"
 #include "core/export/library_loader.h"
 #include "core/onnx/file/opsets.h"
 #include "core/os/log.h"
@@ -58,14 +57,13 @@ void settle_source(ModelSource& source, const Artifact& artifact, const Options&
                    SessionStats& stats) {
   const Program& program = artifact.program;
   const bool may_need_variant = program.has_demands || !program.signature.overridable.empty() ||
-                                !program.accelerator_kernels.empty() ||
-                                !find_namesakes(program).empty();
+                                program.uses_accelerator() || !find_namesakes(program).empty();
   const bool seldom_needs_one =
       program.has_assumptions || std::ranges::any_of(program.signature.inputs, is_declared_scalar);
   if (!(may_need_variant || seldom_needs_one) || options.max_variants == 0) return source.release();
   PhaseTimer timer(stats);
   // A variant that is seldom needed does not repay a copy in the cache.
-  source.retain(may_need_variant ? std::optional(artifact.weights.size) : std::nullopt);
+  source.retain(may_need_variant ? std::optional(weight_bytes(artifact.program)) : std::nullopt);
   timer.lap("retain");
 }
 
@@ -74,20 +72,25 @@ void settle_source(ModelSource& source, const Artifact& artifact, const Options&
 class Session::Loaded : public std::enable_shared_from_this<Loaded> {
  public:
   Loaded(const ModelLocation& location, Options chosen)
-      : options(with_config_file(std::move(chosen))),
+      : options(resolve_options(std::move(chosen))),
         loader_(location, options, /*is_baking=*/false),
         variants_(load(load_stats_)),
         namesakes_(find_namesakes(original().program())),
         can_vary_(options.max_variants > 0 && !is_library(location.path)) {
     if (load_stats_.cache_hit) warn_of_newer_opsets(signature().metadata.opsets);
-    digest = to_hex(loader_.source().digest());
+    PhaseTimer timer(load_stats_);
+    digest = to_hex(loader_.source().checksum());
+    if (!load_stats_.cache_hit) timer.lap("checksum");
     settle_source(loader_.source(), original().artifact(), options, load_stats_);
     warn_of_empty_stage(options.instrumentation, original().program());
     report_placement(original().program(), loader_.policy(), options);
   }
 
-  Place backend() const {
-    return usual_place_ == Place::Accelerator && loader_.has_given_up() ? Place::Cpu : usual_place_;
+  const char* backend() const {
+    const PlacementPolicy policy = loader_.policy();
+    return policy
+        .backends[policy.usual == kAccelerator && policy.device_has_failed ? kJit : policy.usual]
+        ->name();
   }
 
   const Program& program() const { return in_use_.load()->original().executor->program(); }
@@ -119,7 +122,7 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
     }
     try {
       return run(*in_use_.load(std::memory_order_acquire), inputs, run_options);
-    } catch (const AcceleratorFailure& failure) {
+    } catch (const DeviceFailure& failure) {
       if (options.max_variants == 0) throw;
       const Cancellation cancellation("the run", run_options.stop);
       return run(fall_back(failure), inputs, run_options);
@@ -145,7 +148,7 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
   }
 
   /// Loads the model again without the accelerator, for this run and all later ones.
-  Variants& fall_back(const AcceleratorFailure& failure) {
+  Variants& fall_back(const DeviceFailure& failure) {
     loader_.give_up_accelerator(failure);
     const ForkDelay delay;
     const std::scoped_lock lock(fallback_mutex_);
@@ -192,7 +195,6 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
   int threads_ = options.threads == 0 ? usable_cores() : std::min(options.threads, usable_cores());
   SessionStats load_stats_;
   Loader loader_;
-  Place usual_place_ = loader_.policy().usual;
   std::unique_ptr<Variants> variants_;
   std::atomic<Variants*> in_use_ = variants_.get();
   std::mutex fallback_mutex_;
@@ -212,10 +214,8 @@ Session::~Session() { loaded_->stop_loading_variants(); }
 const Signature& Session::signature() const { return loaded_->signature(); }
 const Options& Session::options() const { return loaded_->options; }
 const std::string& Session::digest() const { return loaded_->digest; }
-Place Session::backend() const { return loaded_->backend(); }
-const std::vector<PlacedOperator>& Session::placement() const {
-  return loaded_->program().placement;
-}
+const char* Session::backend() const { return loaded_->backend(); }
+const std::vector<PlacedNode>& Session::placement() const { return loaded_->program().placement; }
 SessionStats Session::stats() const { return loaded_->stats(); }
 int64_t Session::trim() const { return loaded_->trim(); }
 
@@ -230,25 +230,27 @@ std::vector<Datum> Session::run(std::span<const Datum> inputs, const RunOptions&
 std::string dump_model(const ModelLocation& model, const Options& chosen, std::string_view stage) {
   if (is_library(model.path) && stage == "placement") return placement_as_json({});
   const ForkDelay delay;
-  const Options options = with_config_file(chosen);
+  const Options options = resolve_options(chosen);
   const PlacementPolicy policy = PlacementPolicy::of(options);
   ModelSource source(model, options.base_dir, nullptr);
   std::string text;
-  compile_within(options.limits, [&] {
-    text = Compiler(*policy.host_backend(), options, policy).dump(source, stage);
+  compile_within(options, [&] {
+    text = Compiler(options, policy).dump(source.parse(), stage, [&](const Program& outline) {
+      report_placement(outline, policy, options);
+    });
   });
   return text;
 }
 
 SessionStats warm_cache(const ModelLocation& model, const Options& chosen) {
   const ForkDelay delay;
-  const Options options = with_config_file(chosen);
+  const Options options = resolve_options(chosen);
   SessionStats stats;
   Loader loader(model, options, /*is_baking=*/true);
-  const Artifact artifact = loader.obtain(assumptions_of(options), stats).artifact;
+  const Artifact artifact = loader.obtain(assumptions_of(options), stats);
   settle_source(loader.source(), artifact, options, stats);
   report_placement(artifact.program, loader.policy(), options);
-  stats.weight_bytes = artifact.weights.size;
+  stats.weight_bytes = weight_bytes(artifact.program);
   return stats;
 }
 

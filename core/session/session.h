@@ -9,28 +9,14 @@
 #include <vector>
 
 #include "core/base/datum.h"
+#include "core/compile/stats.h"
 #include "core/config/options.h"
-#include "core/runtime/place.h"
 #include "core/runtime/run_options.h"
 #include "core/runtime/signature.h"
+#include "core/runtime/source_node.h"
+#include "core/source/model_location.h"
 
 namespace oj {
-
-/// Where a model is: in a file, or else in bytes that need to last only while it loads.
-struct ModelLocation {
-  std::string path;
-  std::string_view bytes;
-};
-
-struct SessionStats {
-  bool cache_hit = false;
-  int64_t kernels_compiled = 0;  ///< By this session so far.
-  int64_t variants = 0;          ///< Programs made after load.
-  int64_t weight_bytes = 0;
-  int64_t workspace_bytes = 0;  ///< Of the latest run.
-  int64_t flops = 0;            ///< Of the latest run's matrix products and convolutions.
-  std::vector<std::pair<std::string, double>> load_seconds;  ///< By phase, in order.
-};
 
 /// A loaded model. All its methods may be called from any number of threads at once.
 class Session {
@@ -44,18 +30,18 @@ class Session {
   const Options& options() const;
   SessionStats stats() const;
 
-  /// Of the model and its external data as they were loaded, in hexadecimal.
+  /// A checksum of the model and its external data as they were loaded, in hexadecimal.
   const std::string& digest() const;
 
   /// Where its nodes go unless something says otherwise: what "auto" came to, and the CPU once the
   /// accelerator has failed.
-  Place backend() const;
-  const std::vector<PlacedOperator>& placement() const;
+  const char* backend() const;
+  const std::vector<PlacedNode>& placement() const;
 
   /// Frees the workspace that is kept for later runs, and returns its size.
   int64_t trim() const;
 
-  /// Runs the model and returns all its outputs, which own their memory.
+  /// Runs the model and returns its outputs, which own their memory.
   ///
   /// `inputs` follows `signature().inputs`, and may go on to `signature().overridable`, where an
   /// empty Datum keeps the initialiser. Inputs are read in place and never written.
@@ -67,7 +53,7 @@ class Session {
 };
 
 /// One stage of a model's compilation as text: "graph", "placement", "program", "llvm", "asm",
-/// "opencl" or "rows".
+/// "rows", or the name of an accelerator's back end for its source.
 std::string dump_model(const ModelLocation& model, const Options& chosen, std::string_view stage);
 
 /// Leaves in the cache all that a session with these options would, without linking it. Throws if

@@ -2,8 +2,6 @@
 
 #include <functional>
 
-#include "core/runtime/appends.h"
-
 namespace oj {
 namespace {
 
@@ -31,6 +29,11 @@ bool can_feed(const Port& output, const Port& input) {
   return output.kind == input.kind && output.key_dtype == input.key_dtype &&
          (output.dtype == input.dtype || output.dtype == DType::Undefined) &&
          (!output.shape || !input.shape || std::ranges::equal(*output.shape, *input.shape, agree));
+}
+
+Datum copy_of(Datum value) {
+  value.for_each_tensor([](Tensor& tensor) { tensor = plain_copy(tensor); });
+  return value;
 }
 
 /// The size that one of the `arguments` gives to the dim `name`.
@@ -69,7 +72,8 @@ State::State(const State& other)
       input_positions_(other.input_positions_),
       output_positions_(other.output_positions_) {
   const Turn turn(other);
-  for (const Tie& tie : other.ties_) ties_.push_back({tie.input, tie.output, other.held_by(tie)});
+  other.undo_.roll_back();
+  for (const Tie& tie : other.ties_) ties_.push_back({tie.input, tie.output, copy_of(tie.value)});
 }
 
 State::State(const Signature& model, const std::vector<Names>& ties) : model_(model) {
@@ -186,60 +190,51 @@ std::vector<Datum> State::run(const Session& session, std::span<const Datum> inp
   const Turn turn(*this);
   std::vector<Datum> arguments(input_positions_.size());
   for (size_t i = 0; i < inputs.size(); ++i) arguments[input_positions_.at(i)] = inputs[i];
-  std::vector<Room> rooms;
   for (const Tie& tie : ties_) {
-    const bool is_fed = arguments[tie.input].kind != Datum::Kind::None;
-    if (!is_fed) arguments[tie.input] = tie.value;
-    rooms.push_back({tie.input, tie.output, is_fed ? Tensor() : tie.buffer});
+    if (arguments[tie.input].kind == Datum::Kind::None) arguments[tie.input] = tie.value;
   }
   std::vector<Tensor> destinations(options.destinations.empty() ? 0 : model_.outputs.size());
   for (size_t i = 0; i < options.destinations.size(); ++i)
     destinations[output_positions_.at(i)] = options.destinations[i];
   RunOptions tied = options;
   tied.destinations = destinations;
-  tied.rooms = rooms;
+  tied.undo = &undo_;
+  if (!options.wanted.empty()) tied.wanted.assign(model_.outputs.size(), true);
+  for (size_t i = 0; i < options.wanted.size(); ++i)
+    tied.wanted[output_positions_[i]] = options.wanted[i];
 
   const bool is_start = std::ranges::any_of(
       ties_, [&](const Tie& tie) { return arguments[tie.input].kind == Datum::Kind::None; });
   std::vector<Datum> outputs =
       is_start ? run_from_start(session, arguments, tied) : session.run(arguments, tied);
-  std::vector<Datum> results =
-      map_to_vector(output_positions_, [&](size_t i) { return std::move(outputs[i]); });
+  std::vector<Datum> results = map_to_vector(output_positions_, [&](size_t i) {
+    return outputs[i].tensor.is_plain() ? std::move(outputs[i]) : copy_of(outputs[i]);
+  });
   const std::scoped_lock lock(changing_ties_);
-  for (size_t i = 0; i < ties_.size(); ++i) {
-    ties_[i].value = std::move(outputs[ties_[i].output]);
-    ties_[i].buffer = std::move(rooms[i].grown);
-  }
+  for (Tie& tie : ties_) tie.value = std::move(outputs[tie.output]);
+  undo_.clear();
   return results;
 }
 
 Datum State::value(std::string_view input) const {
   const Turn turn(*this);
+  undo_.roll_back();
   const auto name_of = [&](const Tie& tie) { return port(tie.input).name; };
   const auto tie = std::ranges::find(ties_, input, name_of);
   if (tie == ties_.end())
     invalid_input("the state holds no input '{}', but: {}", input, join(ties_, ", ", name_of));
-  return held_by(*tie);
+  return copy_of(tie->value);
 }
 
 const char* State::tied_input(size_t index) const {
   return index < ties_.size() ? port(ties_[index].input).name.c_str() : nullptr;
 }
 
-Datum State::held_by(const Tie& tie) const {
-  if (tie.buffer) return copy_corner(tie.buffer, tie.value.tensor.shape());
-  Datum copy = tie.value;
-  copy.for_each_tensor([](Tensor& tensor) { tensor = tensor.clone(); });
-  return copy;
-}
-
 void State::reset() {
   const Turn turn(*this);
+  undo_.clear();
   const std::scoped_lock lock(changing_ties_);
-  for (Tie& tie : ties_) {
-    tie.value = {};
-    tie.buffer = {};
-  }
+  for (Tie& tie : ties_) tie.value = {};
 }
 
 }  // namespace oj

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/os/fork.h"
+#include "core/runtime/transfers.h"
 #include "core/session/session.h"
 
 namespace oj {
@@ -44,14 +45,12 @@ class State {
   struct Tie {
     size_t input;  ///< Among the model's inputs and then its overridable initialisers.
     size_t output;
-    Datum value;
-    Tensor buffer;  ///< If this is set, the value has only the shape of its corner.
+    Datum value;  ///< Its tensor may be on a device, and may have room to grow.
   };
   class Turn;
 
   void tie(size_t output, size_t input);
   const Port& port(size_t input) const;
-  Datum held_by(const Tie& tie) const;
   Datum first_value(const Tie& tie, std::span<const Datum> arguments, bool prefers_growth) const;
   std::vector<Datum> run_from_start(const Session& session, std::vector<Datum> arguments,
                                     const RunOptions& options) const;
@@ -61,6 +60,7 @@ class State {
   std::vector<size_t> input_positions_;  // In the model, for each input of `signature_`.
   std::vector<size_t> output_positions_;
   std::vector<Tie> ties_;
+  mutable UndoLog undo_;
   ForkSafeMutex changing_ties_;  // So that the child of a fork never finds them half changed.
   mutable std::atomic<int64_t> user_ = 0;  // The generation of the process that is using it.
 };

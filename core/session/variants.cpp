@@ -141,7 +141,7 @@ void Variants::report(SessionStats& stats) const {
   const Executor& latest = *(original_runs ? original_ : recent_.front())->executor;
   stats.flops = latest.flops();
   stats.workspace_bytes = latest.workspace_bytes();
-  stats.weight_bytes = latest.artifact().weights.size;
+  stats.weight_bytes = weight_bytes(latest.program());
 }
 
 int64_t Variants::trim() const {

@@ -122,12 +122,18 @@ Digest ModelSource::digest() {
     if (const auto noted = cache_->index().recall(externals_question()))
       add_externals(deserialize_texts(*noted));
   }
-  std::vector<std::string> parts{to_hex(model_->digest())};
+  return cache_->hash()(list_files(&SourceFile::digest));
+}
+
+Digest ModelSource::checksum() { return oj::checksum(list_files(&SourceFile::checksum)); }
+
+std::string ModelSource::list_files(const Digest& (SourceFile::*hash)()) {
+  std::vector<std::string> parts{to_hex((*model_.*hash)())};
   for (auto& [location, external] : externals_) {
     auto* file = std::get_if<SourceFile>(&external);
-    parts.push_back(file != nullptr ? to_hex(file->digest()) : "unreadable");
+    parts.push_back(file != nullptr ? to_hex((file->*hash)()) : "unreadable");
   }
-  return model_->hash()(serialize(parts));
+  return serialize(parts);
 }
 
 bool ModelSource::is_intact() const {

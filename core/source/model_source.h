@@ -8,7 +8,7 @@
 
 #include "core/base/error.h"
 #include "core/onnx/file/model_file.h"
-#include "core/session/session.h"
+#include "core/source/model_location.h"
 #include "core/source/source_file.h"
 
 namespace oj {
@@ -26,10 +26,14 @@ class ModelSource {
   /// What it returns must not outlive this source.
   std::unique_ptr<ModelFile> parse();
 
-  /// Of the model and its external data. It takes no parsing, since the cache
+  /// Of the model and its external data, for the cache's key. It takes no parsing, since the cache
   /// recalls which files a model names. Where it has forgotten, the digest is one that no entry
   /// has until `parse` has been called.
   Digest digest();
+
+  /// The same kind of thing without a cache, once the model has been parsed or found there. It is
+  /// not cryptographic.
+  Digest checksum();
 
   /// Whether all the files still have the content that `digest` stands for.
   bool is_intact() const;
@@ -51,6 +55,7 @@ class ModelSource {
   void add_externals(const std::vector<std::string>& locations);
   FileContent content(const SourceFile& file) const;
   std::string externals_question();
+  std::string list_files(const Digest& (SourceFile::*hash)());
 
   Cache* cache_;
   std::string name_ = "the data";

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "core/cache/index.h"
 #include "core/onnx/file/wire.h"
 #include "core/source/watched_file.h"
 
@@ -23,10 +24,12 @@ class SourceFile {
 
   int64_t size() const { return size_; }
 
-  /// Cryptographic, and the same with or without a cache.
+  /// Cryptographic, for the keys of the cache, without which there is none.
   const Digest& digest();
 
-  HashFunction hash() const;
+  /// Not cryptographic, but nearly free once a load has read the file. It is the same with or
+  /// without a cache.
+  const Digest& checksum();
 
   /// Absent if the file has been overwritten since `retain`, and there is no copy. Reading it
   /// throws a Run error if the file changes meanwhile.
@@ -40,7 +43,9 @@ class SourceFile {
   void retain(bool may_use_cache);
 
  private:
-  bool has_digest(const WatchedFile& file) const;
+  /// The result of `compute`, which the cache's index may recall for `file_`.
+  Index::FileDigest recall(std::string_view question, FunctionRef<Digest()> compute) const;
+  bool has_content(const WatchedFile& file) const;
   void copy_to_cache();
 
   const Cache* cache_;
@@ -49,6 +54,7 @@ class SourceFile {
   std::optional<WatchedFile> file_;  ///< the original,
   std::optional<WatchedFile> copy_;  ///< or the cache's copy.
   std::optional<Digest> digest_;
+  std::optional<Digest> checksum_;
   bool digest_is_lasting_ = false;  ///< It holds for as long as the identity of `file_` does.
   bool is_retained_ = false;
 };

@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "core/base/error.h"
+#include "core/base/tensor.h"
 #include "core/os/pages.h"
 
 namespace oj {
@@ -25,7 +26,8 @@ WatchedFile::WatchedFile(const File& file, const std::string& path)
     : path_(std::filesystem::absolute(path)),
       identity_(file.identity()),
       storage_(file.storage()),
-      mapping_(file.map()) {
+      mapping_(file.map()),
+      checksums_(std::make_shared<BlockChecksums>(identity_.size)) {
   if (mapping_.size != identity_.size) fail_as_changed(path_);
 }
 
@@ -39,6 +41,7 @@ std::unique_ptr<File> WatchedFile::reopen() const try {
 
 WatchedFile WatchedFile::refreshed() const {
   WatchedFile result = *this;
+  result.checksums_ = std::make_shared<BlockChecksums>(identity_.size);
   if (const std::unique_ptr<File> file = reopen())
     result.identity_.modified_ns = file->identity().modified_ns;
   return result;
@@ -48,9 +51,13 @@ void WatchedFile::check(const File& reopened) const { check_unwritten(reopened, 
 
 void WatchedFile::read(int64_t offset, std::span<std::byte> target) const try {
   const std::unique_ptr<File> file = reopen();
-  if (!file) return copy_from_mapping(mapping_.data.get() + offset, target);
-  file->read(offset, target);
-  check(*file);
+  if (file) {
+    file->read(offset, target);
+    check(*file);
+  } else {
+    copy_from_mapping(mapping_.data.get() + offset, target);
+  }
+  checksums_->note(offset, target);
 } catch (const std::system_error& error) {
   const int code = error.code().value();
   if (code == ENODATA || code == EFAULT) fail_as_changed(path_);
@@ -60,6 +67,12 @@ void WatchedFile::read(int64_t offset, std::span<std::byte> target) const try {
 Bytes WatchedFile::read(int64_t offset, int64_t size) const {
   const auto fill = [this](int64_t start, std::span<std::byte> target) { read(start, target); };
   return read_range(fill, offset, size);
+}
+
+Digest WatchedFile::checksum() const {
+  return checksums_->finish([this](int64_t offset, int64_t size) {
+    read(offset, Tensor::uninitialized(DType::U8, {size}).elements<std::byte>());
+  });
 }
 
 Digest WatchedFile::digest(HashFunction hash) const {

@@ -4,8 +4,9 @@
 #include <span>
 #include <string>
 
-#include "core/cache/digest.h"
+#include "core/cache/chunked_hash.h"
 #include "core/os/file.h"
+#include "core/source/block_checksums.h"
 
 namespace oj {
 
@@ -25,7 +26,7 @@ class WatchedFile {
   /// Null if the path no longer leads to this file.
   std::unique_ptr<File> reopen() const;
 
-  /// The same file, with its present times as those that reads expect.
+  /// The same file, with its present times as those that reads expect, and nothing read yet.
   WatchedFile refreshed() const;
 
   /// These throw a Run error if the file has been written to, or cannot be read.
@@ -34,11 +35,15 @@ class WatchedFile {
   Bytes read(int64_t offset, int64_t size) const;
   Digest digest(HashFunction hash) const;
 
+  /// Of the content that this object and its copies have read. It reads only what they have not.
+  Digest checksum() const;
+
  private:
   std::string path_;
   FileIdentity identity_;
   FileStorage storage_;
   Bytes mapping_;
+  std::shared_ptr<BlockChecksums> checksums_;
 };
 
 /// Throws a Run error if `file` has been written to since it had `identity`.

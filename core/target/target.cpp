@@ -9,14 +9,48 @@ namespace {
 // Each row of a tile keeps its address in a general register, of which x86 has few.
 constexpr int kMaxTileRows = 8;
 
-// The share of the peak that a tile of 1 to 4 vectors reaches, relative to the widest.
-constexpr std::array kTileEfficiency{0.6, 0.92, 0.97, 1.0};
+struct CacheSize {
+  std::string_view cpu_prefix;
+  int64_t l2_kibibytes;
+};
+
+// The first match counts. A level of x86-64 gets the size that is usual among its CPUs.
+constexpr auto kCacheSizes = std::to_array<CacheSize>({
+    {"sapphirerapids", 2048},
+    {"emeraldrapids", 2048},
+    {"graniterapids", 2048},
+    {"icelake-server", 1280},
+    {"tigerlake", 1280},
+    {"alderlake", 1280},
+    {"skylake-avx512", 1024},
+    {"cascadelake", 1024},
+    {"cooperlake", 1024},
+    {"znver4", 1024},
+    {"znver5", 1024},
+    {"x86-64-v4", 1024},
+    {"neoverse", 1024},
+});
+constexpr int64_t kUsualL2 = 512 << 10;
+
+// A larger figure is of a cache that several cores share, and a smaller one is a hypervisor's
+// error.
+constexpr int64_t kSmallestL2 = 256 << 10;
+constexpr int64_t kLargestL2 = 2 << 20;
+
+int64_t l2_by_name(std::string_view cpu) {
+  const auto* known = std::ranges::find_if(
+      kCacheSizes, [&](const CacheSize& row) { return cpu.starts_with(row.cpu_prefix); });
+  return known == kCacheSizes.end() ? kUsualL2 : known->l2_kibibytes << 10;
+}
 
 }  // namespace
 
-Target Target::describe(std::string triple, std::string cpu, std::vector<std::string> features) {
+Target Target::describe(std::string triple, std::string cpu, std::vector<std::string> features,
+                        int64_t l2_bytes) {
   std::ranges::sort(features);
   Target target{std::move(triple), std::move(cpu), std::move(features)};
+  target.l2_bytes =
+      l2_bytes > 0 ? std::clamp(l2_bytes, kSmallestL2, kLargestL2) : l2_by_name(target.cpu);
   if (!target.triple.starts_with("x86")) {
     // NEON and z/Architecture's vector facility.
     target.vector_registers = 32;
@@ -27,7 +61,6 @@ Target Target::describe(std::string triple, std::string cpu, std::vector<std::st
   if (target.has("avx512vl") && target.has("avx512bw") && target.has("avx512dq")) {
     target.vector_bytes = 64;
     target.vector_registers = 32;
-    target.l2_bytes = 1 << 20;
   } else if (target.has("avx")) {
     target.vector_bytes = 32;
   }
@@ -39,36 +72,6 @@ bool Target::has(std::string_view feature) const {
 }
 
 int widest_tile(const Target& target) { return target.vector_registers >= 32 ? 4 : 2; }
-
-int64_t panel_width(const Target& target, const Dim& columns, DType dtype) {
-  const int64_t lanes = target.lanes(dtype);
-  if (!columns.is_constant()) return 2 * lanes;
-  const int64_t all = ceil_div(columns.value(), lanes);
-  const auto cost = [&](int vectors) {
-    // A last panel that is narrower has no more rows in its tiles than the others.
-    constexpr double kLastPanelEfficiency = 0.9;
-    const int64_t rest = all % vectors;
-    const double last =
-        rest == 0 ? 0
-                  : static_cast<double>(rest) / (kTileEfficiency[rest - 1] * kLastPanelEfficiency);
-    return static_cast<double>(all - rest) / kTileEfficiency[vectors - 1] + last;
-  };
-  int best = widest_tile(target);
-  for (int vectors = best - 1; vectors >= 1; --vectors) {
-    if (cost(vectors) < cost(best)) best = vectors;
-  }
-  return best * lanes;
-}
-
-bool multiplies_in_groups(const Target& target, DType element, const Dim& depth) {
-  if (!exact_div(depth, group_size(element))) return false;
-  switch (element) {
-    case DType::U8: return target.has("avx2");
-    case DType::I16: return target.has("avx2") || (target.has("sse2") && target.vector_bytes == 16);
-    case DType::BF16: return target.has("avx512bf16");
-    default: return false;
-  }
-}
 
 RegisterTile register_tile(const Target& target, int vectors) {
   // Beside the sums there is one row of the right operand, one element of the left, and without

@@ -4,7 +4,7 @@
 
 #include "core/ir/product.h"
 #include "core/runtime/lockstep.h"
-#include "jit/cpu/schedule.h"
+#include "jit/cpu/generators.h"
 
 namespace oj {
 namespace {
@@ -29,9 +29,43 @@ struct KernelEntry {
   Val end = function.parameter(4);
 };
 
-std::vector<Schedule> schedule_stages(const Kernel& kernel, const Target& target) {
-  return map_to_vector(kernel.body.stages,
-                       [&](const Compute& stage) { return schedule_stage(stage, target); });
+Generator generator_for(const Compute& stage, LoopPlan plan);
+
+/// For work that the data mostly rules out, such as the tiles of a Winograd convolution that have
+/// to be summed directly. A mask would still compute them, so this branches.
+Generator guarded_generator(const Compute& stage, const Expr& guard, const LoopPlan& plan) {
+  const Generator inner = generator_for(under_guard(stage, guard), plan);
+  const Dim first = stage.axes.front();
+  return {first.extent(), inner.scratch_bytes,
+          [=](Translator& code, const Val& begin, const Val& end, const Val& scratch) {
+            code.function().loop(begin, end, 1, [&](const Val& task) {
+              code.bind(first, task, [&] {
+                code.guarded(code(guard),
+                             [&] { inner.emit(code, code(Dim(0)), code(inner.tasks), scratch); });
+              });
+            });
+          }};
+}
+
+Generator generator_for(const Compute& stage, LoopPlan plan) {
+  if (const std::optional<Expr> guard = std::exchange(plan.guard, {}))
+    return guarded_generator(stage, *guard, plan);
+  switch (plan.algorithm) {
+    case LoopPlan::Algorithm::Product: return product_generator(stage);
+    case LoopPlan::Algorithm::RowTile: return row_tile_generator(stage, plan);
+    case LoopPlan::Algorithm::Transpose: return transpose_generator(stage, plan);
+    case LoopPlan::Algorithm::Interleave: return interleave_generator(stage, plan);
+    case LoopPlan::Algorithm::TreeWalk: return tree_walk_generator(stage, plan);
+    default: return loops_generator(stage, plan);
+  }
+}
+
+std::vector<Generator> generators_of(const Kernel& kernel) {
+  std::vector<Generator> generators;
+  generators.reserve(kernel.plans.size());
+  for (size_t i = 0; i < kernel.plans.size(); ++i)
+    generators.push_back(generator_for(kernel.body.stages[i], kernel.plans[i]));
+  return generators;
 }
 
 /// Whether some sizes would keep a core busy with `strip` for more than a few milliseconds.
@@ -53,16 +87,16 @@ bool may_take_long(const Strip& strip) {
 }
 
 /// Emits a stage, unless it is empty: then even its hoisted loads would be out of bounds.
-void emit_stage(Translator& code, const Compute& stage, const Schedule& schedule, const Val& begin,
-                const Val& end, const Val& scratch) {
+void emit_stage(Translator& code, const Compute& stage, const Generator& generator,
+                const Val& begin, const Val& end, const Val& scratch) {
   code.guarded(code(product(extents_of(stage.axes))) > 0,
-               [&] { schedule.emit(code, begin, end, scratch); });
+               [&] { generator.emit(code, begin, end, scratch); });
 }
 
-bool suits_lockstep(const Strip& strip, const std::vector<Schedule>& schedules) {
+bool suits_lockstep(const Strip& strip, const std::vector<Generator>& generators) {
   int64_t weights = 0;
-  for (size_t i = 0; strip.step && i < schedules.size(); ++i) {
-    if (!schedules[i].tasks.variables().empty()) return false;
+  for (size_t i = 0; strip.step && i < generators.size(); ++i) {
+    if (!generators[i].tasks.variables().empty()) return false;
     if (const std::optional<Product> product = find_product(strip.stages[i]))
       weights += estimate(product->depth.extent() * product->column.extent());
   }
@@ -77,15 +111,15 @@ void define_locals(Translator& code, const Kernel& kernel, const Pointer& memory
 Dim local_bytes(const Kernel& kernel) { return kernel.local_offset(kernel.local_sizes.size()); }
 
 void emit_tasks(Translator& code, KernelEntry& entry, const Kernel& kernel,
-                const std::vector<Schedule>& schedules) {
+                const std::vector<Generator>& generators) {
   const Strip& body = kernel.body;
   define_locals(code, kernel, entry.scratch);
   const Val scratch = (entry.scratch + code(local_bytes(kernel))).address;
   if (body.is_plain())
-    return emit_stage(code, body.stages[0], schedules[0], entry.begin, entry.end, scratch);
+    return emit_stage(code, body.stages[0], generators[0], entry.begin, entry.end, scratch);
   const auto all_stages = [&] {
-    for (size_t i = 0; i < schedules.size(); ++i)
-      emit_stage(code, body.stages[i], schedules[i], code(Dim(0)), code(schedules[i].tasks),
+    for (size_t i = 0; i < generators.size(); ++i)
+      emit_stage(code, body.stages[i], generators[i], code(Dim(0)), code(generators[i].tasks),
                  scratch);
   };
   entry.function.loop(entry.begin, entry.end, 1, [&](const Val& task) {
@@ -96,55 +130,45 @@ void emit_tasks(Translator& code, KernelEntry& entry, const Kernel& kernel,
 
 /// One turn, as core/runtime/lockstep.h describes it.
 void emit_turn(Translator& code, KernelEntry& entry, const Kernel& kernel,
-               const std::vector<Schedule>& schedules) {
+               const std::vector<Generator>& generators) {
   emit::Function& f = entry.function;
   const Val turn = entry.begin >> kTurnShift;
   const Val begin = entry.begin - (turn << kTurnShift);
   const Val end = entry.end - (turn << kTurnShift);
-  const Val step = divide_indices(turn, f.index(std::ssize(schedules)));
+  const Val step = divide_indices(turn, f.index(std::ssize(generators)));
   const Pointer shared{(entry.buffers + std::ssize(kernel.buffers)).load(), DType::U8};
   const auto emit_parts = [&](size_t stage) {
-    const Val parts = code(schedules[stage].tasks);
+    const Val parts = code(generators[stage].tasks);
     f.loop(divide_indices(begin, parts), divide_indices(end - 1, parts) + 1, 1,
            [&](const Val& task) {
              define_locals(code, kernel, shared + task * code(local_bytes(kernel)));
              const Val first = max(begin - task * parts, 0);
              const Val limit = min(end - task * parts, parts);
              code.bind_all(kernel.body.tasks, task, [&] {
-               emit_stage(code, kernel.body.stages[stage], schedules[stage], first, limit,
+               emit_stage(code, kernel.body.stages[stage], generators[stage], first, limit,
                           entry.scratch.address);
              });
            });
   };
   code.bind(kernel.body.step.value(), step, [&] {
-    for (size_t i = 0; i < schedules.size(); ++i)
-      code.guarded(equal(turn - step * std::ssize(schedules), i), [&] { emit_parts(i); });
+    for (size_t i = 0; i < generators.size(); ++i)
+      code.guarded(equal(turn - step * std::ssize(generators), i), [&] { emit_parts(i); });
   });
 }
 
 }  // namespace
 
-Schedule schedule_stage(const Compute& stage, const Target& target) {
-  if (std::optional<Schedule> schedule = schedule_conditional(stage, target)) return *schedule;
-  if (stage.dot()) return schedule_product(stage, target);
-  for (const auto generator :
-       {schedule_walks, schedule_shared_sums, schedule_interleave, schedule_transpose}) {
-    if (std::optional<Schedule> schedule = generator(stage, target)) return *schedule;
-  }
-  return schedule_loops(stage);
-}
-
-Launch plan_launch(const Kernel& kernel, const Target& target) {
+Launch launch_of(const Kernel& kernel) {
   const Strip& body = kernel.body;
-  const std::vector<Schedule> schedules = schedule_stages(kernel, target);
+  const std::vector<Generator> generators = generators_of(kernel);
   Dim scratch;
-  for (const Schedule& schedule : schedules) scratch = max(scratch, schedule.scratch_bytes);
-  const Dim tasks = body.is_plain() ? schedules.front().tasks : product(extents_of(body.tasks));
-  if (!suits_lockstep(body, schedules)) return {tasks, local_bytes(kernel) + scratch};
+  for (const Generator& generator : generators) scratch = max(scratch, generator.scratch_bytes);
+  const Dim tasks = body.is_plain() ? generators.front().tasks : product(extents_of(body.tasks));
+  if (!suits_lockstep(body, generators)) return {tasks, local_bytes(kernel) + scratch};
   return {.tasks = tasks,
           .scratch_bytes = scratch,
           .steps = body.step.value().extent(),
-          .parts = map_to_vector(schedules, [](const Schedule& stage) { return stage.tasks; }),
+          .parts = map_to_vector(generators, [](const Generator& stage) { return stage.tasks; }),
           .shared_bytes = tasks * local_bytes(kernel)};
 }
 
@@ -155,8 +179,9 @@ void generate_kernel(emit::Module& module, const Kernel& kernel, const std::stri
     code.define(kernel.buffers[i], (entry.buffers + i).load());
   for (size_t i = 0; i < kernel.parameters.size(); ++i)
     code.define(kernel.parameters[i], (entry.parameters + i).load());
-  const std::vector<Schedule> schedules = schedule_stages(kernel, module.target());
-  (suits_lockstep(kernel.body, schedules) ? emit_turn : emit_tasks)(code, entry, kernel, schedules);
+  const std::vector<Generator> generators = generators_of(kernel);
+  (suits_lockstep(kernel.body, generators) ? emit_turn : emit_tasks)(code, entry, kernel,
+                                                                     generators);
   entry.function.finish(code.fault());
 }
 

@@ -7,7 +7,8 @@
 
 namespace oj {
 
-Launch plan_launch(const Kernel& kernel, const Target& target);
+/// How a kernel that has its plans divides into tasks.
+Launch launch_of(const Kernel& kernel);
 
 /// Adds `kernel` to `module` as a KernelFunction called `name`.
 void generate_kernel(emit::Module& module, const Kernel& kernel, const std::string& name);

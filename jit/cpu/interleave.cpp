@@ -1,11 +1,9 @@
 // The generator for a last axis that is too short for lanes, as when an image's planes become
 // pixels. Lanes go along the axis before it, and the few vectors are shuffled into one store.
-#include "jit/cpu/schedule.h"
+#include "jit/cpu/generators.h"
 
 namespace oj {
 namespace {
-
-constexpr int64_t kMostPlanes = 4;
 
 void store_pixels(Translator& code, const Compute& stage, const Val& first, int lanes,
                   const std::optional<Val>& end) {
@@ -35,35 +33,24 @@ void store_pixels(Translator& code, const Compute& stage, const Val& first, int 
 
 }  // namespace
 
-std::optional<Schedule> schedule_interleave(const Compute& stage, const Target& target) {
-  if (stage.axes.size() < 2 || stage.stores.size() != 1) return std::nullopt;
-  const Store& store = stage.stores.front();
-  const Dim& plane = stage.axes.back();
-  const Dim pixel = stage.axes[stage.axes.size() - 2];
-  const int lanes = target.lanes(DType::F32);
-  if (plane.extent().constant().value_or(kInt64Max) > kMostPlanes || plane.extent() == 0 ||
-      pixel.extent().range().high < lanes || store.value->has_reduction || !store.mask.is(1) ||
-      coefficient_of(store.offset(), plane) != 1 ||
-      coefficient_of(store.offset(), pixel) != plane.extent() ||
-      !is_contiguous({store.value}, pixel)) {
-    return std::nullopt;
-  }
-  const std::vector<Dim> tasks = subrange(stage.axes, 0, stage.axes.size() - 2);
-  return Schedule{product(extents_of(tasks)), 0,
-                  [=](Translator& code, const Val& begin, const Val& end, const Val&) {
-                    emit::Function& f = code.function();
-                    const Val whole = code(floor_div(pixel.extent(), lanes) * lanes);
-                    const Val all = code(pixel.extent());
-                    f.loop(begin, end, 1, [&](const Val& task) {
-                      code.bind_all(tasks, task, [&] {
-                        code.spend(pixel.extent());
-                        f.loop(f.index(0), whole, lanes, [&](const Val& first) {
-                          store_pixels(code, stage, first, lanes, {});
-                        });
-                        f.when(whole < all, [&] { store_pixels(code, stage, whole, lanes, all); });
-                      });
-                    });
-                  }};
+Generator interleave_generator(const Compute& stage, const LoopPlan& plan) {
+  const Dim& pixel = plan.vector_axis;
+  const int lanes = plan.lanes;
+  const std::vector<Dim> tasks = subrange(stage.axes, 0, plan.task_axes);
+  return {product(extents_of(tasks)), 0,
+          [=](Translator& code, const Val& begin, const Val& end, const Val&) {
+            emit::Function& f = code.function();
+            const Val whole = code(floor_div(pixel.extent(), lanes) * lanes);
+            const Val all = code(pixel.extent());
+            f.loop(begin, end, 1, [&](const Val& task) {
+              code.bind_all(tasks, task, [&] {
+                code.spend(pixel.extent());
+                f.loop(f.index(0), whole, lanes,
+                       [&](const Val& first) { store_pixels(code, stage, first, lanes, {}); });
+                f.when(whole < all, [&] { store_pixels(code, stage, whole, lanes, all); });
+              });
+            });
+          }};
 }
 
 }  // namespace oj

@@ -5,41 +5,27 @@
 
 #include <set>
 
-#include "jit/cpu/schedule.h"
-#include "jit/cpu/tile.h"
+#include "jit/cpu/generators.h"
+#include "jit/cpu/register_tile.h"
 #include "jit/emit/storage.h"
 
 namespace oj {
 namespace {
 
-// Rows in a block: many where the panels come from far away, and few where they all stay in the
-// second-level cache, so that the rows stay in the first.
-constexpr int64_t kTallBlock = 256;
-constexpr int64_t kShortBlock = 48;
-
-// Cutting the depth finer than this costs more in stored sums than it saves.
-constexpr int64_t kLeastDepth = 64;
-
 // The most terms that are added one after another. A longer sum adds up such runs, for accuracy.
 constexpr int64_t kLongestRun = 1024;
 
-// A smaller tensor than this share of the second-level cache is likely to be there still.
-constexpr int64_t kNearShare = 32;
-
-int64_t largest_divisor(int64_t number, int64_t limit) {
-  int64_t divisor = std::clamp<int64_t>(limit, 1, std::max<int64_t>(number, 1));
-  while (number % divisor != 0) --divisor;
-  return divisor;
-}
-
 class ProductGenerator {
  public:
-  ProductGenerator(const Compute& stage, const Product& product, const Target& target)
-      : dtype_(product.sum.dtype()),
-        left_type_(product.left_storage()),
-        right_type_(product.right_load()->source.dtype()),
-        width_(panel_width(target, product.column.extent(), dtype_)),
-        tile_(register_tile(target, static_cast<int>(width_) / target.lanes(dtype_))),
+  ProductGenerator(const Compute& stage, const Product& product)
+      : plan_(*product.sum->plan),
+        dtype_(plan_.sum),
+        left_type_(plan_.left),
+        right_type_(plan_.right),
+        group_(plan_.micro_kernel->group),
+        width_(plan_.panel_width),
+        tile_(plan_.tile),
+        passes_(plan_.passes),
         column_(product.column),
         row_(Dim::variable(oj::product(extents_of(product.rows)))),
         taps_(product.taps),
@@ -48,31 +34,25 @@ class ProductGenerator {
         padding_(product.left_padding()),
         panel_start_(product.right),
         sum_(product.sum) {
-    const Dim panel_bytes =
-        oj::product(extents_of(taps_)) * depth_ * width_ * byte_size(right_type_);
     const Dim panels = ceil_div(column_.extent(), width_);
     // Products of a batch that have the same left operand are like further panels.
     for (const Dim& axis : product.batch)
       (product.left.depends_on(axis) ? tasks_ : columns_).push_back(axis);
     panel_ = columns_.emplace_back(Dim::variable(panels));
-    const bool panels_stay =
-        estimate(panel_bytes * oj::product(extents_of(columns_))) <= target.l2_bytes / 2;
-    const int64_t most_tiles = (panels_stay ? kShortBlock : kTallBlock) / tile_.rows;
     tiles_ = ceil_div(row_.extent(), tile_.rows);
-    block_ = Dim::variable(ceil_div(tiles_, most_tiles));
-    most_tiles_ = std::min(most_tiles, tiles_.range().high);
+    block_ = Dim::variable(ceil_div(tiles_, plan_.block_tiles));
+    most_tiles_ = std::min(plan_.block_tiles, tiles_.range().high);
     append(tasks_, concatenated({block_}, columns_));
 
     // Every row is one position, which dense tensors turn back into a plain stride.
     Substitution by_row(split_position(row_, product.rows));
     stores_ = stage.rewritten(by_row).stores;
     sum_ = by_row(product.sum);
-    left_ =
-        substitute(by_row(product.left_load()), {{product.depth, cut_depth(target.l2_bytes / 4)}});
+    left_ = substitute(by_row(product.left_load()), {{product.depth, cut_depth()}});
     DimMap<Dim> corner{{column_, panel_ * width_}, {product.depth, 0}};
     for (const Dim& tap : product.taps) corner.emplace(tap, 0);
     panel_start_ = substitute(product.right_load(), corner);
-    far_accesses_ = find_accesses(target.l2_bytes / kNearShare);
+    epilogue_accesses_ = find_accesses();
   }
 
   Dim tasks() const { return product(extents_of(tasks_)); }
@@ -127,26 +107,16 @@ class ProductGenerator {
     Val upcoming_step;
   };
 
-  /// Arranges for a pass over a block to use at most `budget` bytes of a panel, where sizes allow:
-  /// a long depth becomes further taps, and the taps are taken a few at a time. Returns where the
-  /// depth starts for a tap.
-  Dim cut_depth(int64_t budget) {
-    const int64_t most_steps = budget / (width_ * byte_size(right_type_));
-    const int64_t group = group_size(left_type_);
-    Dim start = 0;
-    if (!depth_.is_constant() || !product(extents_of(taps_)).is_constant()) return start;
-    if (const int64_t part = largest_divisor(depth_.value() / group, most_steps / group) * group;
-        part < depth_.value() && part >= kLeastDepth) {
-      start = taps_.emplace_back(Dim::variable(depth_.value() / part)) * part;
-      depth_ = part;
-    }
-    const int64_t taps = product(extents_of(taps_)).value();
-    passes_ = taps / largest_divisor(taps, most_steps / depth_.value());
-    return start;
+  /// Turns the parts of the depth into further taps. Returns where the depth starts for a tap.
+  Dim cut_depth() {
+    if (plan_.depth_step == 0) return 0;
+    const Dim part = taps_.emplace_back(Dim::variable(depth_.value() / plan_.depth_step));
+    depth_ = plan_.depth_step;
+    return part * plan_.depth_step;
   }
 
-  /// Where the epilogue reads and writes whole rows of a tile, in tensors of more than `bytes`.
-  std::vector<Expr> find_accesses(int64_t bytes) const {
+  /// Where the epilogue reads and writes whole rows of a tile.
+  std::vector<Expr> find_accesses() const {
     const std::vector<Expr> roots = Compute{{}, stores_}.expressions();
     if (find_all(roots, Op::Reduce).size() > 1) return {};
     std::vector<Expr> accesses = roots;
@@ -154,9 +124,7 @@ class ProductGenerator {
     accesses = find_all(accesses, Op::Load);
     std::erase_if(accesses, [&](const Expr& access) {
       const Offset offset = offset_of(access);
-      const Value& tensor = access->source;
-      return offset.dynamic || !access.depends_on(row_) || offset.stride(column_) != 1 ||
-             estimate(product(tensor.shape()) * byte_size(tensor.dtype())) <= bytes;
+      return offset.dynamic || !access.depends_on(row_) || offset.stride(column_) != 1;
     });
     return accesses;
   }
@@ -213,9 +181,8 @@ class ProductGenerator {
     }
     std::optional<Val> chosen;
     for (const int64_t height : heights) {
-      const Val address = f.address_of(
-          tile_function(f.module(), {dtype_, left_type_, right_type_, static_cast<int>(height),
-                                     vectors, tile_.vectors, tile_.rows}));
+      const Val address =
+          f.address_of(tile_function(f.module(), plan_, {static_cast<int>(height), vectors}));
       chosen = chosen ? select(equal(rows, height), address, *chosen) : address;
     }
     return chosen.value();
@@ -238,9 +205,8 @@ class ProductGenerator {
     // Between them, the tiles fetch the part of the weights that comes next.
     const Pointer next{(panel + code(taps * depth_ * width_)).address, DType::U8};
     const Val tiles = code(first_tile(block_ + 1) - first_tile(block_));
-    const Dim steps = floor_div(depth_, group_size(left_type_));
-    const Val step = divide_indices(
-        tiles + (width_ * byte_size(right_type_) * group_size(left_type_) - 1), tiles);
+    const Dim steps = floor_div(depth_, group_);
+    const Val step = divide_indices(tiles + (width_ * byte_size(right_type_) * group_ - 1), tiles);
     for_each_tile(code, [&](const Tile& tile) {
       const Pointer sums =
           passes_ > 1 ? memory.sums + tile.index * (tile_.rows * width_) : memory.sums;
@@ -253,7 +219,8 @@ class ProductGenerator {
           .upcoming = next + tile.index * step * code(taps * steps),
           .upcoming_step = step};
       const Val is_last_pass = equal(pass, passes_ - 1);
-      if (!far_accesses_.empty()) f.when(is_last_pass, [&] { fetch_for_epilogue(code, tile); });
+      if (!epilogue_accesses_.empty())
+        f.when(is_last_pass, [&] { fetch_for_epilogue(code, tile); });
       multiply_tile(code, choose_function(code, tile.rows), share);
       f.when(is_last_pass, [&] { finish_tile(code, tile, sums); });
     });
@@ -262,8 +229,7 @@ class ProductGenerator {
   /// Calls a tile's `function` on one run of terms after another. Nearly always there is just one.
   void multiply_tile(Translator& code, const Val& function, const Pass& pass) const {
     emit::Function& f = code.function();
-    const int64_t group = group_size(left_type_);
-    const Dim steps = floor_div(depth_, group);
+    const Dim steps = floor_div(depth_, group_);
     const int64_t most_steps = std::clamp<int64_t>(steps.range().high, 1, kLongestRun);
     const int64_t most_taps = kLongestRun / most_steps;
     f.loop(f.index(0), code(max(pass.taps, 1)), most_taps, [&](const Val& tap) {
@@ -274,7 +240,7 @@ class ProductGenerator {
             .taps = min(code(pass.taps) - tap, most_taps),
             .begin = k,
             .end = min(k + most_steps, code(steps)),
-            .panel = (pass.panel + steps_done * (group * width_)).address,
+            .panel = (pass.panel + steps_done * (group_ * width_)).address,
             .sums = pass.sums.address,
             .sums_stride = f.index(width_),
             .accumulates = pass.number + tap + k,
@@ -292,7 +258,7 @@ class ProductGenerator {
   void fetch_for_epilogue(Translator& code, const Tile& tile) const {
     for_each_row(code, tile, [&](const Val&) {
       code.bind(column_, code(panel_ * width_), [&] {
-        for (const Expr& access : far_accesses_) {
+        for (const Expr& access : epilogue_accesses_) {
           const Pointer first = code.address(access);
           for (int64_t i = 0; i < width_; i += kAlignment / byte_size(first.element))
             (first + i).prefetch();
@@ -337,11 +303,14 @@ class ProductGenerator {
         first + width_ <= end, [&] { finish(std::nullopt); }, [&] { finish(end); });
   }
 
+  ProductPlan plan_;
   DType dtype_;
   DType left_type_;  // As stored.
   DType right_type_;
+  int64_t group_;
   int64_t width_;  // Of a panel.
   RegisterTile tile_;
+  int64_t passes_;
   Dim column_;
   Dim row_;
   std::vector<Dim> taps_;
@@ -351,10 +320,9 @@ class ProductGenerator {
   Expr panel_start_;
   Expr sum_;
   std::vector<Store> stores_;
-  std::vector<Expr> far_accesses_;
+  std::vector<Expr> epilogue_accesses_;
   Dim tiles_;
   int64_t most_tiles_ = 1;  // In a block.
-  int64_t passes_ = 1;
   Dim block_;
   Dim panel_;
   std::vector<Dim> columns_;  // The tasks within a block.
@@ -363,10 +331,10 @@ class ProductGenerator {
 
 }  // namespace
 
-Schedule schedule_product(const Compute& stage, const Target& target) {
+Generator product_generator(const Compute& stage) {
   const std::optional<Product> product = find_product(stage);
   if (!product || !product->left_is_direct()) internal_error("a matrix product was not packed");
-  const ProductGenerator generator(stage, *product, target);
+  const ProductGenerator generator(stage, *product);
   return {generator.tasks(), generator.scratch_bytes(),
           std::bind_front(&ProductGenerator::emit, generator)};
 }

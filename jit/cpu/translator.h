@@ -77,9 +77,6 @@ class Translator {
   /// How many lanes the innermost scope has.
   int lanes() const { return scopes_.back()->lanes; }
 
-  /// How many lanes suit a loop over `variable` that evaluates `roots`.
-  int lanes_for(const Dim& variable, const std::vector<Expr>& roots) const;
-
   /// Runs `body` if `condition` holds, and hoists nothing out of it: for code that reads what was
   /// just written, or that is safe only under the condition.
   void guarded(const Val& condition, Body body);
@@ -120,11 +117,5 @@ class Translator {
   emit::Variable fault_;
   std::optional<emit::Variable> until_poll_;
 };
-
-/// Whether every load under `roots` that moves with `variable` moves by one element, and some does.
-bool is_contiguous(const std::vector<Expr>& roots, const Dim& variable);
-
-/// Whether `variable` can be bound to lanes in `roots`: no loop's bounds depend on it.
-bool can_vectorize(const std::vector<Expr>& roots, const Dim& variable);
 
 }  // namespace oj

@@ -1,11 +1,12 @@
 // Expressions: loads, stores and arithmetic.
 #include <bit>
 
+#include "core/ir/product_plan.h"
 #include "core/ir/scalar.h"
-#include "core/runtime/device.h"
+#include "core/runtime/kernel_abi.h"
 #include "jit/cpu/translator.h"
-#include "jit/emit/dot_products.h"
 #include "jit/emit/math.h"
+#include "jit/emit/micro_kernels.h"
 #include "jit/emit/storage.h"
 
 namespace oj {
@@ -52,7 +53,7 @@ Val Translator::translate(const Expr& expr) {
     case Op::Bitcast: return bitcast(x[0], expr.dtype());
     case Op::RoundToF16: return from_storage(to_storage(x[0], DType::F16), DType::F16);
     case Op::RoundToBF16: return from_storage(to_storage(x[0], DType::BF16), DType::BF16);
-    case Op::DotCodes: return emit::dot_codes(x);
+    case Op::DotBytes: return emit::dot_bytes(*expr->plan->micro_kernel, x);
     default: return apply(expr.op(), x);
   }
 }

@@ -2,6 +2,7 @@
 // sums in double precision, so that its error does not grow with its length.
 #include <map>
 
+#include "core/lower/vectorization.h"
 #include "jit/cpu/translator.h"
 
 namespace oj {
@@ -55,7 +56,7 @@ Val Translator::reduce(const Expr& expr) {
   const Dim& last = ranges.back().variable;
   const bool has_lanes = outer == nullptr && can_vectorize({expr[0]}, last) &&
                          is_contiguous({expr[0]}, last) && last.extent().range().high > 3;
-  const int lanes = has_lanes ? lanes_for(last, {expr[0]}) : 1;
+  const int lanes = has_lanes ? lanes_for(last, {expr[0]}, target()) : 1;
 
   // An exact reduction is blocked only to poll. One in lanes polls after each row instead.
   const Op op = combiner(expr->reduction);

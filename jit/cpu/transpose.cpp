@@ -1,15 +1,9 @@
 // Copies that write along one axis and read along another. Vectors are loaded along the one,
 // transposed in registers, and stored along the other, where plain loops would gather.
-#include "jit/cpu/schedule.h"
+#include "jit/cpu/generators.h"
 
 namespace oj {
 namespace {
-
-// Each column of a block has its own copy of the formula.
-constexpr int64_t kLargestFormula = 24;
-
-// So few columns would leave most of a block empty.
-constexpr int64_t kFewColumns = 4;
 
 /// Transposes as many vectors as each has lanes. Each round interleaves vectors half the set apart.
 std::vector<Val> transposed(std::vector<Val> vectors) {
@@ -92,25 +86,9 @@ class TransposeGenerator {
 
 }  // namespace
 
-std::optional<Schedule> schedule_transpose(const Compute& stage, const Target& target) {
-  const Store& store = stage.stores.front();
-  if (stage.axes.size() < 2 || stage.stores.size() > 1 || !store.mask.is(1) ||
-      store.value->has_reduction || stage.cost() > kLargestFormula ||
-      byte_size(store.value.dtype()) != 4) {
-    return std::nullopt;
-  }
-  const Dim& column = stage.axes.back();
-  const int lanes = target.lanes(DType::F32);
-  if (is_contiguous({store.value}, column) || coefficient_of(store.offset(), column) != 1 ||
-      column.extent().range().high <= kFewColumns) {
-    return std::nullopt;
-  }
-  for (const Dim& row : subrange(stage.axes, 0, stage.axes.size() - 1)) {
-    if (!is_contiguous({store.value}, row) || row.extent().range().high < lanes / 2) continue;
-    const TransposeGenerator generator(stage, row, lanes);
-    return Schedule{generator.tasks(), 0, std::bind_front(&TransposeGenerator::emit, generator)};
-  }
-  return std::nullopt;
+Generator transpose_generator(const Compute& stage, const LoopPlan& plan) {
+  const TransposeGenerator generator(stage, plan.vector_axis, plan.lanes);
+  return {generator.tasks(), 0, std::bind_front(&TransposeGenerator::emit, generator)};
 }
 
 }  // namespace oj

@@ -1,12 +1,9 @@
 // The generator for a Follow, which is how a row goes through a decision tree. Each step of a walk
 // waits for loads that the last one led to, so several walks take their steps in turn.
-#include "jit/cpu/schedule.h"
+#include "jit/cpu/generators.h"
 
 namespace oj {
 namespace {
-
-// Enough to hide the latency of a step, and few enough for their cursors to stay in registers.
-constexpr int kInFlight = 8;
 
 // Walks take this many steps before they look whether all have arrived, and then fewer each time.
 constexpr int64_t kFirstSteps = 10;
@@ -31,13 +28,13 @@ Val take_step(Translator& code, const std::vector<Walk>& walks,
   return moved.get();
 }
 
-/// Emits the stage for kInFlight points: those where `axis` is `place(0)`, `place(1)` and so on.
-void walk_together(Translator& code, const Compute& stage, const Dim& axis,
+/// Emits the stage for `in_flight` points: those where `axis` is `place(0)`, `place(1)` and so on.
+void walk_together(Translator& code, const Compute& stage, const Dim& axis, int in_flight,
                    FunctionRef<Dim(int)> place) {
   emit::Function& f = code.function();
   std::vector<Walk> walks;
   std::vector<emit::Variable> cursors;
-  for (int i = 0; i < kInFlight; ++i) {
+  for (int i = 0; i < in_flight; ++i) {
     const Compute point = stage.rewritten(Substitution(DimMap<Dim>{{axis, place(i)}}));
     walks.push_back({find_all(point.expressions(), Op::Follow).front(), point.stores});
     cursors.emplace_back(code(walks.back().follow[1]));
@@ -64,33 +61,33 @@ void walk_together(Translator& code, const Compute& stage, const Dim& axis,
 }
 
 /// Walks `axis` up to `end` in groups. A short last group repeats its last walk.
-void walk_along(Translator& code, const Compute& stage, const Dim& axis, const Dim& end) {
+void walk_along(Translator& code, const Compute& stage, const Dim& axis, const Dim& end,
+                int in_flight) {
   code.spend(end * kFirstSteps);
-  const Dim group = Dim::variable(ceil_div(end, kInFlight));
-  const bool is_whole = exact_div(end, kInFlight).has_value();
+  const Dim group = Dim::variable(ceil_div(end, in_flight));
+  const bool is_whole = exact_div(end, in_flight).has_value();
   code.loop(group, [&] {
-    walk_together(code, stage, axis, [&](int i) {
-      return is_whole ? group * kInFlight + i : min(group * kInFlight + i, end - 1);
+    walk_together(code, stage, axis, in_flight, [&](int i) {
+      return is_whole ? group * in_flight + i : min(group * in_flight + i, end - 1);
     });
   });
 }
 
 }  // namespace
 
-std::optional<Schedule> schedule_walks(const Compute& stage, const Target&) {
-  if (find_all(stage.expressions(), Op::Follow).empty()) return std::nullopt;
-
+Generator tree_walk_generator(const Compute& stage, const LoopPlan& plan) {
+  const auto in_flight = static_cast<int>(plan.tile);
   // Neighbouring rows go through one tree together. The rest each go through several trees at once.
   const Dim row = stage.axes.back();
   const Dim tree = stage.axes.size() > 1 ? stage.axes.front() : Dim::variable(1);
-  return Schedule{1, 0, [=](Translator& code, const Val&, const Val&, const Val&) {
-                    const Dim grouped = floor_div(row.extent(), kInFlight) * kInFlight;
-                    code.guarded(code(grouped) > 0, [&] {
-                      code.loop(tree, [&] { walk_along(code, stage, row, grouped); });
-                    });
-                    code.loop(row, grouped, row.extent(),
-                              [&] { walk_along(code, stage, tree, tree.extent()); });
-                  }};
+  return {1, 0, [=](Translator& code, const Val&, const Val&, const Val&) {
+            const Dim grouped = floor_div(row.extent(), in_flight) * in_flight;
+            code.guarded(code(grouped) > 0, [&] {
+              code.loop(tree, [&] { walk_along(code, stage, row, grouped, in_flight); });
+            });
+            code.loop(row, grouped, row.extent(),
+                      [&] { walk_along(code, stage, tree, tree.extent(), in_flight); });
+          }};
 }
 
 }  // namespace oj

@@ -15,6 +15,7 @@
 #include <mutex>
 
 #include "core/base/cancellation.h"
+#include "core/os/machine.h"
 #include "jit/emit/failures.h"
 #include "jit/emit/llvm_state.h"
 
@@ -157,7 +158,8 @@ Target find_target(std::string triple, const std::string& cpu) {
   for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
     if (feature.second) features.push_back(feature.first().str());
   }
-  return Target::describe(triple, llvm::sys::getHostCPUName().str(), std::move(features));
+  return Target::describe(triple, llvm::sys::getHostCPUName().str(), std::move(features),
+                          l2_cache_size());
 }
 
 Module::Module(const Target& target) : target_(&target), state_(std::make_unique<State>()) {

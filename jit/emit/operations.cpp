@@ -227,17 +227,22 @@ Val join_lanes(const std::vector<Val>& parts) {
           {first.dtype(), lanes}};
 }
 
-Val call_intrinsic(const std::string& name, Type result, const std::vector<Val>& arguments) {
+Val call_intrinsic(const std::string& name, Type result, const std::vector<Val>& arguments,
+                   const std::vector<Type>& overloads) {
   Function& function = arguments.front().function();
   llvm::IRBuilder<>& builder = function.state().builder;
-  llvm::FunctionType* type = llvm::Intrinsic::getType(builder.getContext(), intrinsic_named(name));
+  llvm::Module& module = function.module().state().module;
+  const llvm::Intrinsic::ID id = intrinsic_named(name);
+  const auto types =
+      map_to_vector(overloads, [&](Type each) { return to_llvm(builder.getContext(), each); });
+  llvm::FunctionType* type = llvm::Intrinsic::getType(builder.getContext(), id, types);
   // How a vector is cut into lanes differs from one version of LLVM to the next.
   std::vector<llvm::Value*> values;
   values.reserve(arguments.size());
   for (const Val& argument : arguments)
     values.push_back(builder.CreateBitCast(argument.raw(), type->getParamType(values.size())));
-  llvm::Value* value =
-      builder.CreateCall(function.module().state().module.getOrInsertFunction(name, type), values);
+  llvm::Value* value = builder.CreateCall(
+      module.getOrInsertFunction(llvm::Intrinsic::getName(id, types, &module, type), type), values);
   return {function, builder.CreateBitCast(value, to_llvm(builder.getContext(), result)), result};
 }
 

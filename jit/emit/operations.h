@@ -38,7 +38,8 @@ Val pick_lanes(const Val& a, const Val& b, const std::vector<int>& picks);
 Val join_lanes(const std::vector<Val>& parts);
 
 /// Calls one of LLVM's intrinsics for a particular target, which gives a value of type `result`.
-Val call_intrinsic(const std::string& name, Type result, const std::vector<Val>& arguments);
+Val call_intrinsic(const std::string& name, Type result, const std::vector<Val>& arguments,
+                   const std::vector<Type>& overloads = {});
 
 /// Folds the lanes of a vector into a scalar.
 Val fold_lanes(Op op, const Val& vector);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/cache/digest.h"
+#include "core/base/digest.h"
 
 namespace oj {
 

@@ -2,10 +2,15 @@
 
 #include <array>
 #include <chrono>
+#include <mutex>
 #include <numeric>
 
 #include "core/base/cancellation.h"
-#include "core/compile/backend.h"
+#include "core/compile/backend_registry.h"
+#include "core/lower/loop_plans.h"
+#include "core/lower/lowering.h"
+#include "core/os/machine.h"
+#include "core/passes/passes.h"
 #include "core/runtime/thread_pool.h"
 #include "jit/cpu/generate.h"
 #include "jit/emit/module.h"
@@ -36,67 +41,130 @@ std::vector<std::vector<size_t>> share_out(std::span<const Kernel> kernels) {
   return shares;
 }
 
+const Target& host_target() {
+  static const auto* const host = new Target(emit::find_target());
+  return *host;
+}
+
 class CpuBackend : public Backend {
  public:
-  std::optional<Target> target(const std::string& triple, const std::string& cpu) const override {
-    return emit::find_target(triple, cpu);
+  CpuBackend(std::string triple, std::string cpu)
+      : triple_(std::move(triple)), cpu_(std::move(cpu)) {}
+  explicit CpuBackend(const Target& target) : target_(target) {}
+
+  const char* name() const override { return "cpu"; }
+
+  DeviceInfo device() const override {
+    const Target& cpu = *target();
+    const std::string model = cpu_model_name();
+    return {.name = model.empty() ? cpu.cpu : model,
+            .kind = "cpu",
+            .backend = "CPU",
+            .driver = format("LLVM for {}, {}", cpu.triple, cpu.cpu),
+            .memory = physical_memory(),
+            .features = cpu.features};
   }
 
-  HashFunction hash_function() const override { return blake3; }
-
-  Launch launch(const Kernel& kernel, const std::optional<Target>& target) const override {
-    return plan_launch(kernel, target.value());
+  // Looking up a named CPU sets up LLVM's code generators, which a cache hit has no need of.
+  const Target* target() const override {
+    const std::scoped_lock lock(mutex_);
+    if (!target_)
+      target_ = triple_.empty() && cpu_.empty() ? host_target() : emit::find_target(triple_, cpu_);
+    return &*target_;
   }
 
-  size_t compile(std::span<const Kernel> kernels, const std::optional<Target>& target,
-                 Artifact& artifact) const override {
-    if (kernels.empty()) return 0;
+  std::vector<Pass> passes(const CodeOptions& options) const override {
+    const Target& cpu = *target();
+    return {
+        {"inline_views", inline_views},
+        {"nest_concats", nest_concats},
+        {"inline_dequantize", inline_dequantize},
+        {"choose_plans", [&](Graph& graph) { choose_plans(graph, cpu, options); },
+         /*is_required=*/true},
+        {"fuse_epilogues", fuse_epilogues},
+        {"merge_products", [&](Graph& graph) { merge_products(graph, cpu); }},
+        {"apply_plans", [&](Graph& graph) { apply_plans(graph, cpu); }, /*is_required=*/true},
+        {"inline_producers", inline_producers},
+        {"inline_masks", inline_masks},
+        {"form_strips", [&](Graph& graph) { form_strips(graph, cpu); }},
+        {"add_gemv_plans", [&](Graph& graph) { add_gemv_plans(graph, cpu); }},
+        {"guard_empty_sums", guard_empty_sums, /*is_required=*/true},
+    };
+  }
+
+  Launch plan(Kernel& kernel) const override {
+    std::vector<std::string> texts;
+    for (const Compute& stage : kernel.body.stages)
+      texts.push_back(
+          describe(stage, kernel.plans.emplace_back(list_loop_plans(stage, *target()).front())));
+    Launch launch = launch_of(kernel);
+    launch.plan = join(texts, " | ");
+    return launch;
+  }
+
+  std::vector<Job> compile(std::span<const Kernel> kernels, std::span<const KernelInfo> names,
+                           Code& code) const override {
     const std::vector<std::vector<size_t>> shares = share_out(kernels);
-    artifact.features = target.value().features;
-    artifact.objects.resize(shares.size());
-    parallel_jobs(shares.size(), [&](size_t share) {
-      emit::Module module(target.value());
-      for (const size_t i : shares[share]) {
-        Cancellation::poll();
-        generate_kernel(module, kernels[i], artifact.program.kernels[i]);
-      }
-      artifact.objects[share] = module.compile();
-    });
-    return kernels.size();
+    code.features = target()->features;
+    code.objects.resize(shares.size());
+    std::vector<Job> jobs;
+    for (const std::vector<size_t>& share : shares) {
+      jobs.emplace_back([=, this, &object = code.objects[jobs.size()]] {
+        emit::Module module(*target());
+        for (const size_t i : share) {
+          Cancellation::poll();
+          generate_kernel(module, kernels[i], names[i].symbol);
+        }
+        object = module.compile();
+      });
+    }
+    return jobs;
   }
 
-  std::unique_ptr<Device> load(const Artifact& artifact, std::vector<Kernel>) const override {
-    static const Target kHost = emit::find_target();
-    std::vector<std::string> missing = artifact.features;
-    std::erase_if(missing, [](const std::string& feature) { return kHost.has(feature); });
+  std::shared_ptr<const Executable> load(const Code& code,
+                                         std::span<const KernelInfo> names) const override {
+    std::vector<std::string> missing = code.features;
+    std::erase_if(missing, [](const std::string& feature) { return host_target().has(feature); });
     if (!missing.empty())
       unsupported("the model was compiled for CPU features that this machine lacks: {}",
                   join(missing));
-    return link_kernels(artifact);
+    return link_kernels(code.objects, names);
   }
 
-  std::string disassemble(std::span<const Kernel> kernels, const std::optional<Target>& target,
-                          std::string_view form) const override {
-    emit::Module module(target.value());
+  std::vector<std::string> text_forms() const override { return {"llvm", "asm"}; }
+
+  std::string code_text(std::span<const Kernel> kernels, std::span<const KernelInfo> names,
+                        std::string_view form) const override {
+    emit::Module module(*target());
     for (size_t i = 0; i < kernels.size(); ++i)
-      generate_kernel(module, kernels[i], kernel_symbol(kernels[i], i));
+      generate_kernel(module, kernels[i], names[i].symbol);
     return form == "llvm" ? module.llvm_text() : module.assembly();
   }
+
+ private:
+  std::string triple_;
+  std::string cpu_;
+  mutable std::mutex mutex_;
+  mutable std::optional<Target> target_;
 };
 
 }  // namespace
 
-void register_cpu_backend() { register_backend("cpu", std::make_shared<CpuBackend>()); }
+void register_cpu_backend() {
+  const auto open = [](const std::string& triple, const std::string& cpu) -> BackendRef {
+    return std::make_shared<CpuBackend>(triple, cpu);
+  };
+  register_jit({open, blake3});
+}
+
+BackendRef cpu_backend_for(const Target& target) { return std::make_shared<CpuBackend>(target); }
 
 double measure_peak_flops(int threads) {
   constexpr int64_t kIterations = 2'000'000;
   constexpr int kRounds = 8;
-  const Target target = emit::find_target();
-  emit::Module module(target);
-  Artifact artifact{.program = {.kernels = {"peak"}}};
+  emit::Module module(host_target());
   const int64_t flops_per_iteration = generate_peak_kernel(module, "peak");
-  artifact.objects = {module.compile()};
-  const std::unique_ptr<Device> device = link_kernels(artifact);
+  const auto kernel = link_kernels(std::array{module.compile()}, std::array{KernelInfo{"peak"}});
 
   threads = std::clamp(threads == 0 ? usable_cores() : threads, 1, usable_cores());
   std::chrono::duration<double> best = std::chrono::hours(1);
@@ -104,7 +172,7 @@ double measure_peak_flops(int threads) {
     const auto start = std::chrono::steady_clock::now();
     parallel_for(threads, threads, [&](int64_t begin, int64_t end, int) {
       std::array<float, 64> scratch{};
-      device->run(0, {nullptr, nullptr, scratch.data()}, begin * kIterations, end * kIterations);
+      kernel->run(0, nullptr, nullptr, scratch.data(), begin * kIterations, end * kIterations);
     });
     best = std::min<std::chrono::duration<double>>(best, std::chrono::steady_clock::now() - start);
   }

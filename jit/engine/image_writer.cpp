@@ -32,13 +32,13 @@ class ImageWriter {
  public:
   explicit ImageWriter(llvm::Module& module) : module_(module) {}
 
-  llvm::Constant* add_image(const ImageContent& content, const std::vector<std::string>& suffixes) {
+  llvm::Constant* add_image(const ImageContent& content, const std::vector<std::string>& symbols,
+                            const std::vector<std::string>& suffixes) {
     std::vector<llvm::Constant*> names = map_to_vector(
         suffixes, [&](const auto& suffix) { return text("run_main_graph" + suffix); });
     names.push_back(llvm::Constant::getNullValue(builder_.getPtrTy()));
-    const auto kernels = map_to_vector(content.kernels, [&](const auto& name) -> llvm::Constant* {
-      return module_.getFunction(name);
-    });
+    const auto kernels = map_to_vector(
+        symbols, [&](const auto& name) -> llvm::Constant* { return module_.getFunction(name); });
     const std::string manifest = serialize(content.manifest);
     return global(llvm::ConstantStruct::getAnon(
         {table(names), text(content.input_signature), text(content.output_signature),
@@ -116,11 +116,12 @@ std::string library_triple(const std::string& triple) {
   return llvm::Triple::getArchTypeName(parts.getArch()).str() + "-unknown-linux-gnu";
 }
 
-void add_image(emit::Module& module, const ImageContent& content) {
+void add_image(emit::Module& module, const ImageContent& content,
+               const std::vector<std::string>& kernels) {
   std::vector<std::string> suffixes{""};
   if (!content.tag.empty()) suffixes.push_back("_" + content.tag);
   ImageWriter writer(module.state().module);
-  llvm::Constant* image = writer.add_image(content, suffixes);
+  llvm::Constant* image = writer.add_image(content, kernels, suffixes);
   for (const EntryPoint& entry : kEntryPoints) {
     for (const std::string& suffix : suffixes) {
       if (suffix.empty() || entry.takes_tag) writer.add_entry_point(entry, suffix, image);

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/export/abi/image.h"
+#include "core/export/exporter.h"
 #include "jit/emit/module.h"
 
 namespace oj {
@@ -12,16 +12,10 @@ namespace oj {
 /// Unsupported if there is no runtime for it.
 std::string library_triple(const std::string& triple);
 
-struct ImageContent {
-  std::string tag;
-  std::string input_signature;
-  std::string output_signature;
-  Manifest manifest;
-  std::vector<std::string> kernels;  ///< Functions of the module.
-};
-
-/// Adds a ModelImage, and the entry points that hand it to the runtime.
-void add_image(emit::Module& module, const ImageContent& content);
+/// Adds a ModelImage, and the entry points that hand it to the runtime. `kernels` are functions of
+/// the module.
+void add_image(emit::Module& module, const ImageContent& content,
+               const std::vector<std::string>& kernels);
 
 /// An object file that is complete once the image's weights are appended to it. So they never pass
 /// through LLVM.

@@ -31,7 +31,7 @@ T check(llvm::Expected<T> result) {
   return std::move(*result);
 }
 
-class LinkedKernels : public Device {
+class LinkedKernels {
  public:
   LinkedKernels()
       : session_(check(orc::SelfExecutorProcessControl::Create(
@@ -42,9 +42,12 @@ class LinkedKernels : public Device {
         [this](llvm::Error error) { problem_ = llvm::toString(std::move(error)); });
   }
 
-  ~LinkedKernels() override { llvm::consumeError(session_.endSession()); }
+  LinkedKernels(const LinkedKernels&) = delete;
+  LinkedKernels& operator=(const LinkedKernels&) = delete;
+  ~LinkedKernels() { llvm::consumeError(session_.endSession()); }
 
-  void link(const Artifact& artifact) {
+  std::vector<KernelFunction> link(std::span<const Bytes> objects,
+                                   std::span<const KernelInfo> kernels) {
     orc::JITDylib& library = session_.createBareJITDylib("model");
     orc::SymbolMap host;
     for (const HostFunction& function : host_functions()) {
@@ -52,11 +55,11 @@ class LinkedKernels : public Device {
                                               llvm::JITSymbolFlags::Exported};
     }
     check(library.define(orc::absoluteSymbols(std::move(host))));
-    for (const Bytes& object : artifact.objects)
+    for (const Bytes& object : objects)
       check(layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object.view())));
 
     orc::SymbolLookupSet names;
-    for (const std::string& name : artifact.program.kernels) names.add(session_.intern(name));
+    for (const KernelInfo& kernel : kernels) names.add(session_.intern(kernel.symbol));
     auto symbols = session_.lookup(orc::makeJITDylibSearchOrder(&library), std::move(names));
     if (!symbols && !problem_.empty()) {
       llvm::consumeError(symbols.takeError());
@@ -69,38 +72,33 @@ class LinkedKernels : public Device {
       run_failure("cannot load the compiled kernels: {}", problem_);
     }
     orc::SymbolMap addresses = check(std::move(symbols));
-    for (const std::string& name : artifact.program.kernels) {
-      functions_.push_back(addresses[session_.intern(name)].getAddress().toPtr<KernelFunction>());
-    }
-  }
-
-  int64_t run(size_t kernel, const KernelArguments& arguments, int64_t begin,
-              int64_t end) const override {
-    return functions_[kernel](arguments.buffers, arguments.parameters, arguments.scratch, begin,
-                              end);
+    return map_to_vector(kernels, [&](const KernelInfo& kernel) {
+      return addresses[session_.intern(kernel.symbol)].getAddress().toPtr<KernelFunction>();
+    });
   }
 
  private:
   std::string problem_;
   orc::ExecutionSession session_;
   orc::ObjectLinkingLayer layer_;
-  std::vector<KernelFunction> functions_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> link_kernels(const Artifact& artifact) {
+std::shared_ptr<const HostExecutable> link_kernels(std::span<const Bytes> objects,
+                                                   std::span<const KernelInfo> kernels) {
   emit::make_llvm_throw();
-  auto kernels = std::make_unique<LinkedKernels>();
+  auto linked = std::make_unique<LinkedKernels>();
+  std::vector<KernelFunction> functions;
   try {
-    kernels->link(artifact);
+    functions = linked->link(objects, kernels);
   } catch (const std::exception& thrown) {
     const auto* error = dynamic_cast<const Error*>(&thrown);
     const bool came_through_llvm = error == nullptr || error->kind() == ErrorKind::Internal;
-    if (came_through_llvm) std::ignore = kernels.release();
+    if (came_through_llvm) std::ignore = linked.release();
     throw;
   }
-  return kernels;
+  return std::make_shared<NativeExecutable>(std::move(functions), std::move(linked));
 }
 
 }  // namespace oj

@@ -3,11 +3,12 @@
 #include <memory>
 
 #include "core/runtime/artifact.h"
-#include "core/runtime/device.h"
+#include "core/runtime/host_executable.h"
 
 namespace oj {
 
-/// Links an artifact's objects into this process with ORC. The code goes when the device does.
-std::unique_ptr<Device> link_kernels(const Artifact& artifact);
+/// Links object files into this process with ORC. The code goes when the result does.
+std::shared_ptr<const HostExecutable> link_kernels(std::span<const Bytes> objects,
+                                                   std::span<const KernelInfo> kernels);
 
 }  // namespace oj

@@ -4,7 +4,7 @@
 
 #include "core/os/fork.h"
 #include "core/os/shared_library.h"
-#include "core/runtime/accelerator.h"
+#include "core/runtime/executable.h"
 
 namespace oj::opencl {
 namespace {
@@ -16,7 +16,7 @@ std::atomic<bool> is_forked = false;
 template <class Function>
 void find(const SharedLibrary& library, const char* name, Function*& function) {
   function = library.find<Function>(name);
-  if (function == nullptr) throw AcceleratorFailure(format("{} has no {}", kLoader, name));
+  if (function == nullptr) throw DeviceFailure(format("{} has no {}", kLoader, name));
 }
 
 // It is never closed, since drivers leave threads running in their code.
@@ -24,7 +24,7 @@ const SharedLibrary& open_library() try {
   static const auto* const library = new SharedLibrary(kLoader);
   return *library;
 } catch (const std::runtime_error& error) {
-  throw AcceleratorFailure(format("OpenCL's loader is missing: {}: {}", kLoader, error.what()));
+  throw DeviceFailure(format("OpenCL's loader is missing: {}: {}", kLoader, error.what()));
 }
 
 Api open_loader() {
@@ -49,6 +49,9 @@ Api open_loader() {
   ONNXJIT_FIND(clGetProgramInfo);
   ONNXJIT_FIND(clEnqueueReadBuffer);
   ONNXJIT_FIND(clEnqueueWriteBuffer);
+  ONNXJIT_FIND(clEnqueueReadBufferRect);
+  ONNXJIT_FIND(clEnqueueWriteBufferRect);
+  ONNXJIT_FIND(clEnqueueCopyBufferRect);
   ONNXJIT_FIND(clReleaseCommandQueue);
   ONNXJIT_FIND(clReleaseMemObject);
   ONNXJIT_FIND(clReleaseProgram);
@@ -79,12 +82,12 @@ const Api& api() {
 }
 
 void check_process() {
-  if (is_forked) throw AcceleratorFailure("OpenCL does not survive a fork");
+  if (is_forked) throw DeviceFailure("OpenCL does not survive a fork");
 }
 
 void check(Status status, std::string_view action) {
   if (status == 0) return;
-  throw AcceleratorFailure(
+  throw DeviceFailure(
       format("OpenCL could not {}: {} (error {})", action, meaning_of(status), status));
 }
 

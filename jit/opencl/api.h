@@ -21,6 +21,7 @@ enum class Query : uint32_t {
   PlatformName = 0x0902,
   DeviceType = 0x1000,
   DeviceLargestGroup = 0x1004,
+  DeviceLargestBuffer = 0x1010,
   DeviceFloatSupport = 0x101B,
   DeviceMemory = 0x101F,
   DeviceIsLittleEndian = 0x1026,
@@ -41,15 +42,25 @@ inline constexpr Flags kCpuDevice = 1 << 1;
 inline constexpr Flags kGpuDevice = 1 << 2;
 inline constexpr Flags kAnyDevice = UINT32_MAX;
 inline constexpr Flags kReadWrite = 1 << 0;
-inline constexpr Flags kReadOnly = 1 << 2;
-inline constexpr Flags kCopyHostMemory = 1 << 5;
 inline constexpr Flags kRoundsDivisionCorrectly = 1 << 7;
 inline constexpr uint32_t kBlocking = 1;
 
 using GetInfo = Status(Handle object, Query query, size_t size, void* answer, size_t* needed);
 using Release = Status(Handle object);
-using Transfer = Status(Handle queue, Handle buffer, uint32_t blocking, size_t offset, size_t bytes,
+using HostCopy = Status(Handle queue, Handle buffer, uint32_t blocking, size_t offset, size_t bytes,
                         void* host, uint32_t waits, const Handle* events, Handle* event);
+
+// An origin or a region is three sizes: bytes, rows and slices.
+using HostRectCopy = Status(Handle queue, Handle buffer, uint32_t blocking,
+                            const size_t* buffer_origin, const size_t* host_origin,
+                            const size_t* region, size_t buffer_row_pitch,
+                            size_t buffer_slice_pitch, size_t host_row_pitch,
+                            size_t host_slice_pitch, void* host, uint32_t waits,
+                            const Handle* events, Handle* event);
+using RectCopy = Status(Handle queue, Handle from, Handle to, const size_t* from_origin,
+                        const size_t* to_origin, const size_t* region, size_t from_row_pitch,
+                        size_t from_slice_pitch, size_t to_row_pitch, size_t to_slice_pitch,
+                        uint32_t waits, const Handle* events, Handle* event);
 
 /// The functions of the system's loader, under OpenCL's names.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -78,19 +89,21 @@ struct Api {
                                    uint32_t waits, const Handle* events, Handle* event);
   Status (*clFinish)(Handle queue);
   GetInfo *clGetPlatformInfo, *clGetDeviceInfo, *clGetProgramInfo;
-  Transfer *clEnqueueReadBuffer, *clEnqueueWriteBuffer;
+  HostCopy *clEnqueueReadBuffer, *clEnqueueWriteBuffer;
+  HostRectCopy *clEnqueueReadBufferRect, *clEnqueueWriteBufferRect;
+  RectCopy* clEnqueueCopyBufferRect;
   Release *clReleaseCommandQueue, *clReleaseMemObject, *clReleaseProgram, *clReleaseKernel;
 };
 // NOLINTEND(readability-identifier-naming)
 
-/// Opens the loader on the first call. Throws AcceleratorFailure if there is none.
+/// Opens the loader on the first call. Throws DeviceFailure if there is none.
 const Api& api();
 
-/// Throws AcceleratorFailure in a process that was forked after the loader was opened. It lacks the
+/// Throws DeviceFailure in a process that was forked after the loader was opened. It lacks the
 /// drivers' threads, and would wait for them for ever.
 void check_process();
 
-/// Throws AcceleratorFailure unless `status` is success. `action` reads "build the kernels".
+/// Throws DeviceFailure unless `status` is success. `action` reads "build the kernels".
 void check(Status status, std::string_view action);
 
 using Owned = std::unique_ptr<void, Release*>;

@@ -1,7 +1,7 @@
 #include <set>
 
 #include "core/ir/hoisting.h"
-#include "jit/opencl/schedule.h"
+#include "jit/opencl/plans.h"
 
 namespace oj::opencl {
 namespace {
@@ -64,22 +64,23 @@ void write_row(Writer& out, const Compute& compute, size_t axis, size_t last) {
 
 }  // namespace
 
-std::optional<Schedule> schedule_rows(const Compute& compute) {
+std::optional<GroupPlan> plan_rows(const Compute& compute) {
   const std::set<size_t> levels = shared_levels(compute);
   if (levels.empty()) return std::nullopt;
   const size_t first = *levels.begin();
   const size_t last = *levels.rbegin();
   const std::vector<Dim> rows = subrange(compute.axes, 0, first);
-  return Schedule{count_of(rows) * min(count_of(subrange(compute.axes, first)), 1),
-                  [=](Writer& out) {
-                    out.define(rows, "group");
-                    write_row(out, compute, first, last);
-                  }};
+  return GroupPlan{"a work group for each row",
+                   count_of(rows) * min(count_of(subrange(compute.axes, first)), 1),
+                   [=](Writer& out) {
+                     out.define(rows, "group");
+                     write_row(out, compute, first, last);
+                   }};
 }
 
-Schedule schedule_elements(const Compute& compute) {
+GroupPlan plan_elements(const Compute& compute) {
   const Dim count = count_of(compute.axes);
-  return {ceil_div(count, kGroupSize), [=](Writer& out) {
+  return {"a work item for each element", ceil_div(count, kGroupSize), [=](Writer& out) {
             out.line("const long position = group * {} + item;", kGroupSize);
             out.line("if (position >= {}) return;", out.index(count));
             out.define(compute.axes, "position");

@@ -4,20 +4,24 @@
 #include <mutex>
 #include <sstream>
 
-#include "core/compile/devices.h"
+#include "core/compile/backend_registry.h"
+#include "core/lower/lowering.h"
 #include "core/os/log.h"
+#include "core/passes/passes.h"
+#include "jit/opencl/plans.h"
 #include "jit/opencl/program.h"
 #include "jit/opencl/scalars.h"
-#include "jit/opencl/schedule.h"
 
 namespace oj::opencl {
 namespace {
 
-Schedule choose_schedule(const Kernel& kernel) {
+constexpr const char* kName = "opencl";
+
+GroupPlan choose_plan(const Kernel& kernel) {
   const Compute& compute = kernel.body.stages.front();
-  if (std::optional<Schedule> tiles = schedule_tiles(compute)) return *tiles;
-  if (std::optional<Schedule> rows = schedule_rows(compute)) return *rows;
-  return schedule_elements(compute);
+  if (std::optional<GroupPlan> tiles = plan_tiles(compute)) return *tiles;
+  if (std::optional<GroupPlan> rows = plan_rows(compute)) return *rows;
+  return plan_elements(compute);
 }
 
 std::string text_of(Handle device, Query query) {
@@ -63,11 +67,13 @@ const char* find_obstacle(Handle device) {
   return nullptr;
 }
 
-class OpenClDevice : public AcceleratorBackend {
+class OpenClDevice : public Backend {
  public:
   OpenClDevice(Handle device, DeviceInfo info) : device_(device), info_(std::move(info)) {}
 
-  const DeviceInfo& info() const override { return info_; }
+  const char* name() const override { return kName; }
+  DeviceInfo device() const override { return info_; }
+  bool is_accelerator() const override { return true; }
 
   std::string objection_to(const Node& node) const override {
     if (node.as<Strip>() != nullptr) return "it works step by step, which suits the CPU";
@@ -79,37 +85,61 @@ class OpenClDevice : public AcceleratorBackend {
     return has_doubles ? "the device has no float64" : "";
   }
 
-  Launch launch(const Kernel& kernel) const override { return {choose_schedule(kernel).groups, 0}; }
+  std::vector<Pass> passes(const CodeOptions&) const override {
+    return {
+        {"inline_views", inline_views},
+        {"nest_concats", nest_concats},
+        {"fuse_epilogues", fuse_epilogues},
+        {"order_weights", order_weights},
+        {"inline_producers", inline_producers},
+        {"guard_empty_sums", guard_empty_sums, /*is_required=*/true},
+    };
+  }
 
-  std::string source(std::span<const Kernel> kernels,
-                     std::span<const std::string> symbols) const override {
+  Launch plan(Kernel& kernel) const override {
+    const GroupPlan plan = choose_plan(kernel);
+    return {.tasks = plan.groups, .plan = plan.text};
+  }
+
+  // A driver may start a process, so it is called on the loading thread: a fork on any other would
+  // wait for the load to end.
+  std::vector<Job> compile(std::span<const Kernel> kernels, std::span<const KernelInfo> names,
+                           Code& code) const override {
+    build_program(context(), code_text(kernels, names, kName), names, code);
+    return {};
+  }
+
+  void prepare_for_disk(Code& code) const override { add_binary(code); }
+
+  std::shared_ptr<const Executable> load(const Code& code,
+                                         std::span<const KernelInfo> names) const override {
+    return load_program(context(), code, names);
+  }
+
+  std::vector<std::string> text_forms() const override { return {kName}; }
+
+  std::string code_text(std::span<const Kernel> kernels, std::span<const KernelInfo> names,
+                        std::string_view) const override {
     std::string text(prelude());
     for (size_t i = 0; i < kernels.size(); ++i) {
       Writer writer(kernels[i]);
-      choose_schedule(kernels[i]).write(writer);
-      text += "\n" + writer.finish(symbols[i]);
+      choose_plan(kernels[i]).write(writer);
+      text += "\n" + writer.finish(names[i].symbol);
     }
     return text;
   }
 
-  std::unique_ptr<Accelerator> load(const Artifact& artifact) const override {
-    return build_program(context(), device_, artifact);
-  }
-
  private:
-  /// All sessions share it, and it lasts as long as the process.
-  Handle context() const {
+  const Context& context() const {
     const std::scoped_lock lock(mutex_);
-    if (context_ == nullptr)
-      context_ =
-          create("open the device", api().clCreateContext, nullptr, 1U, &device_, nullptr, nullptr);
-    return context_;
+    if (!context_) context_ = std::make_unique<Context>(device_);
+    return *context_;
   }
 
   Handle device_;
   DeviceInfo info_;
   mutable std::mutex mutex_;
-  mutable Handle context_ = nullptr;
+  mutable std::unique_ptr<Context> context_;
 };
 
 /// The handles that `list` gives after `arguments`. To OpenCL, that there are none is an error.
@@ -132,11 +162,11 @@ Accelerators find_devices() {
           found.why_none = format("'{}' cannot be used, because {}", info.name, obstacle);
           log(LogLevel::Info, "{}", found.why_none);
         } else {
-          found.devices.push_back(std::make_unique<OpenClDevice>(device, std::move(info)));
+          found.devices.push_back(std::make_shared<OpenClDevice>(device, std::move(info)));
         }
       }
     }
-  } catch (const AcceleratorFailure& failure) {
+  } catch (const DeviceFailure& failure) {
     found.why_none = failure.what();
   }
   return found;
@@ -145,4 +175,6 @@ Accelerators find_devices() {
 }  // namespace
 }  // namespace oj::opencl
 
-void oj::register_opencl_backend() { register_accelerators(opencl::find_devices); }
+void oj::register_opencl_backend() {
+  register_accelerators({opencl::kName, "OpenCL", opencl::find_devices});
+}

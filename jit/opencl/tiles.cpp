@@ -3,8 +3,8 @@
 // multiplies its share of them in registers. The sums then pass through local memory too, so that
 // the epilogue is spelled once and writes along rows.
 #include "core/ir/product.h"
+#include "jit/opencl/plans.h"
 #include "jit/opencl/scalars.h"
-#include "jit/opencl/schedule.h"
 
 namespace oj::opencl {
 namespace {
@@ -151,11 +151,16 @@ class TileWriter {
 
 }  // namespace
 
-std::optional<Schedule> schedule_tiles(const Compute& compute) {
+std::optional<GroupPlan> plan_tiles(const Compute& compute) {
   const std::optional<Product> product = find_product(compute);
   if (!product) return std::nullopt;
   const TileWriter writer(compute, *product);
-  return writer.is_worthwhile() ? std::optional(Schedule{writer.groups(), writer}) : std::nullopt;
+  if (!writer.is_worthwhile()) return std::nullopt;
+  return GroupPlan{
+      format("{} in local memory, tile {}x{} for each work item, blocking {}x{} x depth {}",
+             product->taps.empty() ? "GEMM" : "direct convolution", kItemRows, kItemColumns, kRows,
+             kColumns, kSlice),
+      writer.groups(), writer};
 }
 
 }  // namespace oj::opencl

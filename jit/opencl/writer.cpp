@@ -1,6 +1,6 @@
 #include "jit/opencl/writer.h"
 
-#include "core/runtime/device.h"
+#include "core/runtime/kernel_abi.h"
 #include "jit/opencl/scalars.h"
 
 namespace oj::opencl {
@@ -217,9 +217,13 @@ void Writer::store(const Compute& compute) {
 }
 
 std::string Writer::finish(const std::string& symbol) const {
-  std::vector<std::string> arguments = map_to_vector(kernel_.buffers, [&](const Value& tensor) {
-    return format("global {}* {}", storage_name(tensor.dtype()), buffer(tensor));
-  });
+  std::vector<std::string> arguments;
+  std::vector<std::string> lines = local_arrays_;
+  for (const Value& tensor : kernel_.buffers) {
+    arguments.push_back(format("global uchar* {0}_base, long {0}_offset", buffer(tensor)));
+    lines.push_back(format("global {0}* {1} = (global {0}*)({1}_base + {1}_offset);",
+                           storage_name(tensor.dtype()), buffer(tensor)));
+  }
   for (size_t i = 0; i < kernel_.parameters.size(); ++i) arguments.push_back(format("long p{}", i));
   return format(
       "kernel __attribute__((reqd_work_group_size({}, 1, 1)))\n"
@@ -229,7 +233,7 @@ std::string Writer::finish(const std::string& symbol) const {
       "  {}\n"
       "}}\n",
       kGroupSize, symbol, join(arguments),
-      join(concatenated(local_arrays_, blocks_.front().lines), "\n  "));
+      join(concatenated(lines, blocks_.front().lines), "\n  "));
 }
 
 }  // namespace oj::opencl

@@ -17,9 +17,9 @@ inline constexpr int64_t kLongestRun = 1024;
 /// Writes one kernel in OpenCL C. Each expression is spelled once, in the outermost block that has
 /// all its variables. The text holds names of its own making alone, and none of the model's.
 ///
-/// The kernel takes its buffers, its parameters, the number of its first group and a word for
-/// faults. Its body knows `group` and `item`, the numbers of the work group and of the work item
-/// within it.
+/// The kernel takes each of its buffers as an address and an offset, then its parameters, the
+/// number of its first group and a word for faults. Its body knows `group` and `item`, the numbers
+/// of the work group and of the work item within it.
 class Writer {
  public:
   using Body = FunctionRef<void()>;

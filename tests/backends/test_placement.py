@@ -106,7 +106,7 @@ RULE = '{"device": "cpu", "node_type": ".*", "onnx_node_name": ".*"}'
     [
         (RULE.replace(",", "", 1), "line 4, column"),
         (RULE.replace('".*"}', '"a(b"}'), "line 4, rule 2: \"onnx_node_name\" is 'a(b': it is not"),
-        (RULE.replace(".*", "(" * 99_999, 1), "longer than 1000 bytes"),
+        (RULE.replace(".*", "(" * 99_999, 1), "too deeply nested"),
         (RULE.replace("cpu", "gpu"), "line 4, rule 2: there is no device 'gpu'"),
         (RULE.replace('"cpu"', "1"), 'line 4, rule 2: "device" must be a string'),
         (RULE.replace("node_type", "type"), 'line 4, rule 2: the key "node_type" is missing'),

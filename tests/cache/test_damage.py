@@ -14,18 +14,24 @@ TRAILER = struct.Struct("=q32xq32xq32x16x")
 
 def middle_of(section, entry):
     weights, code, label = TRAILER.unpack(entry.read_bytes()[-TRAILER.size :])
-    starts = {"weights": weights // 2, "code": weights + code // 2}
+    starts = {"weights": weights // 2, "contents": weights + code // 2}
     return (starts | {"label": weights + code + label // 2})[section]
 
 
-@pytest.mark.parametrize("section", ["weights", "code", "label"])
-@pytest.mark.parametrize("size", ["small", "large"])
-def test_a_flipped_byte(request, folder, debug_log, size, section):
+@pytest.mark.parametrize(
+    ("size", "kind", "section"),
+    [
+        *(("small", "entry", section) for section in ("weights", "contents", "label")),
+        *(("large", "entry", section) for section in ("contents", "label")),
+        *(("large", "weights", section) for section in ("weights", "contents", "label")),
+    ],
+)
+def test_a_flipped_byte(request, folder, debug_log, size, kind, section):
     layer = request.getfixturevalue(size)
     layer.load()
     let_files_settle()
     assert layer.hits()
-    (entry,) = files(folder)
+    (entry,) = files(folder, kind)
     flip_byte(entry, middle_of(section, entry))
     assert not layer.hits()
     assert f"the checksum of its {section} is wrong" in debug_log()
@@ -44,12 +50,13 @@ def test_every_byte_of_the_trailer_counts(small, folder):
 
 
 @pytest.mark.parametrize("share", [0, 0.5, 0.9999])
-def test_a_truncated_entry(large, folder, share):
+@pytest.mark.parametrize(("kind", "other"), [("entry", "weights"), ("weights", "entry")])
+def test_a_truncated_file(large, folder, share, kind, other):
     large.load()
-    (entry,) = files(folder)
+    (entry,) = files(folder, kind)
     entry.chmod(0o600)
     os.truncate(entry, int(entry.stat().st_size * share))
-    assert [item.kind for item in onnxjit.cache.items()] == ["damaged"]
+    assert {item.kind for item in onnxjit.cache.items()} == {"damaged", other}
     assert [large.hits(), large.hits()] == [False, True]
 
 

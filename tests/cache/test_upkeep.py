@@ -15,7 +15,7 @@ ROOM_FOR_TWO = "4500K"
 
 
 def cached_models():
-    return [item.model for item in onnxjit.cache.items()]
+    return [item.model for item in onnxjit.cache.items() if item.kind == "entry"]
 
 
 def test_the_least_recently_used_goes_even_while_in_use(tmp_path):
@@ -62,8 +62,11 @@ def test_the_commands(small, large, folder, capsys):
     assert small.hits(shapes={"rows": 1}, require_cache=True)
     assert "large.onnx" in output("cache", "list")
     assert output("cache", "prune") == "removed 0 items, 0 B\n"
-    (removed,) = json.loads(output("cache", "prune", "--cache-size", "1M", "--json"))
-    assert removed["model"] == "large.onnx"
+    removed = json.loads(output("cache", "prune", "--cache-size", "1M", "--json"))
+    assert [(item["kind"], item["model"]) for item in removed] == [
+        ("weights", "large.onnx"),
+        ("entry", "large.onnx"),
+    ]
     assert output("cache", "clear").startswith("removed 1 item,")
     assert main(["compile", str(small.path), "--cache", "--EmitLib"]) == 1
 

@@ -11,18 +11,29 @@ LAYERS = [
     "bindings/c",
     "jit/opencl",
     "jit/engine",
-    "jit/kernels",
+    "jit/cpu",
     "jit/emit",
     "core/session",
+    "core/export/compiler",
+    "core/export",
+    "core/source",
     "core/cache",
-    "core/plan",
+    "core/compile",
+    "core/schedule",
+    "core/lower",
     "core/passes",
-    "core/onnx",
+    "core/onnx/ops",
+    "core/onnx/build",
+    "core/onnx/file",
     "core/interpreter",
     "core/ir",
     "core/target",
-    "core/compat",
+    "core/config",
+    "core/export/library",
+    "core/export/abi",
+    "core/export/include",
     "core/runtime",
+    "core/os",
     "core/base",
 ]
 
@@ -36,7 +47,7 @@ INCLUDES = [
 
 
 def layer_of(path: str) -> str:
-    return "/".join(path.split("/")[:2])
+    return max((layer for layer in LAYERS if path.startswith(f"{layer}/")), key=len)
 
 
 def includers(*prefixes: str) -> set[str]:
@@ -60,7 +71,20 @@ def test_only_emit_and_engine_include_llvm():
 
 
 def test_only_the_importer_includes_onnx_and_protobuf():
-    assert set(map(layer_of, includers("onnx/", "google/protobuf/"))) == {"core/onnx"}
+    users = includers("onnx/", "google/protobuf/")
+    assert users and all(path.startswith("core/onnx/") for path in users)
+
+
+def test_only_the_os_layer_includes_posix():
+    posix = ("sys/", "unistd.h", "fcntl.h", "dlfcn.h", "pthread.h", "sched.h", "spawn.h", "elf.h")
+    layers = set(map(layer_of, includers(*posix, "link.h", "dirent.h", "signal.h", "pwd.h")))
+    # onnx-mlir's public headers are compiled into users' programs, which have no `core/os`.
+    assert layers - {"bindings/python"} == {"core/os", "core/export/include"}
+
+
+def test_the_core_names_no_accelerator():
+    sources = [path for path in (ROOT / "core").rglob("*") if path.suffix in (".cpp", ".h")]
+    assert sources and not [path for path in sources if '"opencl"' in path.read_text()]
 
 
 def test_the_other_languages_stand_on_the_c_interface():

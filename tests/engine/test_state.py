@@ -121,8 +121,8 @@ def test_grouped_query_attention_keeps_its_cache(padding):
         assert_same(y[0], onnx_runtime(model, feed | past)[0][0], 1e-3, 1e-3)
         past = dict(zip(past, present, strict=True))
         assert_same([*session.run(feed, state=state), state["past.key"]], [y, present[0]], 0, 0)
-    results = [step.result for step in session.profile(feed | past, state=state)]
-    assert f"float32[2, {HEADS}, {total}, {SIZE}]" not in results
+    steps = session.profile(feed, state=state)
+    assert [step.plan for step in steps if step.name == "grow"] == ["in place"] * 2
 
 
 def builder_model(present_size):

@@ -73,9 +73,9 @@ def test_one_weight_beyond_f16_gives_no_infinity(node, x_shape, weight_shape, ro
     np.testing.assert_allclose(actual, true, rtol=0, atol=1e-3 * np.abs(true).max())
 
 
-def test_bf16_products_take_the_instruction_where_there_is_one():
+def test_bf16_products_take_the_instruction_where_it_is_faster():
     model, *_ = product(13, 96, 70)
-    target = {"mtriple": "x86_64-linux-gnu", "mcpu": "sapphirerapids"}
+    target = {"mtriple": "x86_64-linux-gnu", "mcpu": "znver4"}
     assert "dpbf16ps" in onnxjit.dump(model, "asm", precision="bf16", **target)
     assert "dpbf16ps" not in onnxjit.dump(model, "asm", **target)
 
@@ -83,7 +83,7 @@ def test_bf16_products_take_the_instruction_where_there_is_one():
 @pytest.mark.parametrize("shape", [(1, 96, 70), (13, 2050, 33)])
 def test_bf16_products_round_both_operands_and_sum_in_f32(shape):
     model, feed, x, weights = product(*shape)
-    if "avx512_bf16" in Path("/proc/cpuinfo").read_text():
+    if "vdpbf16ps" in onnxjit.dump(model, "program", precision="bf16"):
         x, weights = x.astype(ml_dtypes.bfloat16), weights.astype(ml_dtypes.bfloat16)
     (actual,) = run(model, feed, precision="bf16")
     assert_is_product(actual, x, weights)

@@ -10,7 +10,7 @@
 namespace oj {
 namespace {
 
-/// The code takes up whatever a mutation has added or removed.
+/// The contents take up whatever a mutation has added or removed.
 std::string resealed(std::string_view entry) {
   Entry::Trailer trailer{};
   if (entry.size() < sizeof trailer) return {};
@@ -23,7 +23,7 @@ std::string resealed(std::string_view entry) {
     rest.remove_prefix(bytes.size());
   };
   seal(trailer.weights, trailer.weights.size);
-  seal(trailer.code, rest.size() - trailer.label.size);
+  seal(trailer.contents, rest.size() - trailer.label.size);
   seal(trailer.label, rest.size());
   return result.append(bytes_of(trailer));
 }
@@ -32,7 +32,10 @@ void read_entry(std::string_view bytes) try {
   succeeds([&] {
     const CacheFolder nowhere({.folder = "/dev/null/cache"});
     const Entry entry(std::make_unique<File>(as_file(bytes)));
-    serialize_code(entry.artifact(Index(nowhere, checksum)));  // Touches all that was read.
+    const Index index(nowhere, checksum);
+    const EntryContents contents = entry.contents();
+    entry.weights(contents, &index);
+    serialize_code(deserialize_code(contents.artifact));  // Touches all that was read.
   });
 } catch (const cereal::Exception&) {
   return;  // A section that ends early, which the cache takes for a miss.

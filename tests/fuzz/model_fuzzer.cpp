@@ -12,10 +12,12 @@ constexpr int64_t kMemory = 200'000;
 constexpr auto kRunTime = std::chrono::milliseconds(100);
 
 Options tight_options(const char* backend) {
-  return {.backend = backend,
-          .threads = 1,
-          .cache = false,
-          .limits = {.nodes = 2'000, .folded_bytes = kMemory, .run_bytes = kMemory}};
+  Options options;
+  options.set_flags(
+      format("--backend={0} --threads=1 --no-cache --max-nodes=2000 --max-folded-size={1} "
+             "--max-run-memory={1}",
+             backend, kMemory));
+  return options;
 }
 
 Datum zeros_for(const Port& port) {

@@ -8,8 +8,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string path = as_file(as_text(data, size));
   succeeds([&] {
     for (const PlacementRule& rule : read_placement_file(path))
-      rule.matches({.type = "MaxPool", .name = "/block.0/pool"}, /*is_nameless=*/false);
+      rule.matches({.type = "MaxPool", .name = "/block.0/pool"});
   });
-  succeeds([&] { with_config_file({.config_file = path}); });
+  Options options;
+  options.config_file = path;
+  succeeds([&] { with_config_file(options, [](const Options&) { return std::string("cpu"); }); });
   return 0;
 }

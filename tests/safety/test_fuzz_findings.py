@@ -42,10 +42,10 @@ def test_a_window_far_longer_than_its_axis(form, backend):
     np.testing.assert_allclose(y, x / (1 + (x * x).sum(axis=1, keepdims=True)) ** 0.75, rtol=1e-5)
 
 
-@pytest.mark.parametrize("pattern", ["(a)\\%d", "a{%d}", "a{1,%d}"])
+@pytest.mark.parametrize("pattern", ["(a)\\g{%d}", "a{%d}", "a{1,%d}"])
 def test_a_number_that_overflows_in_a_placement_rule(pattern, tmp_path):
     rules = write_rules(tmp_path / "rules.json", ("cpu", ".*", pattern % (2**64 + 1)))
-    with pytest.raises(onnxjit.InvalidInput, match="ten digits"):
+    with pytest.raises(onnxjit.InvalidInput, match="too big"):
         onnxjit.ExecutionSession(text_model(NEGATE), load_device_placement_file=rules)
 
 

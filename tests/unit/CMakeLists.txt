@@ -5,5 +5,5 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(onnxjit_unit_tests ${sources})
-target_link_libraries(onnxjit_unit_tests PRIVATE onnxjit_core)
+target_link_libraries(onnxjit_unit_tests PRIVATE onnxjit_jit)
 set_target_properties(onnxjit_unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -31,9 +31,10 @@ TARGETS = {
     "z16": ((S390X, "--mcpu=z16"), Z15),
     "any-z": ((S390X,), WITHOUT_VECTORS),
     "neon": (("--mtriple=aarch64-linux-gnu",), Machine("aarch64", "cortex-a53")),
+    "sdot": (("--mtriple=aarch64-linux-gnu", "--mcpu=cortex-a76"), Machine("aarch64", "max")),
     "any-x86": ((), SSE2),
 }
-QUICK = {("digits", "z14"), ("digits", "neon"), ("int8", "any-x86")}
+QUICK = {("digits", "z14"), ("digits", "neon"), ("int8", "sdot"), ("int8", "any-x86")}
 
 
 @pytest.fixture(scope="session")

@@ -182,6 +182,9 @@ typedef struct oj_port {
   int64_t rank;                 /* -1 if it is not known. */
   const int64_t* shape;         /* -1 for a dynamic size. */
   const char* const* dim_names; /* "" for a fixed or nameless size. */
+
+  /* Of an output: the name of the input that it grows from, as a KV cache does; else "". */
+  const char* extends;
 } oj_port;
 
 /* These three come in arrays, and so never grow. */
@@ -232,7 +235,12 @@ OJ_API const oj_metadata* oj_session_metadata(const oj_session* session);
 OJ_API const char* oj_session_backend(const oj_session* session); /* In lower case; never "auto". */
 OJ_API int oj_session_threads(const oj_session* session);         /* The most that one run uses. */
 
-/* A hash of the model and its external data as they were loaded, in hexadecimal. */
+/* The inputs or the outputs as JSON in onnx-mlir's form, as a tensor of one string. */
+OJ_API oj_status* oj_session_signature_json(const oj_session* session, bool of_outputs,
+                                            oj_value** text);
+
+/* A checksum of the model and its external data as they were loaded, in hexadecimal. It is not
+ * cryptographic. */
 OJ_API const char* oj_session_digest(const oj_session* session);
 
 /* Where one ONNX node runs. */
@@ -322,8 +330,10 @@ typedef struct oj_step {
   const char* result;   /* Type and shape of what it wrote. */
   double start_seconds; /* Since the run began. */
   double seconds;
-  int64_t flops; /* Of its matrix products and convolutions, two to a multiply-add. */
-  int64_t bytes; /* Of all the buffers that it reads and writes. */
+  int64_t flops;    /* Of its matrix products and convolutions, two to a multiply-add. */
+  int64_t bytes;    /* Of all the buffers that it reads and writes. */
+  const char* plan; /* Of a kernel: its algorithm, micro-kernel, tile and blocking; else "". */
+  int64_t tasks;    /* Of a kernel: how many parts its work had for threads to share. */
 } oj_step;
 
 /* How one run differs from the usual. Zero is the default of every field but the first:
@@ -337,11 +347,13 @@ typedef struct oj_run_options {
    * initialisers fed. Without names, the inputs are the signature's. */
   const char* const* input_names;
 
-  /* A name for each output that is wanted. Without names, the outputs are the signature's. */
+  /* A name for each output that is wanted. Without names, the outputs are the signature's. The
+   * steps that only the other outputs need are skipped. */
   const char* const* output_names;
 
   /* For each output that is wanted, NULL or a tensor to write it to. That must have the output's
-   * type and shape, and overlap no input and no other destination. */
+   * type and shape, and overlap no input and no other destination. But it may be the very memory
+   * of the input that the output `extends`, which is then updated in place. */
   const oj_value* const* destinations;
 
   /* A run looks at these two every few milliseconds, and fails with OJ_CANCELLED. */
@@ -362,14 +374,14 @@ typedef struct oj_run_options {
 } oj_run_options;
 
 /* Runs the model, and puts a new handle in each of `outputs`. An output owns its memory, unless it
- * shares that of its destination. Inputs are read in place and never written. `options` is
- * optional. */
+ * shares that of its destination. Inputs are read in place, and written only as destinations.
+ * `options` is optional. */
 OJ_API oj_status* oj_session_run(const oj_session* session, const oj_value* const* inputs,
                                  size_t input_count, oj_value** outputs, size_t output_count,
                                  const oj_run_options* options);
 
-/* One stage of a model's compilation, "graph", "placement", "program", "llvm", "asm" or "opencl",
- * as a tensor of one string. `options` is optional. */
+/* One stage of a model's compilation, "graph", "placement", "program", "llvm", "asm", "opencl" or
+ * "rows", as a tensor of one string. `options` is optional. */
 OJ_API oj_status* oj_dump(const char* path, const oj_options* options, const char* stage,
                           oj_value** text);
 OJ_API oj_status* oj_dump_bytes(const void* bytes, size_t size, const oj_options* options,
@@ -410,9 +422,9 @@ OJ_API oj_status* oj_cache_folder(const oj_options* options, oj_value** path);
 
 typedef struct oj_cache_item {
   const char* path;
-  const char* kind;  /* "entry", "source" for a copy of a model's file, or "damaged". */
-  const char* model; /* Of an entry: the name of its file or graph. */
-  const char* cpu;   /* Of an entry: what it was compiled for. */
+  const char* kind;  /* "entry", "weights", "source" for a copy of a model's file, or "damaged". */
+  const char* model; /* Of an entry or weights: the name of its file or graph. */
+  const char* cpu;   /* Of the same: what it was compiled for. */
   int64_t bytes;
   double last_used; /* In seconds since 1970. */
 } oj_cache_item;

@@ -71,7 +71,7 @@ void Writer::put(const oj_stats& stats) {
 
 void Writer::put(const oj_step& step) {
   put_all(step.name, Span(step.nodes, step.node_count), step.result, step.start_seconds,
-          step.seconds, step.flops, step.bytes);
+          step.seconds, step.flops, step.bytes, step.plan, step.tasks);
 }
 
 jobjectArray Writer::finish(JNIEnv* env) const {

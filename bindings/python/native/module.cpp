@@ -105,6 +105,19 @@ py::list tied_inputs(const TiedState& tied) {
   return names;
 }
 
+py::str signature_json(const Session& session, bool of_outputs) {
+  const Value text = Value::make(oj_session_signature_json, session.open()->get(), of_outputs);
+  return decode(text.strings().front());
+}
+
+py::dict extended_inputs(const Session& session) {
+  py::dict inputs;
+  for (const oj_port* output : session.open()->outputs()) {
+    if (*output->extends != '\0') inputs[decode(output->name)] = decode(output->extends);
+  }
+  return inputs;
+}
+
 Session share(const Session& session) {
   session.open();
   return session;
@@ -127,6 +140,8 @@ void define_session(py::module_& module) {
       .def("create_state", create_state)
       .def("share", share)
       .def("digest", [](const Session& self) { return self.open()->digest(); })
+      .def("signature_json", signature_json)
+      .def("extended_inputs", extended_inputs)
       .def("close", &Session::close)
       .def("inputs", [](const Session& self) { return port_records(self.open()->inputs()); })
       .def("outputs", [](const Session& self) { return port_records(self.open()->outputs()); })

@@ -77,10 +77,10 @@ py::object to_record(const oj_cache_item& item) {
 py::object to_record(const oj_step& step) {
   py::list nodes;
   for (const char* node : Span(step.nodes, step.node_count)) nodes.append(decode(node));
-  return record_class("Step")("name"_a = decode(step.name), "nodes"_a = nodes,
-                              "result"_a = decode(step.result),
-                              "start_seconds"_a = step.start_seconds, "seconds"_a = step.seconds,
-                              "flops"_a = step.flops, "bytes"_a = step.bytes);
+  return record_class("Step")(
+      "name"_a = decode(step.name), "nodes"_a = nodes, "result"_a = decode(step.result),
+      "start_seconds"_a = step.start_seconds, "seconds"_a = step.seconds, "flops"_a = step.flops,
+      "bytes"_a = step.bytes, "plan"_a = step.plan, "tasks"_a = step.tasks);
 }
 
 py::object to_record(const oj_option_info& option) {

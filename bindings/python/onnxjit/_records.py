@@ -92,6 +92,10 @@ class Step(NamedTuple):
     flops: int
     bytes: int
     """Of all the buffers that it reads and writes."""
+    plan: str
+    """Of a kernel: its algorithm, micro-kernel, tile and blocking; otherwise it is empty."""
+    tasks: int
+    """Of a kernel: how many parts its work had for threads to share."""
 
 
 class PlacedNode(NamedTuple):

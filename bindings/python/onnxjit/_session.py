@@ -1,10 +1,11 @@
 """The session."""
 
 import copy
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from . import _native, _outputs, _pyruntime
+from . import _native, _outputs
 from ._errors import InvalidInput, InvalidModel
 from ._loading import Model, PathLike, Settings, Shapes, Source
 from ._records import Metadata, PlacedNode, Port, Stats, Step
@@ -90,6 +91,8 @@ class ExecutionSession:
         self._outputs = self._native.outputs()
         self._overridable = self._native.overridable()
         self._metadata = self._native.metadata()
+        self._input_signature = self._native.signature_json(False)
+        self._output_signature = self._native.signature_json(True)
 
     def run(
         self,
@@ -193,15 +196,18 @@ class ExecutionSession:
 
     def input_signature(self) -> str:
         """The inputs as JSON, in the form of onnx-mlir's PyRuntime."""
-        return _pyruntime.signature(self._inputs, opening="[ ")
+        return self._input_signature
 
     def output_signature(self) -> str:
         """The outputs as JSON, in the form of onnx-mlir's PyRuntime."""
-        return _pyruntime.signature(self._outputs, opening="[")
+        return self._output_signature
 
     def entry_points(self) -> list[str]:
         """The names under which onnx-mlir would export the model."""
-        return _pyruntime.entry_points(self._path)
+        if self._path is None:
+            return ["run_main_graph"]
+        tag, _ = os.path.splitext(os.path.basename(self._path))
+        return ["run_main_graph", f"run_main_graph_{tag.lower()}"]
 
     @property
     def closed(self) -> bool:

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/runtime/device.h"
 #include "core/runtime/instrumentation.h"
+#include "core/runtime/kernel_abi.h"
 
 namespace oj {
 

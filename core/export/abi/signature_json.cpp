@@ -25,9 +25,10 @@ std::string entries(const std::vector<Port>& ports, std::string_view role) {
     const std::string fallback = format("{}_{}", role, position++);
     const std::string dims = join(port.shape.value_or(std::vector<PortDim>()), " , ",
                                   [](const PortDim& dim) { return dim.size; });
-    return format("   {{ \"type\" : \"{}\" , \"dims\" : [{}] , \"name\" : {} }}\n",
-                  signature_type(port.dtype), dims,
-                  quoted(port.name.empty() ? fallback : port.name));
+    const std::string entry =
+        format("   {{ \"type\" : \"{}\" , \"dims\" : [{}] , \"name\" : {} }}\n",
+               signature_type(port.dtype), dims, quoted(port.name.empty() ? fallback : port.name));
+    return port.kind == Datum::Kind::Sequence ? format("   {{\"seq\" : {} }}\n", entry) : entry;
   });
 }
 
@@ -35,6 +36,7 @@ std::string entries(const std::vector<Port>& ports, std::string_view role) {
 
 std::string signature_type(DType dtype) {
   if (dtype == DType::Bool) return "i1";
+  if (dtype == DType::Undefined) return "none";
   std::string name = to_string(dtype);
   for (const std::string_view word : {"float", "int"}) {
     if (const size_t place = name.find(word); place != std::string::npos)

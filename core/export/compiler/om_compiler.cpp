@@ -1,5 +1,6 @@
 // libOnnxMlirCompiler.a, which runs the command that compiles. It needs none of the runtime.
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>

@@ -9,6 +9,7 @@
 #include "core/os/fork.h"
 #include "core/os/pages.h"
 #include "core/os/shared_library.h"
+#include "core/runtime/host_executable.h"
 #include "core/runtime/serialization.h"
 #include "core/runtime/thread_pool.h"
 
@@ -18,19 +19,6 @@ namespace oj {
 std::span<const RoutineEntry> patterns_routines() { return {}; }
 
 namespace {
-
-class KernelTable : public Device {
- public:
-  explicit KernelTable(const KernelFunction* kernels) : kernels_(kernels) {}
-
-  int64_t run(size_t kernel, const KernelArguments& arguments, int64_t begin,
-              int64_t end) const override {
-    return kernels_[kernel](arguments.buffers, arguments.parameters, arguments.scratch, begin, end);
-  }
-
- private:
-  const KernelFunction* kernels_;
-};
 
 size_t best_level(const Manifest& manifest) {
   std::vector<std::string> missing;
@@ -97,11 +85,17 @@ Bytes embedded_weights(const ModelImage& image, const Manifest& manifest) {
 
 Executor make_executor(const ModelImage& image, const Manifest& manifest) {
   Artifact artifact{.program = deserialize_program(manifest.program)};
-  const KernelFunction* kernels =
-      image.kernels + best_level(manifest) * artifact.program.kernels.size();
-  artifact.weights = manifest.constants_file.empty() ? embedded_weights(image, manifest)
-                                                     : map_constants(image, manifest);
-  return {std::move(artifact), std::make_unique<KernelTable>(kernels)};
+  const std::vector<int64_t>& sizes = artifact.program.weight_sizes;
+  const size_t count = artifact.program.backends.front().kernels.size();
+  const KernelFunction* const first = image.kernels + best_level(manifest) * count;
+  artifact.code = {
+      {.loaded = std::make_shared<NativeExecutable>(std::vector(first, first + count))}};
+  const Bytes weights = manifest.constants_file.empty() ? embedded_weights(image, manifest)
+                                                        : map_constants(image, manifest);
+  const std::vector<int64_t> offsets = offsets_of_weights(sizes);
+  for (size_t i = 0; i < sizes.size(); ++i)
+    artifact.weights.push_back({.bytes = weights.slice(offsets[i], sizes[i])});
+  return Executor(std::move(artifact));
 }
 
 int count_threads(int compiled_for) {

@@ -2,8 +2,9 @@
 
 namespace oj {
 
-Bounds::Bounds(const onnx::ModelProto& model, const Functions& functions, const Limits& limits)
-    : limits_(limits) {
+Bounds::Bounds(const onnx::ModelProto& model, const Functions& functions,
+               const CodeOptions& options)
+    : options_(options) {
   Counts known;
   count(model.graph().node(), 0, functions, known);
 }
@@ -38,21 +39,22 @@ Bounds::Count Bounds::count(const NodeList& nodes, int depth, const Functions& f
 }
 
 void Bounds::check_nesting(int depth) const {
-  if (depth > limits_.nesting) {
+  if (depth > options_.max_nesting) {
     unsupported("functions and sub-graphs nest deeper than the limit of {} (max-nesting)",
-                limits_.nesting);
+                options_.max_nesting);
   }
 }
 
 void Bounds::check_nodes(int64_t count) const {
-  if (count > limits_.nodes)
-    unsupported("the model expands to more nodes than the limit of {} (max-nodes)", limits_.nodes);
+  if (count > options_.max_nodes)
+    unsupported("the model expands to more nodes than the limit of {} (max-nodes)",
+                options_.max_nodes);
 }
 
 void Bounds::check_folded(DType dtype, const Extents& shape) const {
-  if (saturating_mul(element_count(shape), byte_size(dtype)) > limits_.folded_bytes) {
+  if (saturating_mul(element_count(shape), byte_size(dtype)) > options_.max_folded_bytes) {
     unsupported("the constant {}{} is larger than the limit of {} bytes (max-folded-size)", dtype,
-                bracketed(shape), limits_.folded_bytes);
+                bracketed(shape), options_.max_folded_bytes);
   }
 }
 

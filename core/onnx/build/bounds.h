@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/config/options.h"
 #include "core/onnx/build/builder.h"
 #include "core/onnx/file/functions.h"
-#include "core/runtime/limits.h"
 
 namespace oj {
 
@@ -10,7 +10,7 @@ namespace oj {
 class Bounds {
  public:
   /// Counts the nodes that the model expands to, without expanding it.
-  Bounds(const onnx::ModelProto& model, const Functions& functions, const Limits& limits);
+  Bounds(const onnx::ModelProto& model, const Functions& functions, const CodeOptions& options);
 
   void check_nesting(int depth) const;
 
@@ -39,7 +39,7 @@ class Bounds {
   void check_nodes(int64_t count) const;
   void check_folded(DType dtype, const Extents& shape) const;
 
-  Limits limits_;
+  const CodeOptions& options_;
   int64_t nodes_lowered_ = 0;
 };
 

@@ -86,6 +86,10 @@ struct ModelContext {
   };
   std::map<std::string, SettledLoop> settled_loops;
 
+  /// Each ONNX node that has been lowered.
+  std::map<SourceNode, Origin> origins;
+
+  std::span<const CustomOperator> custom_operators;
   Bounds* bounds = nullptr;
   uint64_t last_input_symbol = 0;  ///< Symbols are numbered as they are made.
   int demands = 0;
@@ -192,14 +196,14 @@ class Builder {
   bool are_equal(const Dim& a, const Dim& b) const { return a == b || simplify(a) == simplify(b); }
 
   /// The ONNX node that what is being added stands for.
-  struct Origin {
-    std::string node;
+  struct CurrentNode {
+    Origin node;
     std::string site;           ///< Tells it from every other node, alike in every variant.
     int sites = 0;              ///< How many `next_site` has given.
     bool is_given_out = false;  ///< Whether an output of the node is one of its graph.
   };
-  const Origin& origin() const { return origin_; }
-  void set_origin(Origin origin) { origin_ = std::move(origin); }
+  const CurrentNode& origin() const { return origin_; }
+  void set_origin(CurrentNode origin) { origin_ = std::move(origin); }
 
   /// A name for something that the node asks or finds out, alike in every variant.
   std::string next_site() { return format("{}#{}", origin_.site, origin_.sites++); }
@@ -225,7 +229,7 @@ class Builder {
   std::unordered_set<uint64_t> checked_;
   ValueMap<Value> refined_;
   std::vector<Dim> unknown_sizes_;
-  Origin origin_;
+  CurrentNode origin_;
 };
 
 }  // namespace oj

@@ -1,7 +1,6 @@
 // Folding: of constants by the interpreter, and of shape arithmetic into formulas of symbols.
 #include "core/base/intricacy.h"
 #include "core/interpreter/constants.h"
-#include "core/interpreter/products.h"
 #include "core/onnx/build/builder.h"
 #include "core/onnx/build/expr_to_dim.h"
 #include "core/runtime/program.h"
@@ -19,9 +18,6 @@ constexpr int64_t kMaxEagerElements = 1024;
 // More work than this on constants is left to the compiled kernels.
 constexpr int64_t kMaxFoldedWork = int64_t{1} << 26;
 constexpr int64_t kMaxFoldedProduct = int64_t{1} << 31;
-
-// A smaller product is interpreted.
-constexpr int64_t kLeastNativeProduct = int64_t{1} << 20;
 
 // Whoever turns a formula into a Dim goes through its shared parts each time that they are used.
 constexpr int kMaxWrittenParts = 4096;
@@ -93,17 +89,6 @@ Expr choose_element(const Dim& position, std::span<const Expr> elements, int64_t
                 choose_element(position, elements.subspan(half), middle));
 }
 
-int64_t work_of(const Compute& compute) {
-  int64_t longest = 1;
-  for (const Expr& reduction : find_all(compute.expressions(), Op::Reduce)) {
-    int64_t length = 1;
-    for (const Range& range : reduction->ranges)
-      length = saturating_mul(length, estimate(range.variable.extent()));
-    longest = std::max(longest, length);
-  }
-  return saturating_mul(longest, estimate(product(extents_of(compute.axes))));
-}
-
 /// Grows with how many recipes evaluating this one takes, and faster with how deep they lie.
 int64_t recipe_weight(const Compute& recipe) {
   int64_t weight = 1;
@@ -158,7 +143,7 @@ std::optional<Array> Builder::fold_formulas(const Compute& compute) {
       if (const std::optional<Dim> size = as_size(number)) shown.push_back(*size);
     }
     check(*condition,
-          message.substr(std::min(origin_.node.size() + 2, message.size())) +
+          message.substr(std::min(to_string(origin_.node).size() + 2, message.size())) +
               (shown.size() == 3 ? kIndexBounds : ""),
           shown);
     return requirement[1];
@@ -185,11 +170,15 @@ std::optional<Array> Builder::fold_constant(const Compute& compute) {
   if (const auto source = reshape_source(compute); source && source->tensor() != nullptr) {
     return constant(source->tensor()->reshaped(*shape));
   }
-  const int64_t work = compute.body()->has_reduction ? work_of(compute) : 0;
-  const bool is_native = work >= kLeastNativeProduct && has_matrix_product(compute);
-  if (work > (is_native ? kMaxFoldedProduct : kMaxFoldedWork)) return std::nullopt;
-
+  if (const auto source = reshape_source(compute); source && source->stored())
+    return Array(*this, Value::stored(target.type(), source->stored()));
   const int64_t size = element_count(*shape);
+  // The packer compiles a product, unless it is so small that it is interpreted here and now.
+  const bool is_compiled = compute.dot() && size > kMaxEagerElements;
+  if (compute.body()->has_reduction &&
+      compute.work() > (is_compiled ? kMaxFoldedProduct : kMaxFoldedWork))
+    return std::nullopt;
+
   if (size > kMaxEagerElements) {
     // A broadcast is cheaper to compute than to store, and a fault is the run's to report.
     int64_t elements_read = 0;
@@ -198,11 +187,10 @@ std::optional<Array> Builder::fold_constant(const Compute& compute) {
     const bool may_fault = !find_all(compute.expressions(), Op::Require).empty();
     if (size / 8 > elements_read || may_fault) return std::nullopt;
   }
-  const Compute flat = inline_recipes(compute);
-  const Value recipe =
-      Value::deferred(is_native && has_matrix_product(flat) ? with_product_done(flat) : flat);
+  const Value recipe = Value::deferred(inline_recipes(compute));
   if (size > kMaxEagerElements && recipe_weight(*recipe.recipe()) < kMaxRecipeWeight)
     return Array(*this, recipe);
+  if (compute.body()->has_reduction && compute.work() > kMaxFoldedWork) return std::nullopt;
   try {
     return constant(constant_value({*this, recipe}).value_or(Tensor()));
   } catch (const Error& error) {

@@ -121,23 +121,16 @@ void describe_output(Port& port, const Type& type, const Names& input_dims) {
   }
 }
 
-std::vector<std::string> find_nameless_nodes(const onnx::ModelProto& model) {
-  std::set<std::string> origins;
-  for_each_node(model.graph().node(), [&](const onnx::NodeProto& node) {
-    if (node.name().empty()) origins.insert(describe(node));
-  });
-  return {origins.begin(), origins.end()};
-}
-
 ImportedModel lower_model(ModelFile& file, Signature declared, const Assumptions& assumptions,
-                          const Limits& limits) {
+                          const CodeOptions& options) {
   const onnx::ModelProto& model = file.proto();
   const Functions functions(model);
-  Bounds bounds(model, functions, limits);
-  Scope::check_operators(model, functions);
+  Bounds bounds(model, functions, options);
+  Scope::check_operators(model, functions, options.custom_operators);
   ImportedModel imported{.signature = std::move(declared)};
   Signature& signature = imported.signature;
-  ModelContext context{.facts = assumptions.facts, .bounds = &bounds};
+  ModelContext context{
+      .facts = assumptions.facts, .custom_operators = options.custom_operators, .bounds = &bounds};
   Builder builder(context);
   Graph& graph = builder.graph();
   Scope scope(file, functions, bounds, builder);
@@ -160,7 +153,6 @@ ImportedModel lower_model(ModelFile& file, Signature declared, const Assumptions
   }
   imported.graph = std::move(graph);
   imported.has_demands = context.demands > 0;
-  imported.nameless_nodes = find_nameless_nodes(model);
   for (int64_t handle = 0; handle < context.strings->size(); ++handle)
     imported.strings.push_back(context.strings->at(handle));
   return imported;
@@ -170,7 +162,8 @@ ImportedModel lower_model(ModelFile& file, Signature declared, const Assumptions
 /// inputs as scalars, but does at some other rank, this is its signature with their ranks left
 /// open.
 std::optional<Signature> without_scalars(ModelFile& file, Signature signature,
-                                         const Assumptions& assumptions, const Limits& limits) {
+                                         const Assumptions& assumptions,
+                                         const CodeOptions& options) {
   constexpr size_t kHighestTried = 5;
   std::vector<Port*> scalars;
   for (Port& port : signature.inputs) {
@@ -180,8 +173,9 @@ std::optional<Signature> without_scalars(ModelFile& file, Signature signature,
   for (size_t rank = 1; rank <= kHighestTried && !scalars.empty(); ++rank) {
     for (Port* port : scalars) port->shape.emplace(rank);
     try {
-      lower_model(file, signature, assumptions, limits);
-    } catch (const Error&) {
+      lower_model(file, signature, assumptions, options);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::Cancelled) throw;
       continue;
     }
     for (Port* port : scalars) port->shape.reset();
@@ -192,7 +186,8 @@ std::optional<Signature> without_scalars(ModelFile& file, Signature signature,
 
 }  // namespace
 
-ImportedModel import_model(ModelFile& file, const Assumptions& assumptions, const Limits& limits) {
+ImportedModel import_model(ModelFile& file, const Assumptions& assumptions,
+                           const CodeOptions& options) {
   const onnx::ModelProto& model = file.proto();
   if (model.ir_version() >= 3 && model.opset_import().empty()) {
     invalid_model("the model imports no opset, so the file is probably truncated");
@@ -200,12 +195,12 @@ ImportedModel import_model(ModelFile& file, const Assumptions& assumptions, cons
   const Signature signature = read_signature(model, assumptions);
   warn_of_newer_opsets(signature.metadata.opsets);
   try {
-    return lower_model(file, signature, assumptions, limits);
+    return lower_model(file, signature, assumptions, options);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::InvalidModel) throw;
-    std::optional<Signature> open = without_scalars(file, signature, assumptions, limits);
+    std::optional<Signature> open = without_scalars(file, signature, assumptions, options);
     if (!open) throw;
-    return lower_model(file, std::move(*open), assumptions, limits);
+    return lower_model(file, std::move(*open), assumptions, options);
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "core/base/cancellation.h"
 #include "core/onnx/build/complex.h"
+#include "core/onnx/build/custom_operators.h"
 #include "core/onnx/build/ranks.h"
 #include "core/onnx/file/opsets.h"
 
@@ -160,7 +161,8 @@ void Scope::define(const std::string& name, const Value& value) {
   values_[name] = value;
 }
 
-void Scope::check_operators(const onnx::ModelProto& model, const Functions& functions) {
+void Scope::check_operators(const onnx::ModelProto& model, const Functions& functions,
+                            std::span<const CustomOperator> custom) {
   std::map<std::string, std::vector<std::string>> missing;
   std::vector<const NodeList*> bodies{&model.graph().node()};
   std::set<const onnx::FunctionProto*> called;
@@ -170,11 +172,13 @@ void Scope::check_operators(const onnx::ModelProto& model, const Functions& func
         if (called.insert(function).second) bodies.push_back(&function->node());
         return;
       }
-      if (operator_table().contains(operator_name(node))) return;
+      if (operator_table().contains(operator_name(node)) ||
+          find_custom(custom, operator_name(node)))
+        return;
       const OpSchema* schema = find_schema(node, INT32_MAX);
       if (schema != nullptr && (schema->HasFunction() || schema->HasContextDependentFunction()))
         return;
-      missing[operator_name(node)].push_back(describe(node).substr(node.op_type().size() + 1));
+      missing[operator_name(node)].push_back(format("'{}'", identify(node).name));
     });
   }
   if (missing.empty()) return;
@@ -188,6 +192,12 @@ void Scope::check_operators(const onnx::ModelProto& model, const Functions& func
               }));
 }
 
+Origin Scope::origin_of(const NodeProto& node) const {
+  std::map<SourceNode, Origin>& origins = builder_.context().origins;
+  const SourceNode source = identify(node);
+  return origins.try_emplace(source, static_cast<NodeId>(origins.size()), source).first->second;
+}
+
 Array Scope::lookup(const std::string& name) const {
   if (name.empty()) return {};
   for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
@@ -199,14 +209,16 @@ Array Scope::lookup(const std::string& name) const {
 }
 
 std::vector<Array> Scope::lower(const onnx::GraphProto& graph) {
-  const auto define_constant = [&](const std::string& name, FunctionRef<Tensor()> read) {
-    if (!values_.contains(name)) define(name, builder_.constant(read()).value());
-  };
   // Of initialisers with one name, ONNX Runtime takes the last.
-  for (const auto& initializer : std::views::reverse(graph.initializer()))
-    define_constant(initializer.name(), [&] { return file_.tensor(initializer); });
-  for (const auto& sparse : graph.sparse_initializer())
-    define_constant(sparse.values().name(), [&] { return read_tensor(sparse); });
+  for (const auto& initializer : std::views::reverse(graph.initializer())) {
+    if (values_.contains(initializer.name())) continue;
+    const Value value = file_.constant(initializer);
+    define(initializer.name(), value.stored() ? value : builder_.constant(*value.tensor()).value());
+  }
+  for (const auto& sparse : graph.sparse_initializer()) {
+    if (!values_.contains(sparse.values().name()))
+      define(sparse.values().name(), builder_.constant(read_tensor(sparse)).value());
+  }
   for (const std::string_view name : output_sources(graph)) given_out_.insert(name);
   lower_nodes(graph.node());
   return map_to_vector(graph.output(), [&](const onnx::ValueInfoProto& output) {
@@ -227,7 +239,7 @@ void Scope::lower_nodes(const NodeList& nodes) {
     Cancellation::poll();
     const std::string site = format("{}/{}", path_, index);
     const auto is_given_out = [&](const std::string& name) { return given_out_.contains(name); };
-    builder_.set_origin({.node = origin_.empty() ? describe(node) : origin_,
+    builder_.set_origin({.node = origin_ ? *origin_ : origin_of(node),
                          .site = site,
                          .is_given_out = std::ranges::any_of(node.output(), is_given_out)});
     std::vector<Array> inputs;
@@ -247,7 +259,7 @@ void Scope::lower_nodes(const NodeList& nodes) {
       const std::string types =
           join(inputs, ", ", [](const Array& x) { return x ? to_string(x.type()) : "none"; });
       const auto opset = opsets_.find(domain_of(node.domain()));
-      throw error.about(format("{} (opset {}; inputs {})", describe(node),
+      throw error.about(format("{} (opset {}; inputs {})", identify(node),
                                opset == opsets_.end() ? 1 : opset->second, types));
     }
   }
@@ -275,7 +287,7 @@ std::vector<Array> Scope::lower_at_any_rank(const NodeProto& node, std::vector<A
   std::vector<size_t> wanted = axis_range(0, outputs.size());
   std::erase_if(wanted, [&](size_t i) { return node.output(static_cast<int>(i)).empty(); });
   const auto lower = [&](Builder& builder, const std::vector<Array>& own) {
-    const Builder::Origin origin = builder.origin();
+    const Builder::CurrentNode origin = builder.origin();
     const std::vector<Array> all =
         Scope(*this, builder, origin.site, depth_).lower_node(node, own, origin.site);
     return map_to_vector(wanted, [&](size_t i) {
@@ -292,6 +304,12 @@ std::vector<Array> Scope::lower_node(const NodeProto& node, const std::vector<Ar
                                      const std::string& site) {
   if (const auto* function = functions_.find(node))
     return expand(*function, node, inputs, site, nullptr);
+  if (const auto* custom = find_custom(builder_.context().custom_operators, operator_name(node))) {
+    AttributeMap attributes;
+    for (const AttributeProto& attribute : node.attribute())
+      attributes.emplace(attribute.name(), read_attribute(attribute, site));
+    return lower_custom(*custom, builder_, inputs, attributes);
+  }
   const int opset = opset_of(opsets_, node);
   const OpSchema* schema = find_schema(node, opset);
   if (schema != nullptr) check_signature(*schema, node, inputs);
@@ -332,7 +350,7 @@ std::vector<Array> Scope::expand(const onnx::FunctionProto& function, const Node
   for (const AttributeProto& fallback : function.attribute_proto())
     body.function_attributes_[fallback.name()] = {&fallback, &body};
   if (schema != nullptr) {
-    if (origin_.empty()) body.origin_ = describe(node);
+    if (!origin_) body.origin_ = origin_of(node);
     for (const auto& [name, attribute] : schema->attributes()) {
       if (attribute.default_value.has_type())
         body.function_attributes_[name] = {&attribute.default_value, &body};
@@ -422,7 +440,7 @@ Subgraph Scope::read_subgraph(const AttributeProto& attribute, std::string path)
       invalid_model("its sub-graph must have {} inputs, but has {}", arguments.size(),
                     graph.input_size());
     }
-    const Builder::Origin caller = builder.origin();
+    const Builder::CurrentNode caller = builder.origin();
     Scope inner(author, builder, path, depth_ + 1);
     for (size_t i = 0; i < arguments.size(); ++i)
       inner.define(graph.input(static_cast<int>(i)).name(), arguments[i].value());

@@ -29,7 +29,8 @@ class Scope {
   std::vector<Array> lower(const onnx::GraphProto& graph);
 
   /// Throws Unsupported, naming all of them, if the model has nodes that no scope can lower.
-  static void check_operators(const onnx::ModelProto& model, const Functions& functions);
+  static void check_operators(const onnx::ModelProto& model, const Functions& functions,
+                              std::span<const CustomOperator> custom);
 
  private:
   /// An attribute of a function, and the scope whose names it sees if it is a graph.
@@ -41,6 +42,7 @@ class Scope {
   /// A scope within `outer`, which it sees the names of unless it is a function's.
   Scope(const Scope& outer, Builder& builder, std::string path, int depth);
 
+  Origin origin_of(const onnx::NodeProto& node) const;
   Array lookup(const std::string& name) const;
   void lower_nodes(const NodeList& nodes);
 
@@ -66,8 +68,8 @@ class Scope {
   Bounds& bounds_;
   Builder& builder_;
   const Scope* outer_ = nullptr;
-  std::string path_;    ///< Tells this scope from every other, alike in every variant.
-  std::string origin_;  ///< The node that a standard operator's function body stands for.
+  std::string path_;              ///< Tells this scope from every other, alike in every variant.
+  std::optional<Origin> origin_;  ///< The node that a standard operator's function body stands for.
   int depth_ = 0;
   Opsets opsets_;
   std::map<std::string, Argument> function_attributes_;

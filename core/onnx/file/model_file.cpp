@@ -18,6 +18,9 @@ namespace {
 
 using onnx::TensorProto;
 
+// A smaller initialiser is read at once, so that lowering can fold its elements.
+constexpr int64_t kLeastStoredBytes = 32 << 10;
+
 /// A failure to read a tensor's bytes, which is no fault of the model's.
 struct ReadFailure : Error {
   explicit ReadFailure(const Error& cause) : Error(cause) {}
@@ -63,7 +66,7 @@ bool parse_text(const FileContent& content, std::string_view name, onnx::ModelPr
   return true;
 }
 
-int64_t parse_count(std::string_view text) {
+int64_t parse_offset(std::string_view text) {
   int64_t count = -1;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
   if (error != std::errc() || end != text.data() + text.size() || count < 0) {
@@ -83,26 +86,31 @@ void check_size(DType dtype, const Extents& shape, int64_t size) {
     invalid_model("{}{} needs {} bytes, but has {}", dtype, bracketed(shape), needed, size);
 }
 
-/// Elements narrower than a byte, packed from its low end, spread to one byte each.
-Tensor unpack(DType dtype, const Extents& shape, std::string_view packed) {
-  const Tensor tensor = Tensor::uninitialized(dtype, shape);
-  const int bits = bit_width(dtype);
+/// Spreads elements of fewer than 8 `bits`, which are packed from the low end of each byte, to a
+/// byte each. The first starts at `bit`.
+void unpack(std::string_view packed, int bits, size_t bit, std::span<std::byte> elements) {
   const auto byte_at = [&](size_t i) {
     return i < packed.size() ? static_cast<uint8_t>(packed[i]) : 0U;
   };
-  size_t bit = 0;
-  for (uint8_t& element : tensor.elements<uint8_t>()) {
+  for (std::byte& element : elements) {
     const unsigned window = byte_at(bit / 8) | byte_at(bit / 8 + 1) << 8;
-    element = static_cast<uint8_t>((window >> bit % 8) & ((1U << bits) - 1));
+    element = static_cast<std::byte>((window >> bit % 8) & ((1U << bits) - 1));
     bit += bits;
   }
-  return tensor;
+}
+
+bool is_in_a_file(const TensorProto& proto) {
+  const auto is_in_place = [](const auto& entry) { return entry.key() == kInPlaceKey; };
+  return proto.data_location() == TensorProto::EXTERNAL ||
+         std::ranges::any_of(proto.external_data(), is_in_place);
 }
 
 Tensor from_bytes(DType dtype, const Extents& shape, const Bytes& bytes) {
   check_size(dtype, shape, bytes.size);
-  if (bit_width(dtype) < 8) return unpack(dtype, shape, bytes.view());
-  return {dtype, shape, std::const_pointer_cast<std::byte>(bytes.data)};
+  if (bit_width(dtype) >= 8) return {dtype, shape, std::const_pointer_cast<std::byte>(bytes.data)};
+  Tensor tensor = Tensor::uninitialized(dtype, shape);
+  unpack(bytes.view(), bit_width(dtype), 0, tensor.elements<std::byte>());
+  return tensor;
 }
 
 /// The low `width` bytes of each number in a typed field.
@@ -206,20 +214,23 @@ std::vector<std::string> ModelFile::external_locations() const {
   return {finder.locations.begin(), finder.locations.end()};
 }
 
-Bytes ModelFile::read_once(const FileContent& file, int64_t offset, int64_t length) try {
-  const std::tuple range(&file, offset, length);
-  if (const auto known = ranges_read_.find(range); known != ranges_read_.end())
-    return known->second;
-  // Ranges may overlap, so the size of the files is no bound.
+// Ranges may overlap, so the size of the files is no bound.
+void ModelFile::count_bytes(int64_t length) {
   bytes_read_ += length;
   if (bytes_read_ > usable_memory())
     run_failure("the model's weights need more than the {} bytes that there are", usable_memory());
-  return ranges_read_[range] = file.read(offset, length);
+}
+
+Bytes ModelFile::read_once(const Range& range) try {
+  if (const auto known = ranges_read_.find(range.name); known != ranges_read_.end())
+    return known->second;
+  count_bytes(range.length);
+  return ranges_read_[range.name] = range.file->read(range.offset, range.length);
 } catch (const Error& error) {
   throw ReadFailure(error);
 }
 
-Bytes ModelFile::external_bytes(const TensorProto& proto, DType dtype, const Extents& shape) {
+ModelFile::Range ModelFile::locate(const TensorProto& proto, DType dtype, const Extents& shape) {
   std::map<std::string_view, std::string_view> keys;
   for (const auto& entry : proto.external_data()) keys[entry.key()] = entry.value();
   const bool is_in_place = keys.contains(kInPlaceKey);
@@ -229,27 +240,59 @@ Bytes ModelFile::external_bytes(const TensorProto& proto, DType dtype, const Ext
     keys["length"] = place.substr(place.find(' ') + 1);
   }
   const FileContent& file = is_in_place ? content_ : external_file(std::string(keys["location"]));
-  const int64_t offset = keys.contains("offset") ? parse_count(keys["offset"]) : 0;
-  int64_t length = keys.contains("length") ? parse_count(keys["length"]) : 0;
+  const int64_t offset = keys.contains("offset") ? parse_offset(keys["offset"]) : 0;
+  int64_t length = keys.contains("length") ? parse_offset(keys["length"]) : 0;
   // As in ONNX Runtime, a length of 0 is none: the tensor takes what it needs.
   if (length != 0) check_size(dtype, shape, length);
   if (offset > file.size || length > file.size - offset)
     invalid_model("its data runs past the end of a file of {} bytes", file.size);
   length = std::min(stored_size(dtype, shape), file.size - offset);
   check_size(dtype, shape, length);
-  return read_once(file, offset, length);
+  return {&file, offset, length,
+          format("{} {} {}", offset, length, is_in_place ? "" : keys["location"])};
+}
+
+Value ModelFile::stored(const Range& range, DType dtype, const Extents& shape) {
+  const int bits = bit_width(dtype);
+  const int64_t size = element_count(shape) * byte_size(dtype);
+  const std::string name = format("{} {} {}", bits, size, range.name);
+  std::shared_ptr<const StoredBytes>& bytes = ranges_stored_[name];
+  if (bytes) return Value::stored(Type::tensor(dtype, to_shape(shape)), bytes);
+  count_bytes(size);
+  const auto read = [file = *range.file, start = range.offset, bits](int64_t offset,
+                                                                     std::span<std::byte> target) {
+    if (bits >= 8) return file.read_into(start + offset, target);
+    const int64_t first = offset * bits / 8;
+    const int64_t end = ceil_div((offset + std::ssize(target)) * bits, 8);
+    unpack(file.read(start + first, end - first).view(), bits, offset * bits % 8, target);
+  };
+  bytes = bits >= 8 && !range.file->read_into
+              ? std::make_shared<StoredBytes>(name, range.file->read(range.offset, size))
+              : std::make_shared<StoredBytes>(name, size, read);
+  return Value::stored(Type::tensor(dtype, to_shape(shape)), bytes);
+}
+
+Value ModelFile::constant(const TensorProto& proto) {
+  const DType dtype = dtype_from_number(proto.data_type()).value_or(DType::String);
+  if (dtype == DType::String || !is_in_a_file(proto)) return Value::constant(tensor(proto));
+  const Extents shape(proto.dims().begin(), proto.dims().end());
+  std::optional<Range> range;
+  try {
+    range = locate(proto, dtype, shape);
+  } catch (const Error& error) {
+    invalid_model("tensor '{}': {}", proto.name(), error.what());
+  }
+  return range->length < kLeastStoredBytes ? Value::constant(tensor(proto))
+                                           : stored(*range, dtype, shape);
 }
 
 Tensor ModelFile::tensor(const TensorProto& proto) try {
   const std::optional<DType> dtype = dtype_from_number(proto.data_type());
   if (!dtype) invalid_model("it has the unknown element type {}", proto.data_type());
   const Extents shape(proto.dims().begin(), proto.dims().end());
-  const auto is_in_place = [](const auto& entry) { return entry.key() == kInPlaceKey; };
-  const bool is_external = proto.data_location() == TensorProto::EXTERNAL;
   if (*dtype == DType::String) return from_typed_field(*dtype, shape, proto);
-  if (is_external || std::ranges::any_of(proto.external_data(), is_in_place)) {
-    return from_bytes(*dtype, shape, external_bytes(proto, *dtype, shape));
-  }
+  if (is_in_a_file(proto))
+    return from_bytes(*dtype, shape, read_once(locate(proto, *dtype, shape)));
   if (proto.raw_data().empty()) return from_typed_field(*dtype, shape, proto);
   return from_bytes(*dtype, shape, Bytes::copy_of(proto.raw_data()));
 } catch (const ReadFailure&) {

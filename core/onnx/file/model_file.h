@@ -4,10 +4,9 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <tuple>
 #include <vector>
 
-#include "core/base/tensor.h"
+#include "core/ir/value.h"
 #include "core/onnx/file/wire.h"
 
 namespace onnx {
@@ -34,20 +33,34 @@ class ModelFile {
   /// Every file of external data that the model names, sorted.
   std::vector<std::string> external_locations() const;
 
+  /// An initialiser. A large one stays in its file, and is read when it is needed.
+  Value constant(const onnx::TensorProto& proto);
+
   /// The elements may be read-only and unaligned.
   Tensor tensor(const onnx::TensorProto& proto);
   Tensor tensor(const onnx::SparseTensorProto& proto);
 
  private:
-  Bytes external_bytes(const onnx::TensorProto& proto, DType dtype, const Extents& shape);
+  /// Where a tensor's raw data is.
+  struct Range {
+    const FileContent* file;
+    int64_t offset;
+    int64_t length;
+    std::string name;
+  };
+
+  Range locate(const onnx::TensorProto& proto, DType dtype, const Extents& shape);
+  Value stored(const Range& range, DType dtype, const Extents& shape);
+  void count_bytes(int64_t length);
   const FileContent& external_file(const std::string& location);
-  Bytes read_once(const FileContent& file, int64_t offset, int64_t length);
+  Bytes read_once(const Range& range);
 
   FileContent content_;
   ExternalReader read_external_;
   std::unique_ptr<onnx::ModelProto> proto_;
   std::map<std::string, FileContent> external_files_;
-  std::map<std::tuple<const FileContent*, int64_t, int64_t>, Bytes> ranges_read_;
+  std::map<std::string, Bytes> ranges_read_;  // These two by the range's name.
+  std::map<std::string, std::shared_ptr<const StoredBytes>> ranges_stored_;
   int64_t bytes_read_ = 0;
 };
 

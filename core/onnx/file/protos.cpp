@@ -50,9 +50,9 @@ std::string operator_name(const onnx::NodeProto& node) {
   return domain_of(node.domain()).empty() ? node.op_type() : node.domain() + "." + node.op_type();
 }
 
-std::string describe(const onnx::NodeProto& node) {
+SourceNode identify(const onnx::NodeProto& node) {
   const bool by_output = node.name().empty() && node.output_size() > 0;
-  return format("{} '{}'", node.op_type(), printable(by_output ? node.output(0) : node.name()));
+  return {node.op_type(), printable(by_output ? node.output(0) : node.name()), node.name().empty()};
 }
 
 Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
@@ -170,7 +170,7 @@ std::vector<int> sort_nodes(const NodeList& nodes) {
   }
   for (int i = 0; i < nodes.size(); ++i) {
     if (waiting[i] > 0)
-      invalid_model("the graph has a cycle, on which {} depends", describe(nodes[i]));
+      invalid_model("the graph has a cycle, on which {} depends", identify(nodes[i]));
   }
   return order;
 }

@@ -7,6 +7,7 @@
 
 #include "core/ir/value.h"
 #include "core/runtime/signature.h"
+#include "core/runtime/source_node.h"
 
 // Plain readings of ONNX's messages.
 
@@ -21,8 +22,7 @@ std::string domain_of(const std::string& name);
 /// "Conv", or "ai.onnx.ml.Scaler".
 std::string operator_name(const onnx::NodeProto& node);
 
-/// "Conv 'stem'". A node without a name goes by its first output.
-std::string describe(const onnx::NodeProto& node);
+SourceNode identify(const onnx::NodeProto& node);
 
 Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports);
 

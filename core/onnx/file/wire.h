@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/base/memory.h"
+#include "core/ir/stored_bytes.h"
 #include "core/runtime/limits.h"
 
 namespace oj {
@@ -14,6 +15,7 @@ namespace oj {
 struct FileContent {
   int64_t size = 0;
   std::function<Bytes(int64_t offset, int64_t length)> read;
+  StoredBytes::Reader read_into;  ///< Empty if the content is in memory, so that `read` is free.
 
   static FileContent of(const Bytes& bytes) {
     return {bytes.size,

@@ -16,7 +16,7 @@ Array strings_input(OnnxNode& node, size_t index) {
 /// Calls a routine that may refuse its attributes, so that it does so now, and names the node.
 std::vector<Array> call_checked(const char* routine, const Attributes& attributes, const Array& x,
                                 const std::vector<Type>& outputs) {
-  prepare_routine(routine, attributes);
+  prepare_routine(routine, attributes, {});
   return x.builder().call(routine, attributes, {x}, outputs);
 }
 

@@ -101,12 +101,20 @@ class IOBinding:
         self._buffers[name] = array
 
     def _destinations(self) -> dict[str, NDArray[Any]]:
-        """The bound arrays that a run can write straight into: those that overlap no input."""
-        read = [value for value in self._inputs.values() if isinstance(value, np.ndarray)]
+        """The bound arrays that a run can write straight into: those that overlap no input,
+        and a KV cache whose past and present are bound to one buffer."""
+        extended = self._session.execution_session._native.extended_inputs()
+
+        def clashes(output: str, array: NDArray[Any], name: str, value: object) -> bool:
+            if not isinstance(value, np.ndarray) or not np.may_share_memory(array, value):
+                return False
+            is_same_buffer = array.__array_interface__ == value.__array_interface__
+            return not (is_same_buffer and extended.get(output) == name)
+
         return {
-            name: array
-            for name, array in self._buffers.items()
-            if not any(np.may_share_memory(array, each) for each in read)
+            output: array
+            for output, array in self._buffers.items()
+            if not any(clashes(output, array, *each) for each in self._inputs.items())
         }
 
     def _receive(self, results: list[OrtValue]) -> None:

@@ -11,6 +11,8 @@ public final class Step {
   private final double seconds;
   private final long flops;
   private final long bytes;
+  private final String plan;
+  private final long tasks;
 
   Step(MessageReader in) {
     name = in.text();
@@ -20,6 +22,8 @@ public final class Step {
     seconds = in.real();
     flops = in.integer();
     bytes = in.integer();
+    plan = in.text();
+    tasks = in.integer();
   }
 
   /** Returns the kernel's symbol, or the routine. */
@@ -57,10 +61,21 @@ public final class Step {
     return bytes;
   }
 
+  /** Returns a kernel's algorithm, micro-kernel, tile and blocking; for other steps, "". */
+  public String plan() {
+    return plan;
+  }
+
+  /** Returns how many parts a kernel's work had for threads to share. */
+  public long tasks() {
+    return tasks;
+  }
+
   @Override
   public String toString() {
     return String.format(
-        "Step[name=%s, nodes=%s, result=%s, startSeconds=%s, seconds=%s, flops=%s," + " bytes=%s]",
-        name, nodes, result, startSeconds, seconds, flops, bytes);
+        "Step[name=%s, nodes=%s, result=%s, startSeconds=%s, seconds=%s, flops=%s, bytes=%s,"
+            + " plan=%s, tasks=%s]",
+        name, nodes, result, startSeconds, seconds, flops, bytes, plan, tasks);
   }
 }

@@ -1,0 +1,24 @@
+#include "core/base/digest.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+
+namespace oj {
+
+Digest checksum(std::string_view bytes) {
+  XXH128_canonical_t canonical;
+  XXH128_canonicalFromHash(&canonical, XXH3_128bits(bytes.data(), bytes.size()));
+  Digest digest{};
+  std::ranges::copy(canonical.digest, digest.begin());
+  return digest;
+}
+
+std::string to_hex(const Digest& digest, size_t digits) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text;
+  for (const uint8_t byte : digest) text += {kDigits[byte >> 4], kDigits[byte & 15]};
+  return text.substr(0, digits);
+}
+
+}  // namespace oj

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "core/compile/backend.h"
+#include "core/runtime/host_executable.h"
+
+namespace oj {
+
+/// The distinct kernels that some recipes need on one back end, which works in the host's memory.
+class RecipeKernels {
+ public:
+  explicit RecipeKernels(BackendRef backend) : backend_(std::move(backend)) {}
+
+  const Backend& backend() const { return *backend_; }
+
+  /// Takes the kernel of `call`, unless it has an equal one. Returns its number, and sets `launch`
+  /// in terms of what the call's parameters are made of.
+  size_t add(KernelCall& call, Launch& launch);
+
+  /// Compiles them all, on this thread.
+  void load();
+
+  const HostExecutable& executable() const {
+    return static_cast<const HostExecutable&>(*code_.loaded);
+  }
+
+ private:
+  BackendRef backend_;
+  std::vector<Kernel> kernels_;
+  std::vector<Launch> launches_;
+  std::map<std::string, size_t> by_text_;
+  Code code_;
+};
+
+/// How one constant is evaluated into memory, in units that any threads can share.
+///
+/// A recipe whose sources are still in the model's file is cut into slices along one loop. Each
+/// slice reads the part that it needs into a buffer that stays in the cache.
+class RecipePlan {
+ public:
+  /// A recipe goes to `compiled` if it is large enough to repay that.
+  RecipePlan(Value constant, RecipeKernels& compiled, RecipeKernels& interpreted);
+
+  /// Writes part number `part` of `parts` of the constant to zeroed memory, once the kernels have
+  /// been loaded.
+  void evaluate(std::byte* destination, int64_t part = 0, int64_t parts = 1) const;
+
+ private:
+  /// One buffer of the kernel. Its result is the one that is no constant.
+  struct Source {
+    Value value;
+    std::unique_ptr<RecipePlan> recipe;  ///< If it is the result of another.
+    std::vector<Dim> offsets;            ///< If it is streamed: those of its loads.
+    mutable Tensor whole;                ///< Otherwise its elements, once they are needed.
+  };
+
+  void cut_into_slices(Compute& recipe, const ValueMap<std::vector<Dim>>& streamed);
+  void evaluate_sources() const;
+  void run(std::span<void* const> buffers, int64_t first, int64_t count, int64_t part,
+           int64_t parts) const;
+
+  /// Reads what a slice needs of a streamed source, into `buffer` unless it is in memory already.
+  /// Returns where the whole source would start.
+  std::byte* read_window(const Source& source, int64_t first, int64_t count, Tensor& buffer) const;
+
+  Value constant_;
+  const RecipeKernels* kernels_ = nullptr;
+  size_t kernel_ = 0;
+  Launch launch_;
+  std::vector<Dim> parameters_;
+  std::vector<Source> buffers_;
+  mutable std::mutex mutex_;
+
+  // A slice takes up to `slice_length_` values of the loop `axis_`, unless that is 0.
+  Dim axis_;
+  int64_t slice_length_ = 1;
+  Dim first_ = Dim::symbol("first");
+  Dim count_ = Dim::symbol("count");
+};
+
+}  // namespace oj

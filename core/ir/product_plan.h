@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+
+#include "core/target/micro_kernels.h"
+
+namespace oj {
+
+/// How a matrix product or a convolution is computed. It sits on the product's reduction, where
+/// core/lower puts it. The packing of the operands and the generated code both follow it.
+struct ProductPlan {
+  enum class Algorithm : uint8_t {
+    Gemv,      ///< A sum for each result, which reads both operands where they lie.
+    Window,    ///< The same over the taps of a window, as in a depthwise convolution.
+    Gemm,      ///< Register tiles over packed panels of the right operand.
+    Direct,    ///< The same with taps: a direct convolution.
+    Winograd,  ///< A batch of GEMMs between an input transform and an output transform.
+
+    /// Low-bit weights, dequantised as they are read. It becomes a Gemv for runs with few rows and
+    /// a Gemm for the others, which share one packing.
+    WeightOnly,
+
+    /// Low-bit weights times int8 rows, summed in integers within each block of the depth.
+    BlockwiseInteger,
+  };
+
+  Algorithm algorithm = Algorithm::Gemv;
+  const MicroKernel* micro_kernel = nullptr;
+  DType left = DType::Undefined;  ///< These two as they are stored.
+  DType right = DType::Undefined;
+  DType sum = DType::Undefined;
+
+  // Of low-bit weights.
+  int weight_bits = 0;
+  int64_t weight_block = 0;  ///< How many of them share a scale.
+
+  // Of Winograd's F(m×m, 3×3).
+  int winograd_size = 0;  ///< m.
+  int64_t winograd_block =
+      0;  ///< The tiles that a task transforms; 0 if each stage takes them all.
+
+  // Of packed operands. Vectors run along the columns, and a task is a block of rows times a panel.
+  RegisterTile tile;
+  int64_t panel_width = 0;  ///< In columns.
+  int64_t block_tiles = 0;  ///< The most register tiles in a block of rows.
+  int64_t depth_step = 0;   ///< The depth is cut into parts of this size; 0 leaves it whole.
+  int64_t passes = 1;       ///< Over a block of rows. Each takes an equal share of taps and parts.
+
+  bool operator==(const ProductPlan&) const = default;
+  uint64_t hash() const;
+};
+
+/// "GEMM, micro-kernel fma (float32 x float32 -> float32), tile 6x64, blocking 48 rows x all
+/// depth". Different plans give different texts.
+std::string to_string(const ProductPlan& plan);
+
+}  // namespace oj

@@ -1,0 +1,181 @@
+#include "core/interpreter/constants.h"
+#include "core/lower/low_bit_products.h"
+#include "core/lower/lowering.h"
+#include "core/lower/panels.h"
+#include "core/lower/plan_costs.h"
+#include "core/lower/winograd.h"
+
+namespace oj {
+namespace {
+
+using enum ProductPlan::Algorithm;
+
+/// Those of `variables` that `expr` depends on.
+std::vector<Dim> used_by(const Expr& expr, std::vector<Dim> variables) {
+  std::erase_if(variables, [&](const Dim& variable) { return !expr.depends_on(variable); });
+  return variables;
+}
+
+/// The Dot as a plain sum. Constants that it reads across the last axis, such as the weights of a
+/// depthwise convolution, are turned so that it reads along them. Those that are the same for every
+/// result, such as the weights of a single filter, are turned to lie along the sum.
+Compute as_plain_sum(const Compute& stage, const Expr& dot) {
+  std::vector<Dim> variables =
+      map_to_vector(dot->ranges, [](const Range& range) { return range.variable; });
+  append(variables, stage.axes);
+  Replacement turn(Op::Load, [&](const Expr& load) {
+    if (stage.axes.empty()) return load;
+    const bool is_worth_turning =
+        load.depends_on(stage.axes.back()) || used_by(load, stage.axes).empty();
+    return is_worth_turning ? turned_to(load, variables) : load;
+  });
+  return replace_dot(stage, reduce(Reduction::FusedSum, dot->ranges, turn(dot[0]), dot->plan));
+}
+
+/// The outer loop that a copy of `operand` with the shape `copied` needs, if any. An operand's
+/// loads are in range only where `stage` has results, so this runs once if it has, and else not at
+/// all.
+std::vector<Dim> gate_for(const Expr& operand, const Shape& copied, const Compute& stage) {
+  Dim has_results = 1;
+  for (const Dim& extent : extents_of(stage.axes)) {
+    if (!contains(copied, extent) && extent.variables().empty())
+      has_results = min(has_results, extent);
+  }
+  return is_constant(operand) ? std::vector<Dim>() : variables_in(make_coordinates({has_results}));
+}
+
+Expr past_gate(const Expr& load, const std::vector<Dim>& gate) {
+  return gate.empty() ? load : substitute(load, {{gate.front(), 0}});
+}
+
+class PlanApplier {
+ public:
+  explicit PlanApplier(const Target& target) : target_(target) {}
+
+  std::vector<Node> take() { return std::move(nodes_); }
+
+  void add(Node node) {
+    auto* compute = node.as<Compute>();
+    if (std::optional<Product> product =
+            compute == nullptr ? std::nullopt : find_product(*compute)) {
+      // Whatever the layout of its result, attention then goes head by head, and so can be a strip.
+      if (product->taps.empty() && !is_constant(product->right))
+        compute->axes =
+            concatenated(concatenated(product->batch, product->rows), {product->column});
+      switch (product->sum->plan->algorithm) {
+        case Winograd: return add_parts(lower_winograd(*compute, *product, target_), node);
+        case WeightOnly:
+          product->left = left_in_place(*compute, *product, node);
+          return add_parts({lower_weight_only(*compute, *product, target_)}, node);
+        case BlockwiseInteger: {
+          const BlockwiseProduct parts = lower_blockwise_integer(*compute, *product);
+          for (const Compute& packing : parts.row_packing) add_before(packing, node);
+          return add_parts({parts.strip}, node);
+        }
+        default: break;
+      }
+    }
+    for (Compute& stage : node.stages()) {
+      const std::optional<Expr> dot = stage.dot();
+      if (!dot) continue;
+      stage = (*dot)->plan->panel_width > 0 ? with_panels(stage, find_product(stage).value(), node)
+                                            : as_plain_sum(stage, *dot);
+    }
+    nodes_.push_back(std::move(node));
+  }
+
+ private:
+  /// Adds the operations that stand for `node`. The first one with a planned sum gets its FLOPs.
+  void add_parts(std::vector<Operation> operations, const Node& node) {
+    const auto multiplies = [](const Compute& stage) {
+      return std::ranges::any_of(find_all(stage.expressions(), Op::Reduce),
+                                 [](const Expr& sum) { return sum->plan != nullptr; });
+    };
+    Dim flops = node.flops;
+    for (Operation& operation : operations) {
+      Node& part =
+          nodes_.emplace_back(Node{.operation = std::move(operation), .origins = node.origins});
+      if (std::ranges::any_of(part.stages(), multiplies)) part.flops = std::exchange(flops, 0);
+    }
+  }
+
+  void add_before(const Compute& compute, const Node& node) {
+    nodes_.push_back({.operation = compute, .origins = node.origins});
+  }
+
+  /// What `compute` writes: a constant if it reads only constants, and else the result of a new
+  /// node.
+  Value materialize(const Compute& compute, const Node& node) {
+    if (const std::optional<Value> constant = as_constant(compute)) return *constant;
+    add_before(compute, node);
+    return compute.output();
+  }
+
+  /// A left operand that only needs converting is converted once, rather than for every tap.
+  Expr widened_source(const Expr& left, const Node& node) {
+    const Expr& element = left.op() == Op::Cast ? left[0] : left;
+    if (element.op() != Op::Load || element->source.dtype() == left.dtype()) return left;
+    const Compute widen =
+        Compute::of(Value(left.dtype(), element->source.shape()),
+                    [&](const Coordinates& i) { return load_at(element->source, i); });
+    return load(materialize(widen, node), coordinates_of(element), mask_of(element));
+  }
+
+  /// The left operand as runs of memory of the sum's type, from a copy if need be.
+  Expr left_in_place(const Compute& stage, Product product, const Node& node) {
+    product.left = widened_source(product.left, node);
+    if (product.left_is_in_place()) return product.left;
+    const std::vector<Dim> loops = concatenated(
+        used_by(product.left, concatenated(stage.axes, product.taps)), {product.depth});
+    const std::vector<Dim> gate = gate_for(product.left, extents_of(loops), stage);
+    const Compute copy = tabulate(product.left, concatenated(gate, loops));
+    return past_gate(load_at(materialize(copy, node), copy.axes), gate);
+  }
+
+  Compute with_panels(const Compute& stage, Product product, const Node& node) {
+    const PlanRef& plan = product.sum->plan;
+    if (plan->left == plan->sum) product.left = left_in_place(stage, product, node);
+    const std::vector<Dim> summed = concatenated(product.taps, {product.depth});
+    const auto* strip = node.as<Strip>();
+    const std::vector<Dim> around =
+        strip == nullptr ? std::vector<Dim>() : used_by(product.right, strip->loops());
+    const std::vector<Dim> outer = concatenated(around, product.batch);
+    const std::vector<Dim> gate =
+        gate_for(product.right,
+                 extents_of(concatenated(concatenated(outer, summed), {product.column})), stage);
+    const Panels panels({product.right}, concatenated(gate, outer), summed, product.column, *plan);
+    if (panels.packing()) add_before(*panels.packing(), node);
+    const Expr right = cast(past_gate(panels.element(0), gate), product.left.dtype());
+    return replace_dot(stage,
+                       reduce(Reduction::Dot, product.sum->ranges, product.left * right, plan));
+  }
+
+  const Target& target_;
+  std::vector<Node> nodes_;
+};
+
+}  // namespace
+
+void apply_plans(Graph& graph, const Target& target) {
+  PlanApplier applier(target);
+  for (Node& node : graph.nodes) applier.add(std::move(node));
+  graph.nodes = applier.take();
+}
+
+Compute lower_recipe(const Compute& recipe, const Target& target) {
+  const std::optional<Expr> dot = recipe.dot();
+  if (!dot) return recipe;
+  ProductPlan plan = unpacked_plan(*dot, target);
+  if (const auto product = find_product(recipe); product && byte_size(plan.sum) >= 4) {
+    plan.algorithm = product->taps.empty() ? Gemm : Direct;
+    plan = best_tiling(plan, MatrixSizes::of(*product), target);
+  }
+  const Expr planned =
+      reduce(Reduction::Dot, (*dot)->ranges, (*dot)[0], std::make_shared<ProductPlan>(plan));
+  // Both operands are constant, so their packing adds recipes and no nodes.
+  Graph graph{.nodes = {{.operation = replace_dot(recipe, planned)}}};
+  apply_plans(graph, target);
+  return graph.nodes.back().stages().front();
+}
+
+}  // namespace oj

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/config/options.h"
+#include "core/ir/graph.h"
+#include "core/target/target.h"
+
+// The passes that depend on the target. Each works on one graph, and leaves nested graphs and dead
+// nodes to its caller.
+
+namespace oj {
+
+/// Has element-wise work read quantised bytes and convert them, rather than read a dequantised
+/// copy, which is four times as large.
+void inline_dequantize(Graph& graph);
+
+/// Lists the plans that could compute each Dot, and gives it the cheapest. Where the plan's
+/// micro-kernel takes narrow operands, it adds their conversions, which later passes fuse.
+void choose_plans(Graph& graph, const Target& target, const CodeOptions& options);
+
+/// Makes one product of three with the same left operand, such as attention's queries, keys and
+/// values. They then share each block of its rows, and threads meet once rather than three times.
+void merge_products(Graph& graph, const Target& target);
+
+/// Rewrites each Dot as its plan says: it packs the operands, and adds Winograd's transforms or the
+/// dequantisation of low-bit weights. Afterwards every Dot is ready for register tiles.
+void apply_plans(Graph& graph, const Target& target);
+
+/// A constant's recipe with its Dot, if it has one, planned and packed for register tiles.
+Compute lower_recipe(const Compute& recipe, const Target& target);
+
+/// Runs chains of kernels that work row by row on a block of rows at a time, so that what passes
+/// between them never leaves the cache. Attention's scores, for one, then never exist whole.
+void form_strips(Graph& graph, const Target& target);
+
+/// Gives a product in a strip a second plan, GEMV, for runs with too few rows to repay packing its
+/// right operand. So a decoder's step reads its keys and values once, and copies nothing.
+void add_gemv_plans(Graph& graph, const Target& target);
+
+/// For an accelerator, in place of packing: lays a product's weights out so that neighbouring
+/// results read neighbouring elements.
+void order_weights(Graph& graph);
+
+}  // namespace oj

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include "core/ir/product.h"
+#include "core/ir/product_plan.h"
+
+namespace oj {
+
+/// The right operand of a product as register tiles read it: cut into panels of a few vectors'
+/// worth of columns, each contiguous along the summed loops, and padded with zeros. The
+/// elements of each group of the depth lie side by side.
+class Panels {
+ public:
+  /// Packs each of `matrices`, which are formulas of the variables `outer`, `summed` and `column`.
+  Panels(const std::vector<Expr>& matrices, std::vector<Dim> outer, std::vector<Dim> summed,
+         const Dim& column, const ProductPlan& plan);
+
+  /// What fills the panels at run time, unless they are constant.
+  const std::optional<Compute>& packing() const { return packing_; }
+
+  /// The element of matrix number `matrix` at the variables' values.
+  Expr element(const Dim& matrix) const;
+
+ private:
+  Coordinates place(const Dim& matrix, const Dim& column, const Dim& depth) const;
+
+  std::vector<Dim> outer_;
+  std::vector<Dim> summed_;
+  Dim column_;
+  int64_t width_;
+  int64_t group_;
+  Value packed_;
+  std::optional<Compute> packing_;
+};
+
+/// A Compute that stores `expr` for all values of `variables`.
+Compute tabulate(const Expr& expr, const std::vector<Dim>& variables);
+
+/// The value that `compute` writes as a deferred constant, if it reads only constants.
+std::optional<Value> as_constant(const Compute& compute);
+
+/// `load` from a copy of its constant, whose axes are the `variables` that it uses. Is `load`
+/// itself where it is in order already, or the copy would be larger.
+Expr turned_to(const Expr& load, std::vector<Dim> variables);
+
+}  // namespace oj

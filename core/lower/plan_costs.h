@@ -1,0 +1,50 @@
+#pragma once
+
+#include <vector>
+
+#include "core/ir/product.h"
+#include "core/ir/product_plan.h"
+
+// The tiles and blocking that a product can have, and the model of what a plan costs.
+
+namespace oj {
+
+/// Up to this many rows of a product do not repay packing or dequantising its right operand.
+inline constexpr int64_t kGemvRows = 2;
+
+/// Conditions on a product's number of rows. Each is 1 where the other is 0.
+inline Dim suits_gemv(const Dim& rows) { return is_less_equal(rows, kGemvRows); }
+inline Dim suits_gemm(const Dim& rows) { return 1 - suits_gemv(rows); }
+
+/// The sizes of a product's right operand.
+struct MatrixSizes {
+  Dim taps = 1;
+  Dim depth;
+  Dim columns;
+  Dim matrices = 1;  ///< How many of a batch have the same left operand.
+
+  static MatrixSizes of(const Product& product);
+};
+
+/// A plan that reads both operands where they lie, in the type of `sum`.
+ProductPlan unpacked_plan(const Expr& sum, const Target& target);
+
+/// `plan` with a register tile that is `vectors` wide, and the cache blocking that suits it.
+ProductPlan with_tile(ProductPlan plan, int vectors, const MatrixSizes& sizes,
+                      const Target& target);
+
+/// The same for each tile that is worth trying, the widest first.
+std::vector<ProductPlan> list_tilings(const ProductPlan& plan, const MatrixSizes& sizes,
+                                      const Target& target);
+
+/// The one of those that wastes least.
+ProductPlan best_tiling(const ProductPlan& plan, const MatrixSizes& sizes, const Target& target);
+
+/// How many tiles of `size`×`size` results one image of a 2-D convolution has. An unknown side
+/// counts as a typical one.
+int64_t tiles_in_image(const Product& product, int64_t size);
+
+/// About how long `plan` takes, in units of an f32 multiply-add.
+double cost_of(const ProductPlan& plan, const Product& product, const Target& target);
+
+}  // namespace oj

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "core/base/cancellation.h"
+#include "core/base/error.h"
+#include "core/base/tensor.h"
+
+// What the executor needs of a back end: its memory, its loaded kernels, and a queue to run them.
+
+namespace oj {
+
+/// The fault is the device's and not the model's, so the CPU can take over.
+class DeviceFailure : public Error {
+ public:
+  explicit DeviceFailure(const std::string& message) : Error(ErrorKind::Run, message) {}
+};
+
+class DeviceMemory;
+
+/// A block of a device's memory. Only that device's back end knows what is in it.
+class DeviceBuffer {
+ public:
+  explicit DeviceBuffer(const DeviceMemory& memory) : memory_(memory) {}
+  DeviceBuffer(const DeviceBuffer&) = delete;
+  DeviceBuffer& operator=(const DeviceBuffer&) = delete;
+  virtual ~DeviceBuffer() = default;
+
+  const DeviceMemory& memory() const { return memory_; }
+
+ private:
+  const DeviceMemory& memory_;
+};
+
+/// Where some bytes start: in the host's memory, or else at `offset` in a device's buffer.
+struct Address {
+  std::byte* host = nullptr;
+  const DeviceBuffer* buffer = nullptr;
+  int64_t offset = 0;
+
+  static Address of(const Tensor& tensor) { return {tensor.data(), tensor.device_buffer()}; }
+
+  Address operator+(int64_t bytes) const {
+    return buffer == nullptr ? Address{host + bytes} : Address{nullptr, buffer, offset + bytes};
+  }
+  bool operator==(const Address&) const = default;
+};
+
+/// A copy of `runs` runs of `run_bytes` bytes. On each side, a run starts a pitch after the last.
+struct Transfer {
+  Address from;
+  Address to;
+  int64_t run_bytes = 0;
+  int64_t runs = 1;
+  int64_t from_pitch = 0;
+  int64_t to_pitch = 0;
+};
+
+/// One call of a kernel, with its sizes evaluated.
+struct Dispatch {
+  size_t kernel = 0;
+  std::span<const Address> buffers;
+  std::span<const int64_t> parameters;
+  int64_t tasks = 0;
+  int64_t scratch_bytes = 0;  ///< For each thread.
+  int64_t work = 0;           ///< In units of about two microseconds of one core.
+  int threads = 1;            ///< The most that it may use.
+  bool can_fault = false;
+  Cancellation* cancellation = nullptr;
+  bool can_be_stopped = false;  ///< Whether that has a deadline, a token or a callback.
+
+  // Of a kernel that runs in lockstep, which has `parts`. See lockstep.h.
+  int64_t steps = 0;
+  Extents parts;
+  int64_t shared_bytes = 0;
+};
+
+/// One caller's use of a back end. Work is done in the order in which it is asked for, and a device
+/// may lag behind the caller.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  /// Returns 0, or the status of a fault that the kernel met.
+  virtual int64_t launch(const Dispatch& dispatch) = 0;
+
+  /// Is done with the host's memory when it returns.
+  virtual void copy(const Transfer& transfer) = 0;
+
+  /// A tensor in the back end's memory for use on this queue alone, which it must not outlive.
+  virtual Tensor allocate(DType dtype, Extents shape) = 0;
+
+  /// Waits for all that was asked for.
+  virtual void finish() = 0;
+
+  /// The memory that it keeps for reuse.
+  virtual int64_t bytes_held() const = 0;
+};
+
+/// The memory of a device that does not share the host's. It lasts as long as the process.
+class DeviceMemory {
+ public:
+  virtual ~DeviceMemory() = default;
+
+  virtual std::shared_ptr<const DeviceBuffer> allocate(int64_t bytes) const = 0;
+  virtual int64_t largest_buffer() const = 0;
+
+  /// A queue without kernels, for copies outside a run.
+  virtual std::unique_ptr<Queue> open_queue() const = 0;
+};
+
+/// A back end's kernels, loaded and ready for any number of threads.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  /// The memory that its kernels work in; null for the host's.
+  virtual const DeviceMemory* memory() const = 0;
+
+  virtual std::unique_ptr<Queue> open_queue() const = 0;
+};
+
+}  // namespace oj

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+
+#include "core/ir/loop_plan.h"
+#include "jit/cpu/translator.h"
+
+namespace oj {
+
+/// Emits one stage of a kernel. It can emit any run of its tasks, so stages compose into strips.
+struct Generator {
+  Dim tasks;
+  Dim scratch_bytes;  ///< Does not depend on the variables of a strip.
+  std::function<void(Translator& code, const Val& begin, const Val& end, const Val& scratch)> emit;
+};
+
+// One for each algorithm of a LoopPlan. They follow the plan, and decide nothing themselves.
+Generator loops_generator(const Compute& stage, const LoopPlan& plan);
+Generator product_generator(const Compute& stage);
+Generator row_tile_generator(const Compute& stage, const LoopPlan& plan);
+Generator transpose_generator(const Compute& stage, const LoopPlan& plan);
+Generator interleave_generator(const Compute& stage, const LoopPlan& plan);
+Generator tree_walk_generator(const Compute& stage, const LoopPlan& plan);
+
+}  // namespace oj

@@ -1,0 +1,111 @@
+#include "jit/emit/micro_kernels.h"
+
+#include <array>
+
+namespace oj::emit {
+namespace {
+
+/// The portable form of any integer micro-kernel: an element of each group at a time.
+Val add_products_singly(const MicroKernel& kernel, const Val& start, const Val& left,
+                        const Val& right) {
+  const int width = bit_width(kernel.left);
+  Val sum = start;
+  for (int above = 0; above < 32; above += width) {
+    const auto element = [&](const Val& groups, DType dtype) {
+      const Val extended = (groups << above) >> (32 - width);
+      return dtype == DType::U8 ? extended & 0xff : extended;
+    };
+    sum = sum + element(left, kernel.left) * element(right, kernel.right);
+  }
+  return sum;
+}
+
+/// The products of unsigned and signed bytes, added in pairs to 16 bits with saturation.
+Val byte_pairs(const Val& left, const Val& right) {
+  const bool is_wide = left.function().target().vector_bytes == 64;
+  return call_intrinsic(is_wide ? "llvm.x86.avx512.pmaddubs.w.512" : "llvm.x86.avx2.pmadd.ub.sw",
+                        {DType::I16, 2 * left.lanes()}, {left, right});
+}
+
+/// The products of 16-bit integers, added in pairs to 32 bits.
+Val word_pairs(const Val& left, const Val& right) {
+  const Target& target = left.function().target();
+  const char* name = target.vector_bytes == 64   ? "llvm.x86.avx512.pmaddw.d.512"
+                     : target.vector_bytes == 32 ? "llvm.x86.avx2.pmadd.wd"
+                                                 : "llvm.x86.sse2.pmadd.wd";
+  return call_intrinsic(name, {DType::I32, target.lanes(DType::I32)}, {left, right});
+}
+
+Val sum_of_pairs(const Val& words) {
+  return word_pairs(words, splat(operand(1, words), words.lanes()));
+}
+
+/// An x86 instruction that takes the sums and both operands, at the target's vector size.
+Val x86_dot(const char* name, const Val& sum, const Val& left, const Val& right) {
+  const int bits = 8 * sum.function().target().vector_bytes;
+  return call_intrinsic(format("llvm.x86.{}.{}", name, bits), sum.type(), {sum, left, right});
+}
+
+struct Emitter {
+  std::string_view name;
+  Val (*emit)(const Val& sum, const Val& left, const Val& right);
+};
+
+using In = const Val&;
+
+// One for each row of core/target/micro_kernels.cpp that takes groups.
+constexpr auto kEmitters = std::to_array<Emitter>({
+    {"vpdpbusd", [](In sum, In a, In b) { return x86_dot("avx512.vpdpbusd", sum, a, b); }},
+    {"vpmaddubsw", [](In sum, In a, In b) { return sum + sum_of_pairs(byte_pairs(a, b)); }},
+    {"sdot",
+     [](In sum, In a, In b) {
+       return call_intrinsic("llvm.aarch64.neon.sdot", sum.type(), {sum, a, b},
+                             {sum.type(), {DType::I8, 16}});
+     }},
+    {"vpdpwssd", [](In sum, In a, In b) { return x86_dot("avx512.vpdpwssd", sum, a, b); }},
+    {"pmaddwd", [](In sum, In a, In b) { return sum + word_pairs(a, b); }},
+    {"vdpbf16ps", [](In sum, In a, In b) { return x86_dot("avx512bf16.dpbf16ps", sum, a, b); }},
+});
+
+Val dot_vector(const MicroKernel& kernel, const std::vector<Val>& pairs) {
+  const Target& target = pairs.front().function().target();
+  const int lanes = pairs.front().lanes();
+  const bool is_native = lanes == target.lanes(DType::I32) && kernel.rate(target) > 0;
+  if (is_native && kernel.saturates) {
+    // The weights are so small that all their products fit in 16 bits, so they are widened once.
+    Val words = byte_pairs(pairs[0], pairs[1]);
+    for (size_t i = 2; i < pairs.size(); i += 2) words = words + byte_pairs(pairs[i], pairs[i + 1]);
+    return sum_of_pairs(words);
+  }
+  Val sum = splat(operand(0, pairs.front()), lanes);
+  for (size_t i = 0; i < pairs.size(); i += 2)
+    sum = (is_native ? add_products : add_products_singly)(kernel, sum, pairs[i], pairs[i + 1]);
+  return sum;
+}
+
+}  // namespace
+
+Val add_products(const MicroKernel& kernel, const Val& sum, const Val& left, const Val& right) {
+  if (kernel.group == 1) return multiply_add(left, right, sum);
+  if (kernel.rate(sum.function().target()) == 0)
+    return add_products_singly(kernel, sum, left, right);
+  const auto* emitter = std::ranges::find(kEmitters, kernel.name, &Emitter::name);
+  if (emitter == kEmitters.end()) internal_error("the micro-kernel {} has no emitter", kernel.name);
+  return emitter->emit(sum, left, right);
+}
+
+Val dot_bytes(const MicroKernel& kernel, const std::vector<Val>& pairs) {
+  const int lanes = std::ranges::max(pairs, {}, &Val::lanes).lanes();
+  const int native = pairs.front().function().target().lanes(DType::I32);
+  const int width = lanes % native == 0 ? native : lanes;
+  std::vector<Val> parts;
+  for (int first = 0; first < lanes; first += width) {
+    parts.push_back(dot_vector(kernel, map_to_vector(pairs, [&](const Val& words) {
+                                 return words.lanes() == 1 ? splat(words, width)
+                                                           : slice(words, first, width);
+                               })));
+  }
+  return join_lanes(parts);
+}
+
+}  // namespace oj::emit

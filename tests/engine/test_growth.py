@@ -1,0 +1,132 @@
+"""A KV cache grows in place on every back end, in the state's memory or in the caller's."""
+
+import numpy as np
+import onnxjit
+import pytest
+from onnxjit import ort
+
+from tests.engine.test_state import HEADS, PAST, PRESENT, SIZE, TIES, Oracle, decoder, tokens
+from tests.operators.support import assert_same, onnx_runtime, random, text_model
+
+NEW = f"float[batch, length, {HEADS * SIZE}]"
+GROUPED = text_model(
+    f"""g ({NEW} x, int32[batch] lasts, int32 total, int64 late, {PAST} "past.key",
+           {PAST} "past.value")
+        => (float[length, {HEADS * SIZE}] row, {PRESENT} "present.key", {PRESENT} "present.value") {{
+        v = Neg(x)
+        y, "present.key", "present.value" = com.microsoft.GroupQueryAttention
+            <num_heads = {HEADS}, kv_num_heads = {HEADS}>
+            (x, x, v, "past.key", "past.value", lasts, total)
+        row = Gather(y, late)
+    }}"""
+)
+
+
+def grouped_feed(length, totals, late=0):
+    x = random(len(totals), length, HEADS * SIZE, high=1 + max(totals) % 5)
+    sizes = {"lasts": np.int32(totals) - 1, "total": np.array(max(totals), np.int32)}
+    return sizes | {"x": x, "late": np.array(late)}
+
+
+def growths(steps):
+    return [step.plan for step in steps if step.name == "grow"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"disabled_ops": "Softmax"}, {"backend": "opencl"}],
+    ids=["cpu", "a node on the interpreter", "opencl"],
+)
+def test_a_step_writes_only_what_is_new(options):
+    session = onnxjit.ExecutionSession(decoder(), **options)
+    state, oracle = session.create_state(TIES), Oracle(decoder())
+    for length in (5, 1, 1, 40, 1):
+        oracle.check(session, state, tokens(length))
+    steps = session.profile(tokens(1), state=state)
+    assert growths(steps) == ["in place"] * 2
+    moved = [step.result for step in steps if step.name in ("upload", "download")]
+    assert not [result for result in moved if f"[2, {HEADS}, " in result]
+
+
+def test_a_cache_grows_under_an_if():
+    model = text_model(
+        """g (float[n, 4] x, float[before, 4] past, bool cached) => (float[4] y, float[m, 4] present)
+            <int64[1] axes = {0}> {
+            y, present = If(cached) <
+                then_branch = a () => (float[4] sum, float[m, 4] all) {
+                    all = Concat<axis = 0>(past, x)
+                    sum = ReduceSum<keepdims = 0>(all, axes)
+                },
+                else_branch = b () => (float[4] first, float[m, 4] new) {
+                    new = Identity(x)
+                    first = ReduceSum<keepdims = 0>(x, axes)
+                }>
+        }"""
+    )
+    session = onnxjit.ExecutionSession(model)
+    state, past = session.create_state({"present": "past"}), np.zeros((0, 4), np.float32)
+    for rows, cached in ((3, False), (1, True), (2, True), (50, True), (2, False), (1, True)):
+        feed = {"x": random(rows, 4), "cached": np.array(cached)}
+        y, past = onnx_runtime(model, feed | {"past": past})
+        assert_same([*session.run(feed, state=state), state["past"]], [y, past], 1e-5, 1e-5)
+    assert growths(session.profile(feed, state=state)) == ["in place"]
+
+
+def test_a_padded_cache_grows_in_place_and_a_failed_run_restores_it():
+    session = onnxjit.ExecutionSession(GROUPED)
+    state = session.create_state(TIES)
+    session.run(grouped_feed(6, [6, 3]), state=state)
+    assert growths(session.profile(grouped_feed(1, [7, 4]), state=state)) == ["in place"] * 2
+    before = dict(state)
+    with pytest.raises(onnxjit.RunError):
+        session.run(grouped_feed(1, [8, 5], late=2), state=state)
+    assert_same(dict(state), before, 0, 0)
+    feed = grouped_feed(1, [8, 5], late=1)
+    assert_same(
+        session.run(feed, state=state), onnx_runtime(GROUPED, feed | before)[:1], 1e-3, 1e-4
+    )
+
+
+@pytest.mark.parametrize("through", ["out", "a binding"])
+def test_past_and_present_may_be_one_buffer_of_the_caller(through):
+    import onnxruntime
+
+    def bound(module):
+        session = module.InferenceSession(GROUPED.SerializeToString())
+
+        def run(feed, caches):
+            binding = session.io_binding()
+            for name, value in feed.items():
+                binding.bind_cpu_input(name, value)
+            binding.bind_output("row")
+            for part, cache in caches.items():
+                value = module.OrtValue.ortvalue_from_numpy(cache)
+                binding.bind_ortvalue_input(f"past.{part}", value)
+                binding.bind_ortvalue_output(f"present.{part}", value)
+            session.run_with_iobinding(binding)
+            return binding.copy_outputs_to_cpu()[0]
+
+        return run
+
+    session = onnxjit.ExecutionSession(GROUPED)
+
+    def with_out(feed, caches):
+        pasts = {f"past.{part}": cache for part, cache in caches.items()}
+        out = {f"present.{part}": cache for part, cache in caches.items()}
+        return session.run(feed | pasts, out=out)[0]
+
+    runs = with_out if through == "out" else bound(ort), bound(onnxruntime)
+    shape = (1, HEADS, 20, SIZE)
+    caches = [{part: np.zeros(shape, np.float32) for part in ("key", "value")} for _ in runs]
+    for length, total in ((5, 5), (1, 6), (3, 9), (1, 10)):
+        feed = grouped_feed(length, [total])
+        ours, theirs = ([run(feed, own), own] for run, own in zip(runs, caches, strict=True))
+        assert_same(ours, theirs, 1e-3, 1e-4)
+
+
+def test_any_other_overlap_of_an_input_and_an_output_is_refused():
+    session = onnxjit.ExecutionSession(GROUPED)
+    key, value = np.zeros((2, 1, HEADS, 20, SIZE), np.float32)
+    feed = grouped_feed(1, [1]) | {"past.key": key, "past.value": value}
+    with pytest.raises(onnxjit.InvalidInput, match="overlaps an input"):
+        session.run(feed, out={"present.key": value})

@@ -1,0 +1,73 @@
+#include <doctest/doctest.h>
+
+#include "core/session/session.h"
+#include "jit/engine/cpu_backend.h"
+
+namespace oj {
+namespace {
+
+/// Multiplies by its attribute `factor`, and gives the positive products as well.
+CustomOperator scale_operator() {
+  const auto infer = [](std::span<const TensorType> inputs, const Attributes&) {
+    return std::vector<TensorType>{inputs[0], {DType::F32, {-1}}};
+  };
+  const auto prepare = [](const Attributes& attributes) -> Routine {
+    const auto factor = static_cast<float>(attributes.at("factor").integer_at(0));
+    return [factor](std::span<Datum> inputs, const RoutineContext&) {
+      const Tensor scaled = inputs[0].tensor.clone();
+      std::vector<float> positive;
+      for (float& x : scaled.elements<float>()) {
+        if (x != x) run_failure("a NaN cannot be scaled");
+        if ((x *= factor) > 0) positive.push_back(x);
+      }
+      return std::vector<Datum>{scaled, Tensor::vector(positive)};
+    };
+  };
+  return {"org.example.Scale", "1", infer, prepare};
+}
+
+/// The model computes `Scale<factor = 3>(-x)`, and adds `x` to the first result.
+Session load(std::vector<CustomOperator> custom, const char* backend = "cpu") {
+  register_cpu_backend();
+  Options options;
+  options.backend = backend;
+  options.cache = false;
+  options.custom_operators = std::move(custom);
+  return {{.path = "custom.onnx"}, options};
+}
+
+std::vector<Datum> run(const Session& session, const std::vector<float>& x) {
+  return session.run(std::vector<Datum>{Tensor::vector(x)});
+}
+
+TEST_CASE("a session's own operator runs between compiled kernels") {
+  for (const char* backend : {"cpu", "interpreter"}) {
+    const Session session = load({scale_operator()}, backend);
+    const std::vector<Datum> results = run(session, {1, -2, -4});
+    CHECK(results[0].tensor == Tensor::vector(std::vector<float>{-2, 4, 8}));
+    CHECK(results[1].tensor == Tensor::vector(std::vector<float>{6, 12}));
+    CHECK(run(session, {5})[1].tensor.size() == 0);
+  }
+}
+
+TEST_CASE("an operator that the session lacks is refused by name") {
+  CHECK_THROWS_WITH(load({}), doctest::Contains("Scale"));
+}
+
+TEST_CASE("a failure of a custom operator names its node") {
+  const Session session = load({scale_operator()});
+  CHECK_THROWS_WITH(run(session, {std::numeric_limits<float>::quiet_NaN()}),
+                    doctest::Contains("'tripled'"));
+}
+
+TEST_CASE("a result that breaks the shape rule is an error") {
+  CustomOperator wrong = scale_operator();
+  wrong.infer = [](std::span<const TensorType> inputs, const Attributes&) {
+    return std::vector{inputs[0], inputs[0]};
+  };
+  const Session session = load({wrong});
+  CHECK_THROWS_WITH(run(session, {1, -2}), doctest::Contains("expected float32[2]"));
+}
+
+}  // namespace
+}  // namespace oj
