@@ -66,6 +66,36 @@ int order(const T& a, const T& b) {
 
 bool atom_precedes(const AtomRef& a, const AtomRef& b) { return compare(*a, *b) < 0; }
 
+bool term_precedes(const Term& a, const Term& b) { return compare(a.factors, b.factors) < 0; }
+
+Term operator*(const Term& a, const Term& b) {
+  const int64_t coefficient = checked_mul(a.coefficient, b.coefficient);
+  if (a.factors.empty() || b.factors.empty())
+    return {coefficient, a.factors.empty() ? b.factors : a.factors};
+  std::vector<AtomRef> factors;
+  factors.reserve(a.factors.size() + b.factors.size());
+  std::ranges::merge(a.factors, b.factors, std::back_inserter(factors), atom_precedes);
+  return {coefficient, std::move(factors)};
+}
+
+/// Adds up the like terms among sorted ones. Takes out the constant term, and returns it.
+int64_t collect_like_terms(std::vector<Term>& terms) {
+  int64_t constant = 0;
+  size_t kept = 0;
+  for (Term& term : terms) {
+    if (term.factors.empty()) {
+      constant = checked_add(constant, term.coefficient);
+    } else if (kept > 0 && compare(terms[kept - 1].factors, term.factors) == 0) {
+      terms[kept - 1].coefficient = checked_add(terms[kept - 1].coefficient, term.coefficient);
+    } else {
+      std::swap(terms[kept++], term);
+    }
+  }
+  terms.resize(kept);
+  std::erase_if(terms, [](const Term& term) { return term.coefficient == 0; });
+  return constant;
+}
+
 Dim make_leaf(Atom atom) {
   atom.id = next_id();
   atom.hash = mix(0, atom.id);
@@ -77,8 +107,29 @@ Dim make_leaf(Atom atom) {
 
 VariableSet unite(const VariableSet& a, const VariableSet& b) {
   VariableSet both;
+  both.reserve(a.size() + b.size());
   std::ranges::set_union(a, b, std::back_inserter(both));
   return both;
+}
+
+void add_variables(VariableSet& set, const VariableSet& more) {
+  constexpr size_t kUsualCount = 6;
+  for (const uint64_t variable : more) {
+    set.reserve(kUsualCount);
+    const auto place = std::ranges::lower_bound(set, variable);
+    if (place == set.end() || *place != variable) set.insert(place, variable);
+  }
+}
+
+Monomial::Monomial(std::vector<AtomRef> sorted)
+    : atoms_(sorted.empty() ? nullptr
+                            : std::make_shared<const std::vector<AtomRef>>(std::move(sorted))) {}
+
+Monomial Monomial::filtered(FunctionRef<bool(const AtomRef&)> is_kept) const {
+  if (std::all_of(begin(), end(), is_kept)) return *this;
+  std::vector<AtomRef> kept;
+  std::copy_if(begin(), end(), std::back_inserter(kept), is_kept);
+  return kept;
 }
 
 int compare(const Atom& a, const Atom& b) {
@@ -89,10 +140,10 @@ int compare(const Atom& a, const Atom& b) {
 }
 
 // By degree and then lexicographically: a monomial order, as exact_div needs.
-int compare(const std::vector<AtomRef>& a, const std::vector<AtomRef>& b) {
+int compare(const Monomial& a, const Monomial& b) {
   if (a.size() != b.size()) return order(a.size(), b.size());
   for (size_t i = 0; i < a.size(); ++i) {
-    if (const int result = compare(*a[i], *b[i])) return result;
+    if (const int result = compare(*a.begin()[i], *b.begin()[i])) return result;
   }
   return 0;
 }
@@ -108,41 +159,29 @@ int compare(const Dim& a, const Dim& b) {
   return order(a.constant_term(), b.constant_term());
 }
 
-Dim::Dim(AtomRef atom) : Dim(sum({{1, {std::move(atom)}}})) {}
+Dim::Dim(AtomRef atom) : Dim(0, {{1, std::vector{std::move(atom)}}}) {}
 
-Dim Dim::sum(std::vector<Term> terms) {
-  std::ranges::sort(terms,
-                    [](const Term& a, const Term& b) { return compare(a.factors, b.factors) < 0; });
-  Dim result;
-  Polynomial polynomial;
-  std::vector<Term>& merged = polynomial.terms;
-  for (Term& term : terms) {
-    if (term.factors.empty()) {
-      result.constant_ = checked_add(result.constant_, term.coefficient);
-    } else if (!merged.empty() && compare(merged.back().factors, term.factors) == 0) {
-      merged.back().coefficient = checked_add(merged.back().coefficient, term.coefficient);
-    } else {
-      merged.push_back(std::move(term));
-    }
-  }
-  std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
-  if (merged.empty()) return result;
-
-  for (const Term& term : merged) {
+Dim::Dim(int64_t constant, std::vector<Term> terms) : constant_(constant) {
+  if (terms.empty()) return;
+  Polynomial polynomial{std::move(terms)};
+  for (const Term& term : polynomial.terms) {
     Interval range{term.coefficient, term.coefficient};
     uint64_t hash = mix(1, static_cast<uint64_t>(term.coefficient));
     for (const AtomRef& factor : term.factors) {
       range = range * factor->range;
       hash = mix(hash, factor->hash);
-      if (!factor->variables.empty()) {
-        polynomial.variables = unite(polynomial.variables, factor->variables);
-      }
+      add_variables(polynomial.variables, factor->variables);
     }
     polynomial.range = polynomial.range + range;
     polynomial.hash = mix(polynomial.hash, hash);
   }
-  result.polynomial_ = std::make_shared<const Polynomial>(std::move(polynomial));
-  return result;
+  polynomial_ = std::make_shared<const Polynomial>(std::move(polynomial));
+}
+
+Dim Dim::sum(std::vector<Term> terms) {
+  std::ranges::sort(terms, term_precedes);
+  const int64_t constant = collect_like_terms(terms);
+  return {constant, std::move(terms)};
 }
 
 Dim Dim::symbol(std::string name, Interval range) {
@@ -219,28 +258,36 @@ uint64_t Dim::hash() const {
   return mix(polynomial_ ? polynomial_->hash : 0, static_cast<uint64_t>(constant_));
 }
 
+uint64_t hash_as_dim(const Atom& atom) { return mix(mix(0, mix(mix(1, 1), atom.hash)), 0); }
+
 Dim Dim::add(const Dim& a, const Dim& b) {
-  if (!a.is_constant() && !b.is_constant()) return sum(concatenated(a.all_terms(), b.all_terms()));
-  Dim result = a.is_constant() ? b : a;
-  result.constant_ = checked_add(a.constant_, b.constant_);
-  return result;
+  const int64_t constant = checked_add(a.constant_, b.constant_);
+  if (a.is_constant() || b.is_constant()) {
+    Dim result = a.is_constant() ? b : a;
+    result.constant_ = constant;
+    return result;
+  }
+  std::vector<Term> terms;
+  terms.reserve(a.terms().size() + b.terms().size());
+  std::ranges::merge(a.terms(), b.terms(), std::back_inserter(terms), term_precedes);
+  collect_like_terms(terms);
+  return {constant, std::move(terms)};
 }
 
 Dim Dim::multiply(const Dim& a, const Dim& b) {
-  if (a.is_constant() && b.is_constant()) return checked_mul(a.constant_, b.constant_);
-  if (a.constant() == 1) return b;
-  if (b.constant() == 1) return a;
-  std::vector<Term> terms;
+  if (b.is_constant()) {
+    if (b.constant_ == 0 || b.constant_ == 1) return b.constant_ == 0 ? b : a;
+    const auto scale = [&](const Term& term) { return term * Term{b.constant_}; };
+    return {checked_mul(a.constant_, b.constant_), map_to_vector(a.terms(), scale)};
+  }
+  if (a.is_constant()) return multiply(b, a);
   const std::vector<Term> right_terms = b.all_terms();
-  if (std::min(a.terms().size(), b.terms().size()) > 0 &&
-      a.terms().size() * right_terms.size() > kMostTerms)
+  if (a.terms().size() * right_terms.size() > kMostTerms)
     unsupported("a size is a formula with more terms than the limit of {}", kMostTerms);
+  std::vector<Term> terms;
+  terms.reserve((a.terms().size() + 1) * right_terms.size());
   for (const Term& left : a.all_terms()) {
-    for (const Term& right : right_terms) {
-      Term& term = terms.emplace_back(Term{checked_mul(left.coefficient, right.coefficient), {}});
-      std::ranges::merge(left.factors, right.factors, std::back_inserter(term.factors),
-                         atom_precedes);
-    }
+    for (const Term& right : right_terms) terms.push_back(left * right);
   }
   return sum(std::move(terms));
 }

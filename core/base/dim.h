@@ -25,14 +25,33 @@ inline constexpr Interval kAnyExtent{0, kMaxExtent};
 /// Identities of loop variables, sorted.
 using VariableSet = std::vector<uint64_t>;
 VariableSet unite(const VariableSet& a, const VariableSet& b);
+void add_variables(VariableSet& set, const VariableSet& more);
 
 struct Atom;
 using AtomRef = std::shared_ptr<const Atom>;
 
-/// A coefficient times a sorted product of atoms.
+/// A sorted product of atoms. Copies share their memory, so adding and scaling terms is cheap.
+class Monomial {
+ public:
+  Monomial() = default;
+  Monomial(std::vector<AtomRef> sorted);
+
+  const AtomRef* begin() const { return atoms_ ? atoms_->data() : nullptr; }
+  const AtomRef* end() const { return begin() + size(); }
+  size_t size() const { return atoms_ ? atoms_->size() : 0; }
+  bool empty() const { return !atoms_; }
+  const AtomRef& front() const { return atoms_->front(); }
+
+  /// The product of those atoms for which `is_kept` holds.
+  Monomial filtered(FunctionRef<bool(const AtomRef&)> is_kept) const;
+
+ private:
+  std::shared_ptr<const std::vector<AtomRef>> atoms_;
+};
+
 struct Term {
   int64_t coefficient;
-  std::vector<AtomRef> factors;
+  Monomial factors;
 };
 
 /// A symbolic integer: the size of an axis, or an index into one.
@@ -94,6 +113,9 @@ class Dim {
  private:
   struct Polynomial;
 
+  /// `terms` are sorted and distinct, and none is constant or zero.
+  Dim(int64_t constant, std::vector<Term> terms);
+
   static Dim add(const Dim& a, const Dim& b);
   static Dim multiply(const Dim& a, const Dim& b);
 
@@ -118,16 +140,24 @@ struct Atom {
 /// Total orders that define the canonical form; negative, zero or positive.
 int compare(const Atom& a, const Atom& b);
 int compare(const Dim& a, const Dim& b);
-int compare(const std::vector<AtomRef>& a, const std::vector<AtomRef>& b);
+int compare(const Monomial& a, const Monomial& b);
 
 /// The atom `kind(a, b)` as it is, without simplification.
 Dim make_atom(Atom::Kind kind, const Dim& a, const Dim& b, Interval range);
 
-struct DimHash {
+/// The hash that `Dim(atom)` has.
+uint64_t hash_as_dim(const Atom& atom);
+
+/// The hash and the equality of a DimMap, in which an atom can be looked up as it is.
+struct DimKeys {
+  using is_transparent = void;
+
   size_t operator()(const Dim& dim) const { return dim.hash(); }
+  size_t operator()(const Atom& atom) const { return hash_as_dim(atom); }
+  bool operator()(const auto& a, const auto& b) const { return (*this)(a) == (*this)(b); }
 };
 template <class T>
-using DimMap = std::unordered_map<Dim, T, DimHash>;
+using DimMap = std::unordered_map<Dim, T, DimKeys, DimKeys>;
 
 /// Rounds towards minus infinity. Symbolic factors cancel, so the result is unspecified where the
 /// divisor is zero. The divisor of an index, which is a stride or an extent, must not be negative.
@@ -170,7 +200,8 @@ int64_t evaluate(const Dim& dim, FunctionRef<int64_t(const Atom&)> leaf);
 /// Whether `test` holds for any of the symbols and variables in `dim`.
 bool any_leaf(const Dim& dim, FunctionRef<bool(const Atom&)> test);
 
-/// A plausible value of `dim`, for cost models.
+/// Plausible values of a symbol and of a Dim, for cost models.
+int64_t typical_value(const Atom& symbol);
 int64_t estimate(const Dim& dim);
 
 std::string to_string(const Dim& dim);

@@ -1,4 +1,5 @@
 // The operations that make atoms, which simplify by cancelling factors and by proving bounds.
+#include <array>
 #include <numeric>
 
 #include "core/base/dim.h"
@@ -79,6 +80,27 @@ class Prover {
   int steps_ = kProofSteps;
 };
 
+/// The value of `dim` where all loops are at their first or at their last iteration, and each
+/// symbol has a typical value. Clears `exists` if a loop is empty there.
+int64_t at_corner(const Dim& dim, bool is_last, bool& exists) {
+  return evaluate(dim, [&](const Atom& leaf) {
+    if (leaf.kind == Kind::Symbol) return typical_value(leaf);
+    const int64_t extent = at_corner(leaf.a, is_last, exists);
+    exists &= extent > 0;
+    return is_last && exists ? extent - 1 : 0;
+  });
+}
+
+/// Most claims that `a <= b` are false, and a failing proof is far slower than this test.
+bool fails_at_a_corner(const Dim& a, const Dim& b) {
+  return std::ranges::any_of(std::array{true, false}, [&](bool is_last) {
+    bool exists = true;
+    const int64_t left = at_corner(a, is_last, exists);
+    const int64_t right = at_corner(b, is_last, exists);
+    return exists && left > right && left < kLargeCoefficient && right > -kLargeCoefficient;
+  });
+}
+
 bool lies_below(const Dim& dim, const Dim& limit) {
   return prove_less_equal(0, dim) && prove_less_equal(dim + 1, limit);
 }
@@ -87,10 +109,17 @@ std::optional<Term> divide_term(const Term& a, const Term& b) {
   const auto precedes = [](const AtomRef& x, const AtomRef& y) { return compare(*x, *y) < 0; };
   if (a.coefficient == kInt64Min || a.coefficient % b.coefficient != 0) return std::nullopt;
   if (!std::ranges::includes(a.factors, b.factors, precedes)) return std::nullopt;
-  Term quotient{a.coefficient / b.coefficient, {}};
-  std::ranges::set_difference(a.factors, b.factors, std::back_inserter(quotient.factors), precedes);
-  return quotient;
+  if (b.factors.empty()) return Term{a.coefficient / b.coefficient, a.factors};
+  std::vector<AtomRef> factors;
+  std::ranges::set_difference(a.factors, b.factors, std::back_inserter(factors), precedes);
+  return Term{a.coefficient / b.coefficient, std::move(factors)};
 }
+
+Term leading_term(const Dim& dim) {
+  return dim.is_constant() ? Term{dim.value()} : dim.terms().back();
+}
+
+bool varies(const AtomRef& atom) { return !atom->variables.empty(); }
 
 /// One part of a Dim seen as a polynomial in its loop variables: `index * stride`.
 struct Strided {
@@ -101,15 +130,13 @@ struct Strided {
 std::vector<Strided> group_by_variables(const Dim& dim) {
   std::vector<Strided> groups;
   for (const Term& term : dim.all_terms()) {
-    Term index{1, {}};
-    Term stride{term.coefficient, {}};
-    for (const AtomRef& factor : term.factors) {
-      (factor->variables.empty() ? stride : index).factors.push_back(factor);
-    }
-    const Dim key = Dim::sum({index});
+    const Dim key =
+        Dim::sum({{1, term.factors.filtered([](const AtomRef& atom) { return varies(atom); })}});
     auto group = std::ranges::find(groups, key, &Strided::index);
     if (group == groups.end()) group = groups.insert(group, {key, 0});
-    group->stride += Dim::sum({stride});
+    group->stride +=
+        Dim::sum({{term.coefficient,
+                   term.factors.filtered([](const AtomRef& atom) { return !varies(atom); })}});
   }
   return groups;
 }
@@ -119,8 +146,20 @@ struct Division {
   Dim remainder;
 };
 
+Division split_multiples(const Dim& a, int64_t b) {
+  const int64_t whole = floor_div(a.constant_term(), b);
+  std::vector<Term> quotient{{whole}};
+  std::vector<Term> remainder{{a.constant_term()}, {(Dim(whole) * -b).value()}};
+  for (const Term& term : a.terms()) {
+    const std::optional<Term> times = divide_term(term, {b});
+    (times ? quotient : remainder).push_back(times.value_or(term));
+  }
+  return {Dim::sum(std::move(quotient)), Dim::sum(std::move(remainder))};
+}
+
 /// Splits off the parts of `a` that are plainly multiples of `b`.
 Division split_multiples(const Dim& a, const Dim& b) {
+  if (b.is_constant()) return split_multiples(a, b.value());
   Division result;
   for (const auto& [index, stride] : group_by_variables(a)) {
     if (const auto times = exact_div(stride, b)) {
@@ -133,11 +172,6 @@ Division split_multiples(const Dim& a, const Dim& b) {
       (times ? result.quotient : result.remainder) += index * times.value_or(part);
     }
   }
-  if (b.is_constant()) {
-    const int64_t whole = floor_div(result.remainder.constant_term(), b.value());
-    result.quotient += whole;
-    result.remainder += Dim(-whole) * b;
-  }
   return result;
 }
 
@@ -146,7 +180,7 @@ std::vector<Dim> common_factors(const Dim& a, const Dim& b) {
   int64_t content = 0;
   for (const Term& term : b.all_terms()) content = std::gcd(content, term.coefficient);
   std::vector<Dim> factors;
-  for (const Strided& group : group_by_variables(a)) {
+  for (const Strided& group : b.is_constant() ? std::vector<Strided>() : group_by_variables(a)) {
     if (!group.index.is_constant() && !group.stride.is_constant()) factors.push_back(group.stride);
   }
   for (const Term& term : a.terms()) factors.emplace_back(std::gcd(content, term.coefficient));
@@ -213,6 +247,7 @@ bool prove_less_equal(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return a.value() <= b.value();
   if (a.range().high <= b.range().low) return true;
   if (a.range().low > b.range().high || is_large(a) || is_large(b)) return false;
+  if (fails_at_a_corner(a, b)) return false;
   try {
     return Prover().nonnegative(b - a);
   } catch (const Error&) {
@@ -222,10 +257,10 @@ bool prove_less_equal(const Dim& a, const Dim& b) {
 
 std::optional<Dim> exact_div(const Dim& a, const Dim& b) {
   if (b == 0) return std::nullopt;
-  const Term divisor = b.all_terms().back();
+  const Term divisor = leading_term(b);
   Dim quotient;
   for (Dim rest = a; rest != 0;) {
-    const std::optional<Term> step = divide_term(rest.all_terms().back(), divisor);
+    const std::optional<Term> step = divide_term(leading_term(rest), divisor);
     if (!step) return std::nullopt;
     const Dim part = Dim::sum({*step});
     quotient += part;

@@ -24,34 +24,45 @@ class Rewriter {
   explicit Rewriter(FunctionRef<std::optional<Dim>(const AtomRef&)> replace) : replace_(replace) {}
 
   Dim operator()(const Dim& dim) {
-    if (dim.is_constant()) return dim;
-    std::vector<Term> terms{{dim.constant_term(), {}}};
-    bool changed = false;
+    std::vector<Term> terms;  // Stays empty until one changes.
     for (const Term& term : dim.terms()) {
-      Term kept{term.coefficient, {}};
-      Dim replaced = 1;
-      for (const AtomRef& factor : term.factors) {
-        if (const std::optional<Dim>& result = visit(factor)) {
-          replaced *= *result;
-          changed = true;
-        } else {
-          kept.factors.push_back(factor);
-        }
+      const std::optional<Dim> replaced = visit(term);
+      if (replaced && terms.empty()) {
+        terms.reserve(2 * dim.terms().size());
+        terms.push_back({dim.constant_term()});
+        terms.insert(terms.end(), dim.terms().data(), &term);
       }
-      if (replaced == 1) {
-        terms.push_back(std::move(kept));
-      } else {
-        append(terms, (Dim::sum({std::move(kept)}) * replaced).all_terms());
+      if (replaced) {
+        terms.push_back({replaced->constant_term()});
+        append(terms, replaced->terms());
+      } else if (!terms.empty()) {
+        terms.push_back(term);
       }
     }
-    return changed ? Dim::sum(std::move(terms)) : dim;
+    return terms.empty() ? dim : Dim::sum(std::move(terms));
   }
 
  private:
-  const std::optional<Dim>& visit(const AtomRef& atom) {
+  // These two give nothing if nothing changes.
+  std::optional<Dim> visit(const Term& term) {
+    std::optional<Dim> product;
+    std::vector<AtomRef> kept;
+    for (const AtomRef& factor : term.factors) {
+      if (const std::optional<Dim> result = visit(factor)) {
+        if (!product) kept.assign(term.factors.begin(), &factor);
+        product = product.value_or(term.coefficient) * *result;
+      } else if (product) {
+        kept.push_back(factor);
+      }
+    }
+    return product && !kept.empty() ? *product * Dim::sum({{1, std::move(kept)}}) : product;
+  }
+
+  std::optional<Dim> visit(const AtomRef& atom) {
+    if (atom->is_leaf()) return replace_(atom);
     if (const auto known = done_.find(atom->hash); known != done_.end()) return known->second;
     std::optional<Dim> result = replace_(atom);
-    if (!result && !atom->is_leaf()) {
+    if (!result) {
       const Dim a = (*this)(atom->a);
       const Dim b = (*this)(atom->b);
       if (a != atom->a || b != atom->b) result = rebuild(atom->kind, a, b);
@@ -135,7 +146,7 @@ Dim rewrite(const Dim& dim, FunctionRef<std::optional<Dim>(const AtomRef&)> repl
 Dim substitute(const Dim& dim, const DimMap<Dim>& replacements) {
   if (replacements.empty()) return dim;
   return rewrite(dim, [&](const AtomRef& atom) -> std::optional<Dim> {
-    const auto found = replacements.find(Dim(atom));
+    const auto found = replacements.find(*atom);
     return found == replacements.end() ? std::nullopt : std::optional(found->second);
   });
 }
@@ -143,17 +154,14 @@ Dim substitute(const Dim& dim, const DimMap<Dim>& replacements) {
 std::optional<Dim> coefficient_of(const Dim& dim, const Dim& atom) {
   if (atom.atom() == nullptr) return 0;
   const Atom& target = *atom.atom();
+  const auto is_other = [&](const AtomRef& factor) { return factor->hash != target.hash; };
   std::vector<Term> terms;
   for (const Term& term : dim.terms()) {
-    Term others{term.coefficient, {}};
+    int power = 0;
     for (const AtomRef& factor : term.factors) {
-      if (factor->hash == target.hash) continue;
-      if (involves(*factor, target)) return std::nullopt;
-      others.factors.push_back(factor);
+      if (is_other(factor) ? involves(*factor, target) : ++power > 1) return std::nullopt;
     }
-    const size_t power = term.factors.size() - others.factors.size();
-    if (power > 1) return std::nullopt;
-    if (power == 1) terms.push_back(std::move(others));
+    if (power == 1) terms.push_back({term.coefficient, term.factors.filtered(is_other)});
   }
   return Dim::sum(std::move(terms));
 }
@@ -171,13 +179,15 @@ bool any_leaf(const Dim& dim, FunctionRef<bool(const Atom&)> test) {
   return found;
 }
 
+int64_t typical_value(const Atom& symbol) {
+  return std::clamp(kTypicalExtent, symbol.range.low, symbol.range.high);
+}
+
 int64_t estimate(const Dim& dim) {
   // Beyond any memory, and yet with room for callers to scale and add estimates.
   constexpr int64_t kVast = int64_t{1} << 54;
-  const int64_t value = evaluate(dim, [](const Atom& leaf) {
-    if (leaf.kind == Kind::Variable) return int64_t{0};
-    return std::clamp(kTypicalExtent, leaf.range.low, leaf.range.high);
-  });
+  const int64_t value = evaluate(
+      dim, [](const Atom& leaf) { return leaf.kind == Kind::Variable ? 0 : typical_value(leaf); });
   return std::clamp(value, -kVast, kVast);
 }
 

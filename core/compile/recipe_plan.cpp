@@ -32,6 +32,14 @@ std::pair<int64_t, int64_t> share_of(int64_t count, int64_t part, int64_t parts)
   return {start(part), start(part + 1)};
 }
 
+/// Whether any range of `constant` along its first axis can be had on its own.
+bool can_be_streamed(const Value& constant) {
+  const Compute* recipe = constant.recipe();
+  return constant.stored() ||
+         (recipe != nullptr && recipe->is_simple() && recipe->axes.size() > 1 &&
+          constant.shape().front().value() > 1 && !recipe->body()->has_reduction);
+}
+
 /// The offsets of the loads from each source that can be streamed.
 ValueMap<std::vector<Dim>> find_streamed(const Compute& recipe) {
   ValueMap<std::vector<Dim>> streamed;
@@ -39,7 +47,7 @@ ValueMap<std::vector<Dim>> find_streamed(const Compute& recipe) {
   for (const Expr& load : recipe.loads()) {
     const Offset offset = offset_of(load);
     if (offset.dynamic) gathered.insert(load->source);
-    if (load->source.stored()) streamed[load->source].push_back(offset.fixed);
+    if (can_be_streamed(load->source)) streamed[load->source].push_back(offset.fixed);
   }
   for (const Value& source : gathered) streamed.erase(source);
   return streamed;
@@ -57,6 +65,25 @@ Interval bytes_spanned(const Value& source, const std::vector<Dim>& offsets,
   }
   const int64_t width = byte_size(source.dtype());
   return {span.low * width, std::max(span.low, span.high) * width};
+}
+
+int64_t bytes_of_row(const Value& value) {
+  return std::max<int64_t>(floor_div(bytes_of_elements(value), value.shape().front().value()), 1);
+}
+
+/// Whether streaming the result of a recipe in slices along `axis` would make much of it many
+/// times.
+bool is_remade_often(const Value& source, const std::vector<Dim>& offsets, const Dim& axis) {
+  const int64_t size = bytes_of_elements(source);
+  if (source.recipe() == nullptr) return false;
+  if (axis == 0) return size > kSliceBytes;
+  const Interval span = bytes_spanned(source, offsets, {{axis, 0}});
+  return std::max(span.high - span.low, bytes_of_row(source)) > 2 * size / axis.extent().value();
+}
+
+/// A kernel adds offsets from `offset` on, so the result itself may lie outside any object.
+std::byte* start_of_whole(const std::byte* window, int64_t offset) {
+  return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(window) - offset);
 }
 
 void copy_part(const Value& constant, std::byte* destination, int64_t part, int64_t parts) {
@@ -93,7 +120,8 @@ void RecipeKernels::load() {
   if (!code_.loaded) code_.loaded = backend_->load(code_, names);
 }
 
-RecipePlan::RecipePlan(Value constant, RecipeKernels& compiled, RecipeKernels& interpreted)
+RecipePlan::RecipePlan(Value constant, RecipeKernels& compiled, RecipeKernels& interpreted,
+                       bool is_streamed)
     : constant_(std::move(constant)) {
   if (constant_.recipe() == nullptr) return;
   Compute recipe = *constant_.recipe();
@@ -105,7 +133,19 @@ RecipePlan::RecipePlan(Value constant, RecipeKernels& compiled, RecipeKernels& i
   const bool is_product = recipe.dot().has_value();
   ValueMap<std::vector<Dim>> streamed =
       is_product ? ValueMap<std::vector<Dim>>() : find_streamed(recipe);
-  if (!streamed.empty()) cut_into_slices(recipe, streamed);
+  if (is_streamed) {
+    axis_ = recipe.axes.front();
+  } else if (!streamed.empty()) {
+    choose_slices(recipe, streamed);
+  }
+  std::erase_if(streamed, [&](const auto& source) {
+    return is_remade_often(source.first, source.second, axis_);
+  });
+  if (axis_ != 0) {
+    const Dim within = Dim::variable(count_);
+    recipe = recipe.rewritten(Substitution(DimMap<Dim>{{axis_, first_ + within}}));
+    *std::ranges::find(recipe.axes, axis_) = within;
+  }
 
   KernelCall call = target == nullptr || is_product ? extract_kernel({.stages = {recipe}})
                                                     : extract_generic_kernel(recipe);
@@ -115,12 +155,13 @@ RecipePlan::RecipePlan(Value constant, RecipeKernels& compiled, RecipeKernels& i
   for (const Value& buffer : call.buffers) {
     Source& source = buffers_.emplace_back(Source{.value = buffer, .offsets = streamed[buffer]});
     if (buffer.recipe() != nullptr)
-      source.recipe = std::make_unique<RecipePlan>(buffer, compiled, interpreted);
+      source.recipe =
+          std::make_unique<RecipePlan>(buffer, compiled, interpreted, !source.offsets.empty());
   }
 }
 
 /// Chooses the loop along which the sources lie furthest apart.
-void RecipePlan::cut_into_slices(Compute& recipe, const ValueMap<std::vector<Dim>>& streamed) {
+void RecipePlan::choose_slices(const Compute& recipe, const ValueMap<std::vector<Dim>>& streamed) {
   const auto bytes_read = [&](const DimMap<Dim>& point) {
     int64_t bytes = 0;
     for (const auto& [source, offsets] : streamed) {
@@ -143,9 +184,6 @@ void RecipePlan::cut_into_slices(Compute& recipe, const ValueMap<std::vector<Dim
   const int64_t extent = axis_.extent().value();
   const int64_t step = std::max<int64_t>((all - least) / std::max<int64_t>(extent - 1, 1), 1);
   slice_length_ = std::clamp<int64_t>(std::max(kSliceBytes, 2 * least - step) / step, 1, extent);
-  const Dim within = Dim::variable(count_);
-  recipe = recipe.rewritten(Substitution(DimMap<Dim>{{axis_, first_ + within}}));
-  *std::ranges::find(recipe.axes, axis_) = within;
 }
 
 void RecipePlan::evaluate_sources() const {
@@ -165,47 +203,47 @@ void RecipePlan::evaluate_sources() const {
 
 void RecipePlan::evaluate(std::byte* destination, int64_t part, int64_t parts) const {
   if (kernels_ == nullptr) return copy_part(constant_, destination, part, parts);
-  evaluate_sources();
+  Windows windows;
   // Parts share out the slices if there are several, and otherwise the kernel's tasks.
   const int64_t extent = axis_ == 0 ? 1 : axis_.extent().value();
   const int64_t slices = ceil_div(extent, slice_length_);
-  const auto [begin, end] =
-      slices > 1 ? share_of(slices, part, parts) : std::pair<int64_t, int64_t>(0, 1);
-  std::vector<Tensor> windows(buffers_.size());
-  std::vector<void*> addresses(buffers_.size(), destination);
-  for (int64_t slice = begin; slice < end; ++slice) {
-    Cancellation::poll();
-    const int64_t first = slice * slice_length_;
-    const int64_t count = std::min(slice_length_, extent - first);
-    for (size_t i = 0; i < buffers_.size(); ++i) {
-      const Source& source = buffers_[i];
-      if (source.whole) addresses[i] = source.whole.data();
-      if (!source.offsets.empty()) addresses[i] = read_window(source, first, count, windows[i]);
-    }
-    slices > 1 ? run(addresses, first, count, 0, 1) : run(addresses, first, count, part, parts);
-  }
+  if (slices <= 1) return run(destination, {0, extent, part, parts}, windows);
+  const auto [begin, end] = share_of(slices, part, parts);
+  for (int64_t first = begin * slice_length_; first < end * slice_length_; first += slice_length_)
+    run(destination, {first, std::min(slice_length_, extent - first)}, windows);
 }
 
-std::byte* RecipePlan::read_window(const Source& source, int64_t first, int64_t count,
-                                   Tensor& buffer) const {
-  DimMap<Dim> slice;
-  if (axis_ != 0) slice.emplace(axis_, first + Dim::variable(count));
-  const auto [low, high] = bytes_spanned(source.value, source.offsets, slice);
-  if (!buffer || buffer.size() < high - low)
-    buffer = Tensor::uninitialized(DType::U8, {high - low});
-  const std::byte* window = source.value.stored()->read(low, std::span(buffer.data(), high - low));
-  // The kernel adds offsets from `low` on, so the address itself may lie outside any object.
-  return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(window) - low);
+std::byte* RecipePlan::read_window(const Source& source, const Slice& slice,
+                                   Windows& windows) const {
+  DimMap<Dim> point;
+  if (axis_ != 0) point.emplace(axis_, slice.first + Dim::variable(slice.count));
+  const auto [begin, end] = bytes_spanned(source.value, source.offsets, point);
+  // A recipe gives whole rows.
+  const int64_t row = source.recipe ? bytes_of_row(source.value) : 1;
+  const int64_t low = begin / row * row;
+  const int64_t size = round_up(end, row) - low;
+  Tensor& buffer = windows[&source];
+  if (!buffer || buffer.size() < size) buffer = Tensor::uninitialized(DType::U8, {size});
+  if (!source.recipe)
+    return start_of_whole(source.value.stored()->read(low, std::span(buffer.data(), size)), low);
+  std::byte* const whole = start_of_whole(buffer.data(), low);
+  source.recipe->run(whole, {low / row, size / row}, windows);
+  return whole;
 }
 
-void RecipePlan::run(std::span<void* const> buffers, int64_t first, int64_t count, int64_t part,
-                     int64_t parts) const {
+void RecipePlan::run(std::byte* destination, const Slice& slice, Windows& windows) const {
+  evaluate_sources();
+  const auto buffers = map_to_vector(buffers_, [&](const Source& source) -> void* {
+    if (!source.offsets.empty()) return read_window(source, slice, windows);
+    return source.whole ? source.whole.data() : destination;
+  });
   const auto value_of = [&](const Dim& size) {
-    return oj::evaluate(
-        size, [&](const Atom& leaf) { return leaf.id == first_.atom()->id ? first : count; });
+    return oj::evaluate(size, [&](const Atom& leaf) {
+      return leaf.id == first_.atom()->id ? slice.first : slice.count;
+    });
   };
   const Extents parameters = map_to_vector(parameters_, value_of);
-  const auto [begin, end] = share_of(value_of(launch_.tasks), part, parts);
+  const auto [begin, end] = share_of(value_of(launch_.tasks), slice.part, slice.parts);
   if (begin == end) return;
   const std::shared_ptr<std::byte> scratch = allocate(value_of(launch_.scratch_bytes));
   if (kernels_->executable().run(kernel_, buffers.data(), parameters.data(), scratch.get(), begin,

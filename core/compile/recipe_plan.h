@@ -38,12 +38,14 @@ class RecipeKernels {
 
 /// How one constant is evaluated into memory, in units that any threads can share.
 ///
-/// A recipe whose sources are still in the model's file is cut into slices along one loop. Each
-/// slice reads the part that it needs into a buffer that stays in the cache.
+/// A recipe is cut into slices along one loop. Each slice streams what it needs of its sources,
+/// from the model's file or from other recipes, into buffers that stay in the cache.
 class RecipePlan {
  public:
-  /// A recipe goes to `compiled` if it is large enough to repay that.
-  RecipePlan(Value constant, RecipeKernels& compiled, RecipeKernels& interpreted);
+  /// A recipe goes to `compiled` if it is large enough to repay that. One that `is_streamed` into
+  /// another is cut along its first axis.
+  RecipePlan(Value constant, RecipeKernels& compiled, RecipeKernels& interpreted,
+             bool is_streamed = false);
 
   /// Writes part number `part` of `parts` of the constant to zeroed memory, once the kernels have
   /// been loaded.
@@ -58,14 +60,23 @@ class RecipePlan {
     mutable Tensor whole;                ///< Otherwise its elements, once they are needed.
   };
 
-  void cut_into_slices(Compute& recipe, const ValueMap<std::vector<Dim>>& streamed);
-  void evaluate_sources() const;
-  void run(std::span<void* const> buffers, int64_t first, int64_t count, int64_t part,
-           int64_t parts) const;
+  /// Some values of the loop `axis_`, and a share of the kernel's tasks for them.
+  struct Slice {
+    int64_t first;
+    int64_t count;
+    int64_t part = 0;
+    int64_t parts = 1;
+  };
 
-  /// Reads what a slice needs of a streamed source, into `buffer` unless it is in memory already.
+  using Windows = std::map<const Source*, Tensor>;
+
+  void choose_slices(const Compute& recipe, const ValueMap<std::vector<Dim>>& streamed);
+  void evaluate_sources() const;
+  void run(std::byte* destination, const Slice& slice, Windows& windows) const;
+
+  /// Gets what `slice` needs of a streamed source, into its window unless it is in memory already.
   /// Returns where the whole source would start.
-  std::byte* read_window(const Source& source, int64_t first, int64_t count, Tensor& buffer) const;
+  std::byte* read_window(const Source& source, const Slice& slice, Windows& windows) const;
 
   Value constant_;
   const RecipeKernels* kernels_ = nullptr;

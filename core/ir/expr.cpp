@@ -31,13 +31,14 @@ ExprNode with_derived_fields(ExprNode node) {
   node.has_reduction = !node.ranges.empty();
   for (const Expr& operand : node.operands) {
     hash = mix(hash, operand->hash);
-    if (!operand->variables.empty()) node.variables = unite(node.variables, operand->variables);
+    add_variables(node.variables, operand->variables);
     node.has_reduction |= operand->has_reduction;
   }
   for (const Range& range : node.ranges) {
     hash = mix(mix(mix(hash, range.variable.hash()), range.begin.hash()), range.end.hash());
     hash = mix(hash, static_cast<uint64_t>(node.reduction));
-    node.variables = unite(node.variables, unite(range.begin.variables(), range.end.variables()));
+    add_variables(node.variables, range.begin.variables());
+    add_variables(node.variables, range.end.variables());
   }
   for (const Range& range : node.ranges) std::erase(node.variables, range.variable.atom()->id);
   node.hash = hash;

@@ -30,8 +30,8 @@ DType common_type(const Expr& a, const Expr& b) {
 bool is_constant(const Expr& value) { return value.op() == Op::Constant; }
 
 int64_t largest_coefficient(const Dim& dim) {
-  int64_t largest = 0;
-  for (const Term& term : dim.all_terms()) largest = std::max(largest, std::abs(term.coefficient));
+  int64_t largest = std::abs(dim.constant_term());
+  for (const Term& term : dim.terms()) largest = std::max(largest, std::abs(term.coefficient));
   return largest;
 }
 

@@ -1,15 +1,51 @@
 #include "core/ir/traverse.h"
 
-#include <unordered_set>
+#include <array>
+#include <span>
 
 #include "core/ir/scalar.h"
 
 namespace oj {
 namespace {
 
-void visit_once(const Expr& expr, std::unordered_set<uint64_t>& seen,
-                FunctionRef<void(const Expr&)> function) {
-  if (!seen.insert(expr->hash).second) return;
+/// The hashes of the nodes that a walk has met. Passes spend much of their time in short walks, so
+/// this probes linearly in a table that starts on the stack.
+class Seen {
+ public:
+  /// Returns whether `hash` is new.
+  bool insert(uint64_t hash) {
+    if (2 * count_ >= slots_.size()) grow();
+    uint64_t& slot = find(hash | 1);
+    if (slot != 0) return false;
+    slot = hash | 1;
+    ++count_;
+    return true;
+  }
+
+ private:
+  uint64_t& find(uint64_t key) const {
+    size_t index = key >> 1;
+    const auto slot = [&]() -> uint64_t& { return slots_[index & (slots_.size() - 1)]; };
+    while (slot() != 0 && slot() != key) ++index;
+    return slot();
+  }
+
+  void grow() {
+    std::vector<uint64_t> larger(4 * slots_.size());
+    for (const uint64_t key : std::exchange(slots_, larger)) {
+      if (key != 0) find(key) = key;
+    }
+    large_ = std::move(larger);
+  }
+
+  std::array<uint64_t, 128> small_{};
+  std::vector<uint64_t> large_;
+  std::span<uint64_t> slots_ = small_;
+  size_t count_ = 0;
+};
+
+void visit_once(const Expr& expr, Seen& seen, FunctionRef<void(const Expr&)> function) {
+  if (!seen.insert(expr->hash)) return;
   for (const Expr& operand : expr->operands) visit_once(operand, seen, function);
   function(expr);
 }
@@ -55,7 +91,7 @@ void accumulate(Offset& offset, const Expr& coordinate, const Dim& stride) {
 }  // namespace
 
 void visit(const std::vector<Expr>& roots, FunctionRef<void(const Expr&)> function) {
-  std::unordered_set<uint64_t> seen;
+  Seen seen;
   for (const Expr& root : roots) visit_once(root, seen, function);
 }
 

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "core/interpreter/constants.h"
+#include "core/lower/combine_loads.h"
 #include "core/lower/panels.h"
 #include "core/lower/plan_costs.h"
 
@@ -132,7 +133,6 @@ class PackedWeights {
  public:
   PackedWeights(const Product& product, const LowBitWeights& weights, const Layout& layout)
       : bits_(weights.bits),
-        row_block_(layout.row_block),
         blocks_(product.depth.extent().value() / weights.block),
         words_of_block_(weights.block / fields()),
         zeros_(weights.zero_point) {
@@ -151,13 +151,15 @@ class PackedWeights {
     };
     scales_ = by_block(DType::F32, weights.scale);
     if (!zeros_->variables.empty()) stored_zeros_ = by_block(DType::I16, weights.zero_point);
-    words_ = Value::deferred(Compute::of(
-        Value(DType::U32, {vectors, blocks_, words_of_block_, lanes}), [&](const Coordinates& i) {
-          Expr word = cast(0, DType::U32);
-          for (int field = 0; field < fields(); ++field)
-            word = word | at(weights.value, i, depth(i[1], i[2], field)) << (field * bits_);
-          return word;
-        }));
+    const auto in_depth_order = [&](const Coordinates& i) {
+      Expr word = cast(0, DType::U32);
+      for (int field = 0; field < fields(); ++field)
+        word = word | at(weights.value, i, depth(i[1], i[2], field)) << (field * bits_);
+      return combine_loads(word).value_or(word);
+    };
+    const Shape shape{vectors, blocks_, words_of_block_, lanes};
+    words_ = Value::deferred(Compute::of(Value(DType::U32, shape), in_depth_order));
+    if (layout.row_block > 0) words_ = in_order_of_rows(words_, layout.row_block);
   }
 
   int fields() const { return kWordBits / bits_; }
@@ -166,11 +168,7 @@ class PackedWeights {
   int64_t words_of_block() const { return words_of_block_; }
 
   Dim depth(const Dim& block, const Dim& word, int field) const {
-    const Dim position = block * words_of_block_ + word;
-    if (row_block_ == 0) return position * fields() + field;
-    const int64_t words = row_block_ / fields();
-    return floor_div(position, words) * row_block_ + field / planes() * (row_block_ / kWordBytes) +
-           mod(position, words) * planes() + field % planes();
+    return (block * words_of_block_ + word) * fields() + field;
   }
 
   /// `place` is a vector of columns, a block, a word and a lane.
@@ -196,12 +194,28 @@ class PackedWeights {
   }
 
  private:
+  /// Each word takes one byte from each quarter of a block of the rows, as PackedRows' words do.
+  Value in_order_of_rows(const Value& words, int64_t row_block) const {
+    const int64_t group = row_block / fields();
+    return Value::deferred(Compute::of(Value(DType::U32, words.shape()), [&](Coordinates i) {
+      const Dim first = floor_div(i[2], group) * group;
+      const Dim within = i[2] - first;
+      Expr word = cast(0, DType::U32);
+      for (int byte = 0; byte < kWordBytes; ++byte) {
+        const Dim source = byte * group + within;
+        i[2] = first + floor_div(source, kWordBytes);
+        const Expr shift = cast(mod(source, kWordBytes) * 8, DType::U32);
+        word = word | (load_at(words, i) >> shift & 0xff) << (8 * byte);
+      }
+      return word;
+    }));
+  }
+
   static Expr of_block(const Value& table, const Coordinates& place) {
     return load_at(table, {place[0], place[1], place[3]});
   }
 
   int bits_;
-  int64_t row_block_;
   int64_t blocks_;
   int64_t words_of_block_;
   Expr zeros_;

@@ -216,9 +216,15 @@ class Lowering {
     Expr exists = true;
   };
 
+  const Coordinates& position_of(const Dim& tile) const {
+    Coordinates& position = positions_[tile];
+    if (position.empty()) position = unflatten(tile, grid(product_, tile_));
+    return position;
+  }
+
   /// The place at (`y`, `x`) of a tile. It exists if it is less than `margin` past the rows' ends.
   Place locate(const Dim& tile, const Dim& y, const Dim& x, int64_t margin = 0) const {
-    Coordinates position = unflatten(tile, grid(product_, tile_));
+    Coordinates position = position_of(tile);
     Place place;
     for (size_t i = 0; i < position.size(); ++i) {
       if (i + 2 >= position.size()) {
@@ -268,7 +274,7 @@ class Lowering {
     // The windows of each 2×2 outputs all hold the centre of the first. One sample is too few,
     // since it may be the outlier itself, so where the image ends the second is the input before
     // it.
-    const Coordinates position = unflatten(tile, grid(product_, tile_));
+    const Coordinates position = position_of(tile);
     const auto second = [&](size_t from_last) {
       const Dim& extent = product_.rows.rbegin()[from_last].extent();
       const int64_t half = tile_ / 2;
@@ -289,6 +295,7 @@ class Lowering {
   int64_t points_;
   Value inputs_;
   Value sums_;
+  mutable DimMap<Coordinates> positions_;  // In the grid, of each tile that has been located.
 };
 
 /// A task for each `size` of `count` tiles, and the tiles that it takes.

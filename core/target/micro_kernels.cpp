@@ -25,7 +25,7 @@ constexpr auto kMicroKernels = std::to_array<MicroKernel>({
     // name, left, right, sum, group, rows, saturates, rate
     {"fma", Undefined, Undefined, Undefined, 1, AnyAddress, false,
      [](const Target& cpu) { return cpu.has_fma ? 1.0 : 0; }},
-    {"mul+add", Undefined, Undefined, Undefined, 1, AnyAddress, false,
+    {"mul_add", Undefined, Undefined, Undefined, 1, AnyAddress, false,
      [](const Target&) { return 1.0; }},
     {"vpdpbusd", U8, I8, I32, 4, AnyAddress, false,
      [](const Target& cpu) { return has_vnni(cpu) ? 4.0 : 0; }},

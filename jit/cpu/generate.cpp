@@ -86,6 +86,18 @@ bool may_take_long(const Strip& strip) {
   });
 }
 
+/// A product's hot loops are in its register tiles, and a long formula outweighs its addresses.
+bool has_tight_loops(const Kernel& kernel) {
+  constexpr int64_t kLongFormula = 100;
+  for (size_t i = 0; i < kernel.plans.size(); ++i) {
+    const LoopPlan::Algorithm algorithm = kernel.plans[i].algorithm;
+    if (algorithm != LoopPlan::Algorithm::Product && algorithm != LoopPlan::Algorithm::Transpose &&
+        kernel.body.stages[i].cost() < kLongFormula)
+      return true;
+  }
+  return false;
+}
+
 /// Emits a stage, unless it is empty: then even its hoisted loads would be out of bounds.
 void emit_stage(Translator& code, const Compute& stage, const Generator& generator,
                 const Val& begin, const Val& end, const Val& scratch) {
@@ -174,6 +186,7 @@ Launch launch_of(const Kernel& kernel) {
 
 void generate_kernel(emit::Module& module, const Kernel& kernel, const std::string& name) {
   KernelEntry entry(module, name);
+  if (has_tight_loops(kernel)) entry.function.mark_tight_loops();
   Translator code(entry.function, may_take_long(kernel.body));
   for (size_t i = 0; i < kernel.buffers.size(); ++i)
     code.define(kernel.buffers[i], (entry.buffers + i).load());

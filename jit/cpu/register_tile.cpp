@@ -126,13 +126,14 @@ class TileGenerator {
 }  // namespace
 
 std::string tile_function(emit::Module& module, const ProductPlan& plan, RegisterTile tile) {
-  std::string name = format("tile_{}_{}_{}x{}_of_{}", plan.left, plan.right, tile.rows,
-                            tile.vectors, plan.tile.vectors);
+  std::string name = format("tile_{}_{}_{}_{}x{}_of_{}", plan.micro_kernel->name, plan.left,
+                            plan.right, tile.rows, tile.vectors, plan.tile.vectors);
   if (!module.has_function(name)) {
     emit::Function function(
         module, name,
         {kAddress, kIndex, kIndex, kIndex, kAddress, kAddress, kIndex, kIndex, kAddress, kIndex},
         /*is_exported=*/false);
+    function.mark_tight_loops();
     TileGenerator(function, plan, tile).generate();
   }
   return name;

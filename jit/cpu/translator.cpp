@@ -170,8 +170,7 @@ Val Translator::polynomial(const Dim& dim, bool in_lanes) {
         outer.push_back(term);
         continue;
       }
-      Term scale = term;
-      std::erase_if(scale.factors, is_inner);
+      const Term scale{term.coefficient, term.factors.filtered(std::not_fn(is_inner))};
       Val product = polynomial(Dim::sum({scale}), in_lanes);
       for (const AtomRef& factor : term.factors) {
         if (is_inner(factor)) product = atom(factor, in_lanes) * product;

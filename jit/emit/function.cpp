@@ -104,6 +104,8 @@ Function::Function(Module& module, const std::string& name, const std::vector<Ty
 Function::~Function() = default;
 
 const Target& Function::target() const { return module_.target(); }
+void Function::mark_tight_loops() { module_.state().with_tight_loops.push_back(state_->function); }
+
 Val Function::parameter(size_t index) {
   return {*this, state_->function->getArg(index), parameters_.at(index)};
 }

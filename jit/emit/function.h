@@ -99,6 +99,11 @@ class Function {
 
   Module& module() const { return module_; }
   const Target& target() const;
+
+  /// Says that its loops are so short that their address arithmetic counts. Only such functions get
+  /// loop strength reduction, which can take as long as the rest of code generation.
+  void mark_tight_loops();
+
   Val parameter(size_t index);
   void finish(const Val& result);
 

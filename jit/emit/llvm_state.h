@@ -20,6 +20,7 @@ struct Module::State {
   llvm::LLVMContext context;
   llvm::Module module{"onnxjit", context};
   std::shared_ptr<llvm::TargetMachine> machine;
+  std::vector<const llvm::Function*> with_tight_loops;
 };
 
 struct Function::State {

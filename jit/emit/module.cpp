@@ -22,6 +22,11 @@
 namespace oj::emit {
 namespace {
 
+void switch_on(const char* name) {
+  if (auto* option = llvm::cl::getRegisteredOptions().lookup(name))
+    option->addOccurrence(0, option->ArgStr, "true");
+}
+
 void initialize_llvm() {
   static std::once_flag once;
   std::call_once(once, [] {
@@ -36,8 +41,9 @@ void initialize_llvm() {
     ONNXJIT_INITIALIZE(SystemZ)
 #undef ONNXJIT_INITIALIZE
     // This pass aborts on a masked store that has been split into plain ones of unknown size.
-    if (auto* option = llvm::cl::getRegisteredOptions().lookup("x86-disable-avoid-SFB"))
-      option->addOccurrence(0, option->ArgStr, "true");
+    switch_on("x86-disable-avoid-SFB");
+    // `optimize` runs it on the functions that ask for it.
+    switch_on("disable-lsr");
   });
 }
 
@@ -87,12 +93,29 @@ std::string feature_string(const Target& target) {
 }
 
 /// Generators have done the vectorising and the hoisting, so little is left to do.
-void add_optimizations(llvm::legacy::PassManager& passes, llvm::TargetMachine& machine) {
-  passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
-  passes.add(llvm::createSROAPass());
-  passes.add(llvm::createCFGSimplificationPass());
-  passes.add(llvm::createEarlyCSEPass());
-  passes.add(llvm::createDeadCodeEliminationPass());
+void optimize(Module::State& state) {
+  // Both are abandoned if LLVM throws.
+  const auto make_pipeline = [&] {
+    auto* const passes = new llvm::legacy::FunctionPassManager(&state.module);
+    passes->add(llvm::createTargetTransformInfoWrapperPass(state.machine->getTargetIRAnalysis()));
+    return passes;
+  };
+  auto* const clean_up = make_pipeline();
+  clean_up->add(llvm::createSROAPass());
+  clean_up->add(llvm::createCFGSimplificationPass());
+  clean_up->add(llvm::createEarlyCSEPass());
+  clean_up->add(llvm::createDeadCodeEliminationPass());
+  auto* const reduce_strength = make_pipeline();
+  reduce_strength->add(llvm::createLoopStrengthReducePass());
+  for (auto* passes : {clean_up, reduce_strength}) {
+    passes->doInitialization();
+    for (llvm::Function& function : state.module) {
+      const bool applies = passes == clean_up || contains(state.with_tight_loops, &function);
+      if (applies && !Cancellation::is_due()) passes->run(function);
+    }
+    passes->doFinalization();
+    delete passes;
+  }
 }
 
 /// Once the load is cancelled, has code generation end by leaving it no more functions. LLVM is not
@@ -134,11 +157,12 @@ void verify(const llvm::Module& module) {
 
 std::string generate(Module::State& state, llvm::CodeGenFileType type) {
   verify(state.module);
+  optimize(state);
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);
   auto* const passes = new llvm::legacy::PassManager;  // Abandoned if LLVM throws.
   passes->add(new StopWhenCancelled);
-  add_optimizations(*passes, *state.machine);
+  passes->add(llvm::createTargetTransformInfoWrapperPass(state.machine->getTargetIRAnalysis()));
   if (state.machine->addPassesToEmitFile(*passes, stream, nullptr, type))
     internal_error("LLVM cannot write code for this target");
   passes->add(new StopWhenCancelled);
@@ -202,9 +226,7 @@ std::string Module::assembly() { return generate(*state_, llvm::CodeGenFileType:
 
 std::string Module::llvm_text() {
   verify(state_->module);
-  llvm::legacy::PassManager passes;
-  add_optimizations(passes, *state_->machine);
-  passes.run(state_->module);
+  optimize(*state_);
   std::string text;
   llvm::raw_string_ostream stream(text);
   state_->module.print(stream, nullptr);

@@ -52,7 +52,7 @@ def plans_of(session, feed):
     [
         (product(), X86 + "x86-64-v4", ["GEMM", "micro-kernel fma", "tile 6x64", "blocking"]),
         (product(), X86 + "x86-64-v3", ["tile 6x16"]),
-        (product(), X86 + "x86-64", ["micro-kernel mul+add"]),
+        (product(), X86 + "x86-64", ["micro-kernel mul_add"]),
         (convolution(), X86 + "x86-64-v4", ["Winograd F(4x4, 3x3)"]),
         (convolution(), "--no-winograd", ["direct convolution", "tasks"]),
         (convolution(group=64), "", ["direct window"]),
