@@ -22,6 +22,12 @@ Assumptions assumptions_of(const CodeOptions& options) {
           .dim_names = options.dim_names};
 }
 
+// The front end leaves the other cores idle. Half allows for weights that are packed into less.
+Compiler::Compiler(const CodeOptions& options, PlacementPolicy policy, int64_t weight_bytes)
+    : options_(options),
+      policy_(std::move(policy)),
+      pages_(usable_cores() > 1 ? weight_bytes / 2 : 0) {}
+
 Compiler::PlacedModel Compiler::place(std::unique_ptr<ModelFile> file,
                                       const Assumptions& assumptions) const {
   PlacedModel model{import_model(*file, assumptions, options_)};
@@ -90,7 +96,7 @@ Schedule Compiler::schedule(std::unique_ptr<ModelFile> file, const Assumptions& 
 
 Packer Compiler::packer(std::vector<Value> weights, Packer::Observer on_packed) const {
   return {std::move(weights), policy_.may_compile() ? jit().open("", "") : interpreter_backend(),
-          std::move(on_packed)};
+          pages_, std::move(on_packed)};
 }
 
 std::vector<Code> Compiler::generate(const Schedule& schedule, Packer& packer,

@@ -16,8 +16,8 @@ Assumptions assumptions_of(const CodeOptions& options);
 /// The driver, which takes a parsed model to an Artifact.
 class Compiler {
  public:
-  Compiler(const CodeOptions& options, PlacementPolicy policy)
-      : options_(options), policy_(std::move(policy)) {}
+  /// `weight_bytes` is about how much it will have to pack, if that is known.
+  Compiler(const CodeOptions& options, PlacementPolicy policy, int64_t weight_bytes = 0);
 
   /// All that precedes code generation and packing. Adds the time that it took to `stats`.
   Schedule schedule(std::unique_ptr<ModelFile> file, const Assumptions& assumptions,
@@ -45,6 +45,7 @@ class Compiler {
 
   const CodeOptions& options_;
   PlacementPolicy policy_;
+  mutable EarlyPages pages_;  // For the packer.
 };
 
 }  // namespace oj

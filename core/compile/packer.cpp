@@ -1,6 +1,5 @@
 #include "core/compile/packer.h"
 
-#include "core/os/pages.h"
 #include "core/runtime/thread_pool.h"
 
 namespace oj {
@@ -17,10 +16,10 @@ int64_t size_of(const Value& value) {
 
 }  // namespace
 
-Packer::Packer(std::vector<Value> weights, BackendRef host, Observer on_packed)
+Packer::Packer(std::vector<Value> weights, BackendRef host, EarlyPages& pages, Observer on_packed)
     : sizes_(map_to_vector(weights, size_of)),
       offsets_(offsets_of_weights(sizes_)),
-      block_(allocate_pages(offsets_.back())),
+      block_(pages.take(offsets_.back())),
       on_packed_(std::move(on_packed)),
       compiled_(std::move(host)) {
   for (Value& value : weights) {

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/compile/recipe_plan.h"
+#include "core/os/early_pages.h"
 
 namespace oj {
 
@@ -16,7 +17,7 @@ class Packer {
   using Observer = std::function<void(const Bytes& block, int64_t offset, int64_t size)>;
 
   /// `host` runs kernels in this process.
-  Packer(std::vector<Value> weights, BackendRef host, Observer on_packed);
+  Packer(std::vector<Value> weights, BackendRef host, EarlyPages& pages, Observer on_packed);
 
   /// Plans the recipes and compiles their kernels. The first job that needs them would do so too.
   void prepare();

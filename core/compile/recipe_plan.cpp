@@ -149,6 +149,7 @@ RecipePlan::RecipePlan(Value constant, RecipeKernels& compiled, RecipeKernels& i
 
   KernelCall call = target == nullptr || is_product ? extract_kernel({.stages = {recipe}})
                                                     : extract_generic_kernel(recipe);
+  call.kernel.runs_once = !is_product;
   kernels_ = &kernels;
   kernel_ = kernels.add(call, launch_);
   parameters_ = call.parameters;

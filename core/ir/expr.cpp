@@ -20,6 +20,7 @@ constexpr std::array kOpNames{
     "expm1",    "log1p",     "sin",        "cos",       "tan",        "asin",    "acos",   "atan",
     "sinh",     "cosh",      "asinh",      "acosh",     "atanh"};
 static_assert(kOpNames.size() == static_cast<size_t>(Op::Atanh) + 1);
+static_assert(kOpNames.size() <= 8 * sizeof(ExprNode::ops));
 
 ExprNode with_derived_fields(ExprNode node) {
   uint64_t hash = mix(static_cast<uint64_t>(node.op), static_cast<uint64_t>(node.dtype));
@@ -29,10 +30,12 @@ ExprNode with_derived_fields(ExprNode node) {
   if (node.plan) hash = mix(hash, node.plan->hash());
   node.variables = node.index.variables();
   node.has_reduction = !node.ranges.empty();
+  node.ops = uint64_t{1} << static_cast<int>(node.op);
   for (const Expr& operand : node.operands) {
     hash = mix(hash, operand->hash);
     add_variables(node.variables, operand->variables);
     node.has_reduction |= operand->has_reduction;
+    node.ops |= operand->ops;
   }
   for (const Range& range : node.ranges) {
     hash = mix(mix(mix(hash, range.variable.hash()), range.begin.hash()), range.end.hash());

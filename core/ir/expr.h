@@ -132,6 +132,9 @@ struct ExprNode {
   uint64_t hash = 0;
   VariableSet variables;  ///< The free ones.
   bool has_reduction = false;
+  uint64_t ops = 0;  ///< A bit for each operation in it or under it.
+
+  bool contains(Op wanted) const { return (ops >> static_cast<int>(wanted) & 1) != 0; }
 };
 
 inline Op Expr::op() const { return node_->op; }

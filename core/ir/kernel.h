@@ -14,6 +14,7 @@ struct Kernel {
   std::vector<Value> buffers;
   std::vector<Dim> parameters;   ///< Symbols.
   std::vector<Dim> local_sizes;  ///< In elements.
+  bool runs_once = false;        ///< Then optimising its code would take longer than it saves.
   std::string text;              ///< Equal for kernels that can share their code.
   std::vector<LoopPlan> plans;   ///< For each stage, from a back end that generates machine code.
 

@@ -1,7 +1,7 @@
 #include "core/ir/stored_bytes.h"
 
-#include "core/base/cancellation.h"
 #include "core/os/pages.h"
+#include "core/runtime/thread_pool.h"
 
 namespace oj {
 namespace {
@@ -9,18 +9,16 @@ namespace {
 // Bytes that have been read this often are kept, so that many slices of one tensor stay cheap.
 constexpr int64_t kMostRereads = 3;
 
-constexpr int64_t kBytesBetweenPolls = 8 << 20;
-
 }  // namespace
 
 Bytes StoredBytes::whole() const {
   const std::scoped_lock lock(mutex_);
   if (whole_.data) return whole_;
   const std::shared_ptr<std::byte> block = allocate_read_buffer(size_);
-  for (int64_t done = 0; done < size_; done += kBytesBetweenPolls) {
-    Cancellation::poll();
-    read_(done, std::span(block.get() + done, std::min(kBytesBetweenPolls, size_ - done)));
-  }
+  parallel_jobs(ceil_div(size_, kHugePage), [&](size_t job) {
+    const int64_t start = static_cast<int64_t>(job) * kHugePage;
+    read_(start, std::span(block.get() + start, std::min(kHugePage, size_ - start)));
+  });
   return whole_ = {block, size_};
 }
 

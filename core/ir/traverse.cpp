@@ -50,6 +50,12 @@ void visit_once(const Expr& expr, Seen& seen, FunctionRef<void(const Expr&)> fun
   function(expr);
 }
 
+void collect(const Expr& expr, Op op, Seen& seen, std::vector<Expr>& found) {
+  if (!expr->contains(op) || !seen.insert(expr->hash)) return;
+  for (const Expr& operand : expr->operands) collect(operand, op, seen, found);
+  if (expr.op() == op) found.push_back(expr);
+}
+
 /// `expr` over new operands. Ranges are the caller's business.
 Expr rebuild(const Expr& expr, std::vector<Expr> operands) {
   switch (expr.op()) {
@@ -97,13 +103,13 @@ void visit(const std::vector<Expr>& roots, FunctionRef<void(const Expr&)> functi
 
 std::vector<Expr> find_all(const std::vector<Expr>& roots, Op op) {
   std::vector<Expr> found;
-  visit(roots, [&](const Expr& expr) {
-    if (expr.op() == op) found.push_back(expr);
-  });
+  Seen seen;
+  for (const Expr& root : roots) collect(root, op, seen, found);
   return found;
 }
 
 Expr Rewriter::operator()(const Expr& expr) {
+  if (!may_change(expr)) return expr;
   if (const auto known = done_.find(expr->hash); known != done_.end()) return known->second;
   Expr result = rewrite(expr);
   done_.emplace(expr->hash, result);

@@ -27,6 +27,9 @@ class Rewriter {
   /// What becomes of `expr`. By default it is rebuilt from its rewritten parts.
   virtual Expr rewrite(const Expr& expr);
 
+  /// False spares a walk through `expr`.
+  virtual bool may_change(const Expr&) const { return true; }
+
  private:
   std::unordered_map<uint64_t, Expr> done_;
 };
@@ -50,6 +53,7 @@ class Replacement : public Rewriter {
 
  protected:
   Expr rewrite(const Expr& expr) override;
+  bool may_change(const Expr& expr) const override { return expr->contains(op_); }
 
  private:
   Op op_;

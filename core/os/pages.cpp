@@ -16,7 +16,6 @@
 namespace oj {
 namespace {
 
-constexpr int64_t kHugePage = 2 << 20;
 constexpr int kPopulateRead = 22;  // MADV_POPULATE_READ, which older C libraries do not name.
 
 /// Null if the system refuses.
@@ -64,10 +63,12 @@ std::shared_ptr<std::byte> allocate_pages(int64_t bytes) {
 }
 
 std::shared_ptr<std::byte> allocate_read_buffer(int64_t bytes) {
-  void* block = map_zeroes(bytes);
+  const int64_t length = bytes + kHugePage;
+  void* block = map_zeroes(length);
   if (block == nullptr) out_of_memory(bytes);
-  advise(block, bytes, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(block), [bytes](std::byte* first) { munmap(first, bytes); }};
+  std::byte* const first = align(block, kHugePage);
+  advise(first, bytes, MADV_HUGEPAGE);
+  return {first, [block, length](std::byte*) { munmap(block, length); }};
 }
 
 bool has_address_space(size_t bytes) {

@@ -8,6 +8,8 @@
 
 namespace oj {
 
+inline constexpr int64_t kHugePage = 2 << 20;
+
 /// Zeroed pages, huge where the system offers them, for large and long-lived blocks.
 std::shared_ptr<std::byte> allocate_pages(int64_t bytes);
 

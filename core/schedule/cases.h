@@ -1,19 +1,31 @@
 #pragma once
 
-#include <vector>
+#include <span>
 
-#include "core/ir/compute.h"
+#include "core/ir/graph.h"
+#include "core/ir/kernel.h"
 
 namespace oj {
 
-/// The stages of a strip that run for the sizes at which `condition` is 1.
+/// The kernel that computes a node for the sizes at which `condition` is 1.
 struct Case {
   Dim condition;
-  Strip strip;
+  KernelCall call;
 };
 
-/// Splits a strip by the conditions of its stages. At most one case holds in any run, and there is
-/// none for the sizes at which no stage runs.
-std::vector<Case> split_into_cases(const Strip& strip);
+/// Turns nodes into kernels, on all cores. A node whose stages have conditions gives a kernel for
+/// each combination of them, so that a run executes only the plan that suits its sizes.
+class KernelExtractor {
+ public:
+  explicit KernelExtractor(std::span<const Node> nodes) : nodes_(nodes) {}
+
+  /// The cases of the next node. A reshape has none, nor has a node that the host runs.
+  std::vector<Case> next();
+
+ private:
+  std::span<const Node> nodes_;  // From the batch's first on.
+  std::vector<std::vector<Case>> batch_;
+  size_t taken_ = 0;
+};
 
 }  // namespace oj

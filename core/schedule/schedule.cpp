@@ -94,8 +94,10 @@ class Scheduler {
     Block& block = open.block;
     block = {.parameters = slots_.add_given(graph.parameters, graph.symbols, of_parameters),
              .segments = {{}}};
-    for (const Node& node : resolve_concats(graph, assignment_)) {
-      add_node(node, open);
+    const std::vector<Node> nodes = resolve_concats(graph, assignment_);
+    KernelExtractor kernels(nodes);
+    for (const Node& node : nodes) {
+      add_node(node, kernels.next(), open);
       if (node.is_barrier()) block.segments.emplace_back();
     }
     for (size_t i = 0; i < graph.results.size(); ++i) {
@@ -138,7 +140,7 @@ class Scheduler {
     return copy->second;
   }
 
-  void add_node(const Node& node, OpenBlock& open) {
+  void add_node(const Node& node, std::vector<Case> cases, OpenBlock& open) {
     if (const auto* check = node.as<Check>()) {
       open.block.segments.back().checks.push_back({formulas_.add(check->condition), check->message,
                                                    formulas_.add(check->shown),
@@ -151,8 +153,7 @@ class Scheduler {
       return slots_.add_alias(compute->output(), *source);
     Step step{.origins = ids_of(node.origins)};
     if (!node.stages().empty()) {
-      set_kernel(step, compute != nullptr ? Strip{.stages = {*compute}} : *node.as<Strip>(), node,
-                 open);
+      set_kernel(step, std::move(cases), node, open);
     } else {
       set_host_action(step, node, open);
     }
@@ -173,17 +174,16 @@ class Scheduler {
     extensions_[value.extension()->past].push_back(id);
   }
 
-  void set_kernel(Step& step, const Strip& strip, const Node& node, OpenBlock& open) {
+  void set_kernel(Step& step, std::vector<Case> cases, const Node& node, OpenBlock& open) {
     KernelStep action{.backend = assignment_.of(node), .flops = formulas_.add(node.flops)};
     const BackendId memory = memory_of(action.backend);
     const std::vector<Value> writes = node.writes();
     for (const Value& value : writes) {
       if (value.extension()) start_growing(value, memory, step, open);
     }
-    for (const Case& each : split_into_cases(strip)) {
-      KernelCall call = extract_kernel(each.strip);
+    for (auto& [condition, call] : cases) {
       KernelLaunch& launch = action.launches.emplace_back(add_launch(action.backend, call));
-      launch.condition = formulas_.add(each.condition);
+      launch.condition = formulas_.add(condition);
       for (const Value& buffer : call.buffers) {
         const SlotId id = launch.buffers.emplace_back(fetch(buffer, memory, step.origins, open));
         if (!contains(step.inputs, id)) step.inputs.push_back(id);

@@ -103,13 +103,19 @@ EntryLabel Loader::label_for(const CacheKey& key, const Program& program) const 
 }
 
 /// With a `key`, the result goes into the cache as well.
-Artifact Loader::build(const Compiler& compiler, Schedule schedule, const CacheKey* key,
-                       SessionStats& stats) {
+Artifact Loader::compile(const Request& request, std::unique_ptr<ModelFile> file,
+                         const CacheKey* key, SessionStats& stats) {
+  // A variant finds most of its weights packed already.
+  const Compiler compiler(options_, request.policy, has_loaded_ ? 0 : source_.size());
+  Schedule schedule = compiler.schedule(std::move(file), request.assumptions, stats);
+  const bool can_be_stored = schedule.kernels[kInterpreter].empty();
+  if (is_baking_ && !can_be_stored)
+    invalid_input("a model with nodes on the interpreter cannot be cached");
   const std::vector<Digest> keys =
       map_to_vector(schedule.weights, [](const Weight& weight) { return weight.key; });
   std::unique_ptr<EntryWriter> writer;
   Packer::Observer on_packed;
-  if (key != nullptr) {
+  if (key != nullptr && can_be_stored) {
     writer = std::make_unique<EntryWriter>(*cache_, label_for(*key, schedule.program), keys,
                                            schedule.program.weight_sizes);
     on_packed = std::bind_front(&EntryWriter::add_packed, writer.get());
@@ -143,10 +149,7 @@ Artifact Loader::compile_once(const Request& request, SessionStats& stats) {
   PhaseTimer timer(stats);
   std::unique_ptr<ModelFile> file = source_.parse();
   timer.lap("parse");
-  const Compiler compiler(options_, request.policy);
-  if (!cache_)
-    return build(compiler, compiler.schedule(std::move(file), request.assumptions, stats), nullptr,
-                 stats);
+  if (!cache_) return compile(request, std::move(file), nullptr, stats);
 
   // Parsing may have found external data, and another process may be compiling the same.
   const CacheKey key = key_for(request);
@@ -156,12 +159,7 @@ Artifact Loader::compile_once(const Request& request, SessionStats& stats) {
   stats.cache_hit = found.has_value();
   if (found) return std::move(*found);
   report_miss(key);
-
-  Schedule schedule = compiler.schedule(std::move(file), request.assumptions, stats);
-  const bool can_be_stored = schedule.kernels[kInterpreter].empty();
-  if (is_baking_ && !can_be_stored)
-    invalid_input("a model with nodes on the interpreter cannot be cached");
-  return build(compiler, std::move(schedule), can_be_stored ? &key : nullptr, stats);
+  return compile(request, std::move(file), &key, stats);
 }
 
 Artifact Loader::obtain(const Assumptions& assumptions, SessionStats& stats) {
@@ -181,6 +179,7 @@ Artifact Loader::obtain(const Assumptions& assumptions, SessionStats& stats) {
 
 std::shared_ptr<const Executor> Loader::link(Artifact artifact) {
   const DefaultFloatMode float_mode;
+  has_loaded_ = true;
   weights_.share(artifact.weights);
   for (size_t id = 0; id < artifact.code.size(); ++id) {
     const std::vector<KernelInfo>& kernels = artifact.program.backends[id].kernels;

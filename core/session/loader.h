@@ -45,8 +45,8 @@ class Loader {
   std::optional<Artifact> look_up(const CacheKey& key) const;
   void report_miss(const CacheKey& key) const;
   Artifact compile_once(const Request& request, SessionStats& stats);
-  Artifact build(const Compiler& compiler, Schedule schedule, const CacheKey* key,
-                 SessionStats& stats);
+  Artifact compile(const Request& request, std::unique_ptr<ModelFile> file, const CacheKey* key,
+                   SessionStats& stats);
   std::shared_ptr<const Executor> link(Artifact artifact);
   EntryLabel label_for(const CacheKey& key, const Program& program) const;
 
@@ -54,6 +54,7 @@ class Loader {
   bool is_baking_;
   PlacementPolicy policy_;
   std::atomic<bool> device_has_failed_ = false;
+  std::atomic<bool> has_loaded_ = false;
   std::unique_ptr<Cache> cache_;
   const Target* host_;   ///< Set if it is this machine that entries are for.
   std::string library_;  ///< The path, if the model is an exported library.

@@ -136,6 +136,14 @@ std::string ModelSource::list_files(const Digest& (SourceFile::*hash)()) {
   return serialize(parts);
 }
 
+int64_t ModelSource::size() const {
+  int64_t bytes = model_->size();
+  for (const auto& [location, external] : externals_) {
+    if (const auto* file = std::get_if<SourceFile>(&external)) bytes += file->size();
+  }
+  return bytes;
+}
+
 bool ModelSource::is_intact() const {
   return model_->is_intact() && std::ranges::all_of(externals_, [](const auto& named) {
            const auto* file = std::get_if<SourceFile>(&named.second);
@@ -150,8 +158,7 @@ void ModelSource::retain(std::optional<int64_t> entry_bytes) {
   for (auto& [location, external] : externals_) {
     if (auto* file = std::get_if<SourceFile>(&external)) files.push_back(file);
   }
-  int64_t bytes = entry_bytes.value_or(0);
-  for (const SourceFile* file : files) bytes += file->size();
+  const int64_t bytes = entry_bytes.value_or(0) + size();
   for (SourceFile* file : files)
     file->retain(entry_bytes && cache_ != nullptr && cache_->folder().can_hold(bytes));
 }

@@ -23,6 +23,9 @@ class ModelSource {
   /// The name of its file, without the folder; empty if it came as bytes.
   const std::string& file_name() const { return file_name_; }
 
+  /// Of the model and of the external data that it is known to have, in bytes.
+  int64_t size() const;
+
   /// What it returns must not outlive this source.
   std::unique_ptr<ModelFile> parse();
 

@@ -186,7 +186,7 @@ Launch launch_of(const Kernel& kernel) {
 
 void generate_kernel(emit::Module& module, const Kernel& kernel, const std::string& name) {
   KernelEntry entry(module, name);
-  if (has_tight_loops(kernel)) entry.function.mark_tight_loops();
+  if (!kernel.runs_once && has_tight_loops(kernel)) entry.function.mark_tight_loops();
   Translator code(entry.function, may_take_long(kernel.body));
   for (size_t i = 0; i < kernel.buffers.size(); ++i)
     code.define(kernel.buffers[i], (entry.buffers + i).load());

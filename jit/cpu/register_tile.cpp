@@ -128,11 +128,11 @@ class TileGenerator {
 std::string tile_function(emit::Module& module, const ProductPlan& plan, RegisterTile tile) {
   std::string name = format("tile_{}_{}_{}_{}x{}_of_{}", plan.micro_kernel->name, plan.left,
                             plan.right, tile.rows, tile.vectors, plan.tile.vectors);
-  if (!module.has_function(name)) {
+  if (module.claim(name)) {
     emit::Function function(
         module, name,
         {kAddress, kIndex, kIndex, kIndex, kAddress, kAddress, kIndex, kIndex, kAddress, kIndex},
-        /*is_exported=*/false);
+        /*is_exported=*/module.shares_functions());
     function.mark_tight_loops();
     TileGenerator(function, plan, tile).generate();
   }

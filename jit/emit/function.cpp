@@ -150,7 +150,10 @@ Val Function::zeros() {
 }
 
 Val Function::address_of(const std::string& name) {
-  return {*this, module_.state().module.getFunction(name), kAddress};
+  return {
+      *this,
+      module_.state().module.getOrInsertFunction(name, state_->builder.getInt64Ty()).getCallee(),
+      kAddress};
 }
 
 Val Function::call(const Val& address, const std::vector<Val>& arguments) {

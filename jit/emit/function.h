@@ -121,7 +121,7 @@ class Function {
   Val zeros();
   static constexpr int kZeroBytes = 1024;
 
-  /// The address of a function of this module that has already been generated.
+  /// The address of a function that this module has generated, or that another has claimed.
   Val address_of(const std::string& name);
   Val call(const Val& address, const std::vector<Val>& arguments);
 

@@ -186,14 +186,16 @@ Target find_target(std::string triple, const std::string& cpu) {
                           l2_cache_size());
 }
 
-Module::Module(const Target& target) : target_(&target), state_(std::make_unique<State>()) {
+Module::Module(const Target& target, Settings settings)
+    : target_(&target), settings_(std::move(settings)), state_(std::make_unique<State>()) {
   state_->context.setDiscardValueNames(true);
   state_->context.setDiagnosticHandlerCallBack(throw_errors);
-  state_->machine.reset(llvm_target(target.triple)
-                            .createTargetMachine(triple_argument(target.triple), target.cpu,
-                                                 feature_string(target), llvm::TargetOptions(),
-                                                 llvm::Reloc::PIC_, llvm::CodeModel::Small,
-                                                 llvm::CodeGenOptLevel::Default));
+  state_->machine.reset(
+      llvm_target(target.triple)
+          .createTargetMachine(triple_argument(target.triple), target.cpu, feature_string(target),
+                               llvm::TargetOptions(), llvm::Reloc::PIC_, llvm::CodeModel::Small,
+                               settings_.is_optimized ? llvm::CodeGenOptLevel::Default
+                                                      : llvm::CodeGenOptLevel::None));
   state_->module.setTargetTriple(triple_argument(target.triple));
   state_->module.setDataLayout(state_->machine->createDataLayout());
 }
@@ -203,8 +205,10 @@ Module::~Module() {
   if (std::uncaught_exceptions() > 0 && !Cancellation::is_due()) std::ignore = state_.release();
 }
 
-bool Module::has_function(const std::string& name) const {
-  return state_->module.getFunction(name) != nullptr;
+bool Module::claim(const std::string& name) {
+  if (!settings_.shared) return state_->module.getFunction(name) == nullptr;
+  const std::scoped_lock lock(settings_.shared->mutex);
+  return settings_.shared->names.insert(name).second;
 }
 
 void Module::switch_target(const Target& next) {

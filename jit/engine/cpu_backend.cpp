@@ -20,13 +20,15 @@
 namespace oj {
 namespace {
 
-// Each module pays for its own copy of the register tiles, and for LLVM's set-up.
+// Each module pays for LLVM's set-up.
 constexpr size_t kLeastKernelsPerModule = 2;
 
 /// Deals kernels to modules so that all take about as long, going by the length of their text.
 std::vector<std::vector<size_t>> share_out(std::span<const Kernel> kernels) {
   const size_t count =
-      std::clamp<size_t>((kernels.size() + 1) / kLeastKernelsPerModule, 1, usable_cores());
+      std::ranges::all_of(kernels, &Kernel::runs_once)
+          ? 1
+          : std::clamp<size_t>((kernels.size() + 1) / kLeastKernelsPerModule, 1, usable_cores());
   std::vector<size_t> order(kernels.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater(),
@@ -107,10 +109,13 @@ class CpuBackend : public Backend {
     const std::vector<std::vector<size_t>> shares = share_out(kernels);
     code.features = target()->features;
     code.objects.resize(shares.size());
+    const emit::Module::Settings settings{
+        .is_optimized = !std::ranges::all_of(kernels, &Kernel::runs_once),
+        .shared = shares.size() > 1 ? std::make_shared<emit::SharedFunctions>() : nullptr};
     std::vector<Job> jobs;
     for (const std::vector<size_t>& share : shares) {
       jobs.emplace_back([=, this, &object = code.objects[jobs.size()]] {
-        emit::Module module(*target());
+        emit::Module module(*target(), settings);
         for (const size_t i : share) {
           Cancellation::poll();
           generate_kernel(module, kernels[i], names[i].symbol);
