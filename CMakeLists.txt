@@ -45,6 +45,9 @@ endfunction()
 onnxjit_layer(runtime FOLDERS core/base core/os core/runtime
               PRIVATE onnxjit_re2 onnxjit_cereal onnxjit_rapidjson onnxjit_xxhash)
 onnxjit_list_families(onnxjit_runtime core/runtime/routines routine_families.inc)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set_source_files_properties(core/base/digest_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()
 
 include(cmake/compat.cmake)
 

@@ -6,9 +6,18 @@
 
 namespace oj {
 
+XXH128_hash_t xxh3_with_avx2(const void* bytes, size_t size);
+
+static XXH128_hash_t xxh3(std::string_view bytes) {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2")) return xxh3_with_avx2(bytes.data(), bytes.size());
+#endif
+  return XXH3_128bits(bytes.data(), bytes.size());
+}
+
 Digest checksum(std::string_view bytes) {
   XXH128_canonical_t canonical;
-  XXH128_canonicalFromHash(&canonical, XXH3_128bits(bytes.data(), bytes.size()));
+  XXH128_canonicalFromHash(&canonical, xxh3(bytes));
   Digest digest{};
   std::ranges::copy(canonical.digest, digest.begin());
   return digest;

@@ -14,6 +14,9 @@ namespace {
 // most kernels serve many weights.
 constexpr int64_t kLeastCompiledWork = 1 << 17;
 
+// Optimised kernels take three times as long to compile, and run twice as fast.
+constexpr int64_t kLeastOptimizedWork = int64_t{1} << 31;
+
 // What a slice reads should stay in the second-level cache.
 constexpr int64_t kSliceBytes = 512 << 10;
 
@@ -99,7 +102,8 @@ void copy_part(const Value& constant, std::byte* destination, int64_t part, int6
 
 }  // namespace
 
-size_t RecipeKernels::add(KernelCall& call, Launch& launch) {
+size_t RecipeKernels::add(KernelCall& call, int64_t work, Launch& launch) {
+  work_ = saturating_add(work_, work);
   const auto [entry, is_new] = by_text_.emplace(call.kernel.text, kernels_.size());
   if (is_new) launches_.push_back(backend_->plan(kernels_.emplace_back(std::move(call.kernel))));
   const size_t number = entry->second;
@@ -114,8 +118,10 @@ size_t RecipeKernels::add(KernelCall& call, Launch& launch) {
 void RecipeKernels::load() {
   if (kernels_.empty()) return;
   std::vector<KernelInfo> names;
-  for (const Kernel& kernel : kernels_)
+  for (Kernel& kernel : kernels_) {
+    kernel.is_brief = work_ < kLeastOptimizedWork;
     names.push_back({"pack_" + kernel_symbol(kernel, names.size())});
+  }
   for (const Job& job : backend_->compile(kernels_, names, code_)) job();
   if (!code_.loaded) code_.loaded = backend_->load(code_, names);
 }
@@ -125,8 +131,8 @@ RecipePlan::RecipePlan(Value constant, RecipeKernels& compiled, RecipeKernels& i
     : constant_(std::move(constant)) {
   if (constant_.recipe() == nullptr) return;
   Compute recipe = *constant_.recipe();
-  const bool is_large = saturating_mul(recipe.work(), recipe.cost()) >= kLeastCompiledWork;
-  RecipeKernels& kernels = is_large ? compiled : interpreted;
+  const int64_t work = saturating_mul(recipe.work(), recipe.cost());
+  RecipeKernels& kernels = work >= kLeastCompiledWork ? compiled : interpreted;
   const Target* const target = kernels.backend().target();
   if (target != nullptr) recipe = lower_recipe(recipe, *target);
   // A product's plan is for its own sizes, and each of its tasks reads much of both operands.
@@ -149,9 +155,8 @@ RecipePlan::RecipePlan(Value constant, RecipeKernels& compiled, RecipeKernels& i
 
   KernelCall call = target == nullptr || is_product ? extract_kernel({.stages = {recipe}})
                                                     : extract_generic_kernel(recipe);
-  call.kernel.runs_once = !is_product;
   kernels_ = &kernels;
-  kernel_ = kernels.add(call, launch_);
+  kernel_ = kernels.add(call, work, launch_);
   parameters_ = call.parameters;
   for (const Value& buffer : call.buffers) {
     Source& source = buffers_.emplace_back(Source{.value = buffer, .offsets = streamed[buffer]});

@@ -19,7 +19,7 @@ class RecipeKernels {
 
   /// Takes the kernel of `call`, unless it has an equal one. Returns its number, and sets `launch`
   /// in terms of what the call's parameters are made of.
-  size_t add(KernelCall& call, Launch& launch);
+  size_t add(KernelCall& call, int64_t work, Launch& launch);
 
   /// Compiles them all, on this thread.
   void load();
@@ -33,6 +33,7 @@ class RecipeKernels {
   std::vector<Kernel> kernels_;
   std::vector<Launch> launches_;
   std::map<std::string, size_t> by_text_;
+  int64_t work_ = 0;  // Of all calls, in operations on one element.
   Code code_;
 };
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 
+#include "core/ir/lifted_sizes.h"
 #include "core/ir/print.h"
 
 namespace oj {
@@ -137,54 +138,6 @@ Compute merge_loops(Compute compute) {
   return compute;
 }
 
-/// Replaces the constant extents and strides of a flat Compute with symbols.
-class SizeLifter : public Rewriter {
- public:
-  explicit SizeLifter(const Compute& compute) {
-    std::vector<Dim> loops = compute.axes;
-    if (!loops.empty()) innermost_ = loops.back();
-    for (const Expr& sum : find_all(compute.expressions(), Op::Reduce)) {
-      for (const Range& range : sum->ranges) loops.push_back(range.variable);
-    }
-    for (const Dim& loop : loops) {
-      const int64_t longest = loop == innermost_ ? kLongestFixedLoop : 1;
-      if (loop.extent().range().high > longest)
-        variables_.emplace(loop, Dim::variable(rewrite_dim(loop.extent())));
-    }
-  }
-
-  /// The numbers that the new symbols stand for.
-  const DimMap<Dim>& values() const { return values_; }
-
-  Dim rewrite_dim(const Dim& dim) override {
-    Dim result = lift(dim.constant_term());
-    for (const Term& term : dim.terms()) {
-      const Dim factors = Dim::sum({{1, term.factors}});
-      const bool stays = factors == innermost_ && std::abs(term.coefficient) <= kLargestFixedStride;
-      result +=
-          substitute(factors, variables_) * (stays ? term.coefficient : lift(term.coefficient));
-    }
-    return result;
-  }
-
- private:
-  // A panel's row is unrolled, and lanes that lie this close together are shuffled, not gathered.
-  static constexpr int64_t kLongestFixedLoop = 128;
-  static constexpr int64_t kLargestFixedStride = 4;
-
-  Dim lift(int64_t number) {
-    if (std::abs(number) <= 1) return number;
-    const auto [symbol, is_new] = symbols_.try_emplace(std::abs(number));
-    if (is_new) values_.emplace(symbol->second = Dim::symbol(""), std::abs(number));
-    return number < 0 ? -symbol->second : symbol->second;
-  }
-
-  Dim innermost_;
-  DimMap<Dim> variables_;
-  std::unordered_map<int64_t, Dim> symbols_;
-  DimMap<Dim> values_;
-};
-
 /// Replaces each atom that is fixed for a whole call with a parameter.
 class Parameterizer : public Rewriter {
  public:
@@ -252,12 +205,8 @@ KernelCall extract(const Strip& strip, bool is_generic) {
   DimMap<Dim> lifted;
   for (const Compute& stage : strip.stages) {
     Compute merged = merge_loops(flattener.flatten(stage));
-    if (is_generic) {
-      SizeLifter lifter(merged);
-      const auto lift_axis = [&](const Dim& axis) { return lifter.rewrite_dim(axis); };
-      merged = {map_to_vector(merged.axes, lift_axis), merged.rewritten(lifter).stores};
-      lifted.insert(lifter.values().begin(), lifter.values().end());
-    }
+    if (is_generic) merged = lift_sizes(merged, lifted);
+    if (!is_generic && strip.is_plain()) merged = lift_gemm_sizes(merged, lifted);
     std::vector<Dim> axes = parameterizer.rewrite_dims(merged.axes);
     body.stages.push_back({std::move(axes), merged.rewritten(parameterizer).stores});
   }

@@ -14,7 +14,7 @@ struct Kernel {
   std::vector<Value> buffers;
   std::vector<Dim> parameters;   ///< Symbols.
   std::vector<Dim> local_sizes;  ///< In elements.
-  bool runs_once = false;        ///< Then optimising its code would take longer than it saves.
+  bool is_brief = false;         ///< Whether all its calls take less time than optimising it would.
   std::string text;              ///< Equal for kernels that can share their code.
   std::vector<LoopPlan> plans;   ///< For each stage, from a back end that generates machine code.
 

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 
 #include "core/base/budget.h"
@@ -69,6 +71,18 @@ std::shared_ptr<std::byte> allocate_read_buffer(int64_t bytes) {
   std::byte* const first = align(block, kHugePage);
   advise(first, bytes, MADV_HUGEPAGE);
   return {first, [block, length](std::byte*) { munmap(block, length); }};
+}
+
+// glibc keeps free memory up to twice the size of the largest block that it has unmapped.
+void expect_churn(int64_t bytes) {
+  constexpr int64_t kKeptAnyway = 64 << 10;
+  constexpr int64_t kLargestHeeded = 31 << 20;
+  static std::atomic<int64_t> told = kKeptAnyway;
+  bytes = std::min(bytes, kLargestHeeded);
+  if (bytes <= told.load(std::memory_order_relaxed)) return;
+  told = bytes = std::min(bytes + bytes / 4, kLargestHeeded);
+  void* volatile block = std::malloc(bytes);
+  std::free(block);
 }
 
 bool has_address_space(size_t bytes) {

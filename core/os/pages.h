@@ -17,6 +17,10 @@ std::shared_ptr<std::byte> allocate_pages(int64_t bytes);
 /// model has hundreds of tensors, and it does not count against a MemoryBudget.
 std::shared_ptr<std::byte> allocate_read_buffer(int64_t bytes);
 
+/// Tells the C library that blocks of this total size will be freed and allocated again and again,
+/// as a run's outputs are. Otherwise it may hand their pages back to the system each time.
+void expect_churn(int64_t bytes);
+
 /// Whether the process could map this many more bytes.
 bool has_address_space(size_t bytes);
 

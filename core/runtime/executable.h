@@ -74,7 +74,7 @@ struct Dispatch {
 
   // Of a kernel that runs in lockstep, which has `parts`. See lockstep.h.
   int64_t steps = 0;
-  Extents parts;
+  std::span<const int64_t> parts;
   int64_t shared_bytes = 0;
 };
 

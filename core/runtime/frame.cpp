@@ -116,7 +116,7 @@ void Frame::hold(SlotId id, Tensor tensor) {
   values_[id] = std::move(tensor);
 }
 
-bool Frame::receive(SlotId id, Datum datum) {
+bool Frame::receive(SlotId id, Datum&& datum) {
   const Slot& slot = program_.slots[id];
   Tensor& tensor = (values_[id] = std::move(datum)).tensor;
   const bool keeps_room =
@@ -139,16 +139,14 @@ bool Frame::receive(SlotId id, Datum datum) {
 Datum Frame::value(SlotId id, bool take) {
   if (id == kNoSlot) return {};
   const Slot& slot = program_.slots[id];
-  Datum datum;
-  if (slot.home == Slot::Home::Alias) {
-    datum = value(slot.base).tensor.reshaped(shape(id));
-  } else if (slot.home == Slot::Home::Weights) {
-    datum = executor_.weight(id);
-  } else if (slot.home == Slot::Home::Arena) {
-    datum = Tensor::borrow(slot.dtype, shape(id), addresses_[id].host);
-  } else {
-    datum = take ? std::move(values_[id]) : values_[id];
-  }
+  Datum datum = [&]() -> Datum {
+    switch (slot.home) {
+      case Slot::Home::Alias: return value(slot.base).tensor.reshaped(shape(id));
+      case Slot::Home::Weights: return executor_.weight(id);
+      case Slot::Home::Arena: return Tensor::borrow(slot.dtype, shape(id), addresses_[id].host);
+      default: return take ? std::move(values_[id]) : Datum(values_[id]);
+    }
+  }();
   if (slot.is_tensor && slot.dtype == DType::String) datum.tensor.set_strings(strings());
   return datum;
 }

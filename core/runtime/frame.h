@@ -41,9 +41,12 @@ class Frame {
   /// Puts a value in a Given slot, and sets the symbols that its shape defines. A tensor is copied
   /// if the slot's readers need it in another memory, or dense. Returns false if it has another
   /// type or shape than the program expects.
-  [[nodiscard]] bool receive(SlotId id, Datum datum);
+  [[nodiscard]] bool receive(SlotId id, Datum&& datum);
 
-  void release(SlotId id) { values_[id] = {}; }
+  void release(SlotId id) {
+    std::destroy_at(&values_[id]);
+    std::construct_at(&values_[id]);
+  }
 
   const Address& address(SlotId id) const {
     const Slot& slot = program_.slots[id];

@@ -30,7 +30,9 @@ class HostQueue : public Queue {
         fault = status;
       if (cancellation != nullptr) cancellation->check_known();
     };
-    if (call.parts.empty()) {
+    if (call.parts.empty() && threads == 1 && call.tasks > 0) {
+      run_tasks(0, call.tasks, 0);
+    } else if (call.parts.empty()) {
       parallel_for(call.tasks, threads, run_tasks);
     } else {
       buffers_.push_back(scratch_.get() + all_scratch);

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "core/os/pages.h"
 #include "core/runtime/growing_slots.h"
 #include "core/runtime/instrumentation.h"
 #include "core/runtime/kernel_abi.h"
@@ -87,7 +88,12 @@ std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
   }
   if (options.instrumentation != nullptr) start_report(options.instrumentation->is_numbered);
   std::vector<Datum> outputs = run_block(0);
-  for (size_t i = 0; i < outputs.size(); ++i) deliver(i, outputs[i]);
+  int64_t bytes = 0;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    deliver(i, outputs[i]);
+    bytes += outputs[i].tensor.bytes();
+  }
+  expect_churn(bytes);
   // The next run may take a state's tensors to another queue.
   if (options.undo != nullptr) frame_.wait();
   frame_.finish();
@@ -174,10 +180,12 @@ std::vector<Datum> RunContext::run_block(BlockId id) {
       if (watch != nullptr) report_step(*watch, Instrumentation::kAfter, program_, segment, step);
     }
   }
-  std::vector<Datum> results(block.results.size());
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (!is_partial || selection_.wanted[i])
-      results[i] = frame_.value(block.results[i], block.last_use_of_result[i]);
+  std::vector<Datum> results;
+  results.reserve(block.results.size());
+  for (size_t i = 0; i < block.results.size(); ++i) {
+    const bool is_wanted = !is_partial || selection_.wanted[i];
+    results.push_back(
+        frame_.value(is_wanted ? block.results[i] : kNoSlot, block.last_use_of_result[i]));
   }
   for (const SlotId slot : block.dying) frame_.release(slot);
   return results;
@@ -271,8 +279,10 @@ void RunContext::perform(const Step& step, const KernelStep& call) {
   if (launch == nullptr || (!step.outputs.empty() && bytes_in(step.outputs) == 0)) return;
   buffers_.clear();
   parameters_.clear();
+  parts_.clear();
   for (const SlotId id : launch->buffers) buffers_.push_back(frame_.address(id));
   for (const Register id : launch->parameters) parameters_.push_back(frame_[id]);
+  for (const Register id : launch->parts) parts_.push_back(frame_[id]);
   const StopConditions& stop = options_->stop;
   const bool has_deadline = stop.cancelled != nullptr || stop.deadline != Clock::time_point::max();
   Queue& queue = frame_.queue(call.backend);
@@ -289,7 +299,7 @@ void RunContext::perform(const Step& step, const KernelStep& call) {
       .cancellation = cancellation_,
       .can_be_stopped = has_deadline || stop.interrupted,
       .steps = frame_[launch->steps],
-      .parts = map_to_vector(launch->parts, [&](Register id) { return frame_[id]; }),
+      .parts = parts_,
       .shared_bytes = frame_[launch->shared_bytes],
   });
   if (fault != 0) report_fault(*launch, fault);

@@ -56,6 +56,7 @@ class RunContext {
   Frame frame_;
   std::vector<Address> buffers_;
   std::vector<int64_t> parameters_;
+  std::vector<int64_t> parts_;
   Selection selection_;  // Of the latest run. It is empty for all the outputs.
 
   // Of the current run.

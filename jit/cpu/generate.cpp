@@ -86,14 +86,19 @@ bool may_take_long(const Strip& strip) {
   });
 }
 
-/// A product's hot loops are in its register tiles, and a long formula outweighs its addresses.
-bool has_tight_loops(const Kernel& kernel) {
+bool has_tight_loops(const Compute& stage, const LoopPlan& plan) {
+  // Beside a formula that costs this much, or a tap with this many weights, addresses do not count.
   constexpr int64_t kLongFormula = 100;
-  for (size_t i = 0; i < kernel.plans.size(); ++i) {
-    const LoopPlan::Algorithm algorithm = kernel.plans[i].algorithm;
-    if (algorithm != LoopPlan::Algorithm::Product && algorithm != LoopPlan::Algorithm::Transpose &&
-        kernel.body.stages[i].cost() < kLongFormula)
-      return true;
+  constexpr int64_t kLargeTap = 1024;
+  if (plan.guard || plan.algorithm == LoopPlan::Algorithm::Transpose) return false;
+  if (plan.algorithm != LoopPlan::Algorithm::Product) return stage.cost() < kLongFormula;
+  const Product product = find_product(stage).value();
+  return estimate(product.depth.extent() * product.column.extent()) < kLargeTap;
+}
+
+bool has_tight_loops(const Kernel& kernel) {
+  for (size_t i = 0; i < kernel.plans.size() && !kernel.is_brief; ++i) {
+    if (has_tight_loops(kernel.body.stages[i], kernel.plans[i])) return true;
   }
   return false;
 }
@@ -186,7 +191,7 @@ Launch launch_of(const Kernel& kernel) {
 
 void generate_kernel(emit::Module& module, const Kernel& kernel, const std::string& name) {
   KernelEntry entry(module, name);
-  if (!kernel.runs_once && has_tight_loops(kernel)) entry.function.mark_tight_loops();
+  if (has_tight_loops(kernel)) entry.function.mark_tight_loops();
   Translator code(entry.function, may_take_long(kernel.body));
   for (size_t i = 0; i < kernel.buffers.size(); ++i)
     code.define(kernel.buffers[i], (entry.buffers + i).load());

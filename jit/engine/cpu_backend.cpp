@@ -26,7 +26,7 @@ constexpr size_t kLeastKernelsPerModule = 2;
 /// Deals kernels to modules so that all take about as long, going by the length of their text.
 std::vector<std::vector<size_t>> share_out(std::span<const Kernel> kernels) {
   const size_t count =
-      std::ranges::all_of(kernels, &Kernel::runs_once)
+      std::ranges::all_of(kernels, &Kernel::is_brief)
           ? 1
           : std::clamp<size_t>((kernels.size() + 1) / kLeastKernelsPerModule, 1, usable_cores());
   std::vector<size_t> order(kernels.size());
@@ -110,7 +110,7 @@ class CpuBackend : public Backend {
     code.features = target()->features;
     code.objects.resize(shares.size());
     const emit::Module::Settings settings{
-        .is_optimized = !std::ranges::all_of(kernels, &Kernel::runs_once),
+        .is_optimized = !std::ranges::all_of(kernels, &Kernel::is_brief),
         .shared = shares.size() > 1 ? std::make_shared<emit::SharedFunctions>() : nullptr};
     std::vector<Job> jobs;
     for (const std::vector<size_t>& share : shares) {
