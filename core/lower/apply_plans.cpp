@@ -4,6 +4,7 @@
 #include "core/lower/panels.h"
 #include "core/lower/plan_costs.h"
 #include "core/lower/winograd.h"
+#include "core/runtime/thread_pool.h"
 
 namespace oj {
 namespace {
@@ -48,6 +49,7 @@ Expr past_gate(const Expr& load, const std::vector<Dim>& gate) {
   return gate.empty() ? load : substitute(load, {{gate.front(), 0}});
 }
 
+/// Turns one node into those that its plans call for.
 class PlanApplier {
  public:
   explicit PlanApplier(const Target& target) : target_(target) {}
@@ -157,9 +159,11 @@ class PlanApplier {
 }  // namespace
 
 void apply_plans(Graph& graph, const Target& target) {
-  PlanApplier applier(target);
-  for (Node& node : graph.nodes) applier.add(std::move(node));
-  graph.nodes = applier.take();
+  std::vector<PlanApplier> appliers(graph.nodes.size(), PlanApplier(target));
+  parallel_jobs(appliers.size(), [&](size_t i) { appliers[i].add(std::move(graph.nodes[i])); });
+  graph.nodes.clear();
+  for (PlanApplier& applier : appliers)
+    std::ranges::move(applier.take(), std::back_inserter(graph.nodes));
 }
 
 Compute lower_recipe(const Compute& recipe, const Target& target) {

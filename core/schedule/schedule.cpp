@@ -236,7 +236,7 @@ class Scheduler {
     if (node.as<Loop>() != nullptr) {
       const size_t carried = node.inputs.size() - kFirstCarried;
       of_outputs = subrange(of_results, 1, 1 + carried);
-      for (size_t i = 0; i < carried; ++i) {
+      for (size_t i = 0; i < of_outputs.size(); ++i) {
         if (!has_size(node.bodies[0].parameters[kFirstCarried + i]) || !has_size(node.outputs[i]))
           of_outputs[i] = kHostMemory;
       }

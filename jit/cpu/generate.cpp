@@ -86,21 +86,20 @@ bool may_take_long(const Strip& strip) {
   });
 }
 
-bool has_tight_loops(const Compute& stage, const LoopPlan& plan) {
-  // Beside a formula that costs this much, or a tap with this many weights, addresses do not count.
-  constexpr int64_t kLongFormula = 100;
-  constexpr int64_t kLargeTap = 1024;
-  if (plan.guard || plan.algorithm == LoopPlan::Algorithm::Transpose) return false;
-  if (plan.algorithm != LoopPlan::Algorithm::Product) return stage.cost() < kLongFormula;
-  const Product product = find_product(stage).value();
-  return estimate(product.depth.extent() * product.column.extent()) < kLargeTap;
-}
-
+/// Whether address arithmetic is much of a kernel's work. It is not beside the register tiles of a
+/// product, unless its taps have few weights, nor beside a long formula or a transpose.
 bool has_tight_loops(const Kernel& kernel) {
-  for (size_t i = 0; i < kernel.plans.size() && !kernel.is_brief; ++i) {
-    if (has_tight_loops(kernel.body.stages[i], kernel.plans[i])) return true;
+  constexpr int64_t kLargeTap = 1024;
+  constexpr int64_t kLongFormula = 100;
+  bool has_short_formula = false;
+  for (size_t i = 0; i < kernel.plans.size(); ++i) {
+    const Compute& stage = kernel.body.stages[i];
+    if (const std::optional<Product> product = find_product(stage))
+      return estimate(product->depth.extent() * product->column.extent()) < kLargeTap;
+    has_short_formula |=
+        kernel.plans[i].algorithm != LoopPlan::Algorithm::Transpose && stage.cost() < kLongFormula;
   }
-  return false;
+  return has_short_formula;
 }
 
 /// Emits a stage, unless it is empty: then even its hoisted loads would be out of bounds.
@@ -191,7 +190,7 @@ Launch launch_of(const Kernel& kernel) {
 
 void generate_kernel(emit::Module& module, const Kernel& kernel, const std::string& name) {
   KernelEntry entry(module, name);
-  if (has_tight_loops(kernel)) entry.function.mark_tight_loops();
+  if (!kernel.is_brief && has_tight_loops(kernel)) entry.function.mark_tight_loops();
   Translator code(entry.function, may_take_long(kernel.body));
   for (size_t i = 0; i < kernel.buffers.size(); ++i)
     code.define(kernel.buffers[i], (entry.buffers + i).load());

@@ -89,6 +89,8 @@ std::string feature_string(const Target& target) {
     }
   }
   for (const std::string& feature : target.features) switches.push_back("+" + feature);
+  // From Ice Lake on, 64-bit division is fast, and a branch around it only adds to compile time.
+  if (target.has("gfni")) switches.emplace_back("-idivq-to-divl");
   return join(switches, ",");
 }
 
