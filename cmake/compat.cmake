@@ -26,7 +26,7 @@ add_custom_target(onnxjit_zdlc ALL)
 install(DIRECTORY ${compat_headers}/ DESTINATION include COMPONENT zdlc)
 
 # Of the runtime, a library needs neither RE2's users nor what only the compiler and the cache use.
-string(JOIN "|" not_in_libraries "/routines/patterns[.]cpp" "/base/(digest[a-z0-9_]*|dim[a-z_]*|intricacy)[.]cpp"
+string(JOIN "|" not_in_libraries "/routines/patterns[.]cpp" "/base/(digest[a-z0-9_]*|dim[a-z_]*)[.]cpp"
        "/os/(build_id|early_pages|folders|process|readers|subprocess|writable_file)[.]cpp")
 file(GLOB model_sources CONFIGURE_DEPENDS core/export/library/*.cpp)
 onnxjit_runtime_archive(cruntime ${model_sources} $<TARGET_OBJECTS:onnxjit_compat>

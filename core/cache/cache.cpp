@@ -25,7 +25,7 @@ void warn_once(const std::string& message) {
   log(is_new ? LogLevel::Warning : LogLevel::Debug, "{}", message);
 }
 
-/// The result of `read`, or an empty one if it finds fault with the file at `path`.
+/// The result of `read`, or an empty one if it rejects the file at `path`.
 template <class Read>
 auto unless_faulty(const fs::path& path, const Read& read) -> decltype(read()) {
   try {
@@ -50,7 +50,7 @@ std::unique_ptr<Cache> Cache::open(const CacheSettings& settings, HashFunction h
 
 Cache::Cache(const CacheSettings& settings, HashFunction hash)
     : hash_(hash), is_baking_(settings.is_baking), folder_(settings) {
-  // Even if every entry hits, baking has to open the folder to its readers.
+  // Baking has to make the folder readable, even if every entry is a hit.
   if (is_baking_) folder_.create();
 }
 
@@ -87,7 +87,7 @@ WeightsByKey Cache::find_weights(const CacheKey& key) const {
 
 std::optional<Artifact> Cache::load(const Entry& entry, const fs::path& path) const {
   return unless_faulty(path, [&] {
-    // Eviction then takes an entry before the weights that it needs.
+    // Marking the weights last has eviction remove an entry before the weights that it needs.
     folder_.mark_used(path);
     const EntryContents contents = entry.contents();
     WeightsByKey weights = entry.weights(contents, &index_);
@@ -185,7 +185,7 @@ void Cache::discard_source(const Digest& digest) const {
 }
 
 void Cache::report_unwritable(const std::exception& error) const {
-  Cancellation::poll();  // That is no fault of the cache.
+  Cancellation::poll();  // A cancellation is not a failure of the cache.
   const std::string message =
       format("cannot write to the cache in '{}': {}", folder_.path().string(), error.what());
   if (is_baking_) run_failure("{}", message);

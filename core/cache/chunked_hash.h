@@ -9,7 +9,7 @@
 
 namespace oj {
 
-/// Below this size, reading and hashing a file costs less than any way round it.
+/// Below this size, reading and hashing a file costs less than looking its digest up.
 inline constexpr int64_t kLargeFile = 1 << 20;
 
 inline constexpr int64_t kHashChunk = 4 << 20;

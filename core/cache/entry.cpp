@@ -11,7 +11,8 @@
 namespace oj {
 namespace {
 
-/// The version is of the trailer and the label. That of the contents is the build, in the key.
+/// This version covers the trailer and the label. The contents are versioned by the build id in the
+/// key.
 constexpr std::array<char, 16> kFormat{"onnxjit entry 2"};
 
 /// The process's one mapping of a file, so that sessions that share weights also share page tables.

@@ -41,7 +41,7 @@ void EntryWriter::find_stored(const std::vector<Digest>& keys) {
   };
   for (const std::filesystem::path& path :
        cache_.folder().search(label_.key.build_prefix(), kWeightsFile)) {
-    // A file that has little to give is not worth mapping in every session.
+    // A file that holds few of the missing weights is not worth mapping in every session.
     const auto is_useful = [&](const EntryLabel& label, const EntryContents& contents) {
       int64_t bytes = 0;
       for (size_t i = 0; i < contents.weight_keys.size(); ++i)
@@ -56,7 +56,7 @@ void EntryWriter::find_stored(const std::vector<Digest>& keys) {
   }
 }
 
-// The file goes by the keys of its weights, where an entry goes by its options.
+// A weight file is named after its weights' keys, in the place of an entry's options.
 EntryLabel EntryWriter::weights_label() const {
   const CacheKey key{label_.key.model, label_.key.build,
                      hash_digests(packed_.weight_keys, cache_.hash())};
@@ -74,7 +74,7 @@ void EntryWriter::add_packed(const Bytes& block, int64_t offset, int64_t size) {
   }
 }
 
-// Trouble with the disk must not end the load, so it waits for `finish`.
+// A disk error must not end the load, so it is kept for `finish` to report.
 void EntryWriter::write_chunk(const Bytes& chunk, int64_t offset) try {
   checksums_[offset / kHashChunk] = checksum(chunk.view());
   draft_->write(chunk.view(), offset);
@@ -106,7 +106,7 @@ void EntryWriter::finish(const Bytes& block, Artifact& artifact) try {
   label_.features = artifact.code.front().features;
   cache_.folder().publish(label_.key.name(), kEntryFile,
                           {own, Entry::tail(Entry::Section::of(own), contents, label_)});
-  // Eviction then takes an entry before the weights that it needs.
+  // Marking the weights last has eviction remove an entry before the weights that it needs.
   for (const CacheKey& file : weight_files_)
     cache_.folder().mark_used(cache_file(cache_.folder().path(), file.name(), kWeightsFile));
   cache_.report_stored(label_);

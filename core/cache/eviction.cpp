@@ -75,7 +75,8 @@ int64_t remove_items(const fs::path& folder, int64_t capacity) {
   return kept;
 }
 
-/// A stuck holder costs at worst a total that is off until the next eviction.
+/// If the lock's holder is stuck, we go on without it. At worst the total is wrong until the next
+/// eviction.
 void lock_briefly(const WritableFile& file) {
   constexpr int kAttempts = 200;
   for (int i = 0; i < kAttempts && !file.try_lock(); ++i)

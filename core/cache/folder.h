@@ -30,7 +30,7 @@ class Draft {
   /// Any number of threads may write different parts at once.
   void write(std::string_view bytes, int64_t offset) const { file_.write(bytes, offset); }
 
-  /// Gives it its name, once it is on the disk, and opens it for reading.
+  /// Syncs the file, renames it into place, and opens it for reading.
   std::unique_ptr<File> publish() const;
 
  private:

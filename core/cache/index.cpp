@@ -11,7 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Ties an answer to its question as well as guarding it.
+/// The checksum covers the question too, so that a note cannot answer another.
 std::string seal(const std::string& name, std::string_view answer) {
   return std::string(bytes_of(checksum(name + std::string(answer))));
 }

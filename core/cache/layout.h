@@ -16,9 +16,9 @@ inline constexpr std::string_view kWeightsFile =
     ".ojweights";  ///< Packed weights that entries share.
 inline constexpr std::string_view kSourceFile = ".ojsource";  ///< A copy of a model's file.
 inline constexpr std::string_view kNoteFile = ".ojnote";      ///< An answer in the index.
-inline constexpr std::string_view kUseFile = ".ojused";       ///< Dates its namesake's latest use.
-inline constexpr std::string_view kLockFile = ".ojlock";      ///< Held while making its namesake.
-inline constexpr std::string_view kDraftFile = ".ojdraft";    ///< Still being written.
+inline constexpr std::string_view kUseFile = ".ojused";     ///< Its time is the file's latest use.
+inline constexpr std::string_view kLockFile = ".ojlock";    ///< Held while the file is being made.
+inline constexpr std::string_view kDraftFile = ".ojdraft";  ///< Still being written.
 
 inline constexpr std::array kCacheFiles{kEntryFile, kWeightsFile, kSourceFile, kNoteFile,
                                         kUseFile,   kLockFile,    kDraftFile};

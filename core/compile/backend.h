@@ -46,7 +46,7 @@ class Backend {
   virtual const Target* target() const { return nullptr; }
 
   /// Why it will not run a Compute, a Strip or a Concat; empty if it will.
-  virtual std::string objection_to(const Node&) const { return ""; }
+  virtual std::string reason_to_refuse(const Node&) const { return ""; }
 
   /// What turns an imported graph into kernels for it, in order. They may refer to `options`.
   virtual std::vector<Pass> passes(const CodeOptions& options) const = 0;

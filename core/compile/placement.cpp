@@ -32,7 +32,7 @@ class Placer {
       if (placement_.by_origin.emplace(origin.id(), placement_.entries.size()).second)
         placement_.entries.push_back(first_choice(origin.node()));
       Placement::Entry& entry = entry_of(origin.id());
-      if (entry.backend == kAccelerator) fall_back(entry, objection_to(node));
+      if (entry.backend == kAccelerator) fall_back(entry, reason_to_refuse(node));
       for (const Graph& body : node.bodies) add(body);
     }
   }
@@ -75,11 +75,11 @@ class Placer {
     return {node, policy_.usual};
   }
 
-  std::string objection_to(const Node& node) const {
+  std::string reason_to_refuse(const Node& node) const {
     if (policy_.accelerator() == nullptr) return "there is no accelerator";
     if (policy_.device_has_failed) return "the device failed";
     const std::string reason = why_host_only(node);
-    return reason.empty() ? policy_.accelerator()->objection_to(node) : reason;
+    return reason.empty() ? policy_.accelerator()->reason_to_refuse(node) : reason;
   }
 
   const PlacementPolicy& policy_;

@@ -17,7 +17,7 @@ constexpr int64_t kLeastCompiledWork = 1 << 17;
 // Optimised kernels take three times as long to compile, and run twice as fast.
 constexpr int64_t kLeastOptimizedWork = int64_t{1} << 31;
 
-// What a slice reads should stay in the second-level cache.
+// What a slice reads should stay in the L2 cache.
 constexpr int64_t kSliceBytes = 512 << 10;
 
 // A shorter innermost loop is unrolled, and so cannot be cut.

@@ -1,7 +1,7 @@
 #include "core/ir/compute.h"
 
 #include "core/base/cancellation.h"
-#include "core/base/intricacy.h"
+#include "core/base/dim_complexity.h"
 
 namespace oj {
 namespace {
@@ -31,7 +31,7 @@ class Inliner : public Rewriter {
   Dim rewrite_dim(const Dim& dim) override {
     for (const auto& [variable, value] : dynamic_) succeeded_ &= !dim.depends_on(variable);
     Dim result = substitute(dim, indices_);
-    succeeded_ &= !is_intricate(result);
+    succeeded_ &= !is_complicated(result);
     return result;
   }
 

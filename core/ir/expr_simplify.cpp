@@ -3,7 +3,7 @@
 #include <bit>
 #include <cmath>
 
-#include "core/base/intricacy.h"
+#include "core/base/dim_complexity.h"
 #include "core/ir/expr.h"
 #include "core/ir/scalar.h"
 

@@ -16,7 +16,7 @@ constexpr int64_t kSampledChannels = 4;
 constexpr double kLargestF16 = 65504;
 constexpr double kLeastNormalF16 = 0x1p-14;
 
-bool is_built(std::span<const float> weights) {
+bool is_designed(std::span<const float> weights) {
   std::set<float> sizes;
   size_t count = 0;
   for (const float weight : weights) {
@@ -43,7 +43,7 @@ bool compares_exactly(const Compute& compute) {
 
 }  // namespace
 
-bool has_built_filters(const Product& product) {
+bool has_designed_filters(const Product& product) {
   const int64_t depth = product.depth.extent().value();
   const Dim channel = Dim::variable(std::min(depth, kSampledChannels));
   const Expr weight =
@@ -55,7 +55,7 @@ bool has_built_filters(const Product& product) {
   const std::span<const float> weights = sample.elements<float>();
   const size_t each = weights.size() / sample.shape().front();
   for (size_t first = 0; first < weights.size(); first += each) {
-    if (is_built(weights.subspan(first, each))) return true;
+    if (is_designed(weights.subspan(first, each))) return true;
   }
   return std::ranges::all_of(weights, [](float value) { return value == 0; });
 }

@@ -7,9 +7,9 @@
 
 namespace oj {
 
-/// Whether the constant filters of a convolution look built rather than learnt: whole numbers, or a
-/// few values repeated. Their sums are often exact, and whoever built them relies on that.
-bool has_built_filters(const Product& product);
+/// Whether the constant filters of a convolution look hand-designed rather than trained: whole
+/// numbers, or a few values repeated. Their sums are often exact, and their author relies on that.
+bool has_designed_filters(const Product& product);
 
 /// For each input channel of constant filters, the square of its largest weight, relative to that
 /// of all channels. A weight that is not finite makes one of them NaN.

@@ -14,7 +14,8 @@ Dim most_rows(const Product& product, const Strip& strip) {
   return substitute(oj::product(extents_of(product.rows)), first);
 }
 
-/// Not so in self-attention without a past, where few queries mean few keys.
+/// Whether the right operand is large even when there are few rows. In self-attention without a KV
+/// cache it is not, since few queries mean few keys.
 bool stays_large(const Product& product, const Dim& rows) {
   DimMap<Dim> smallest;
   any_leaf(rows, [&](const Atom& leaf) {

@@ -18,17 +18,18 @@ std::vector<Dim> used_by(const Expr& expr, std::vector<Dim> variables) {
 }
 
 /// The Dot as a plain sum. Constants that it reads across the last axis, such as the weights of a
-/// depthwise convolution, are turned so that it reads along them. Those that are the same for every
-/// result, such as the weights of a single filter, are turned to lie along the sum.
+/// depthwise convolution, are transposed so that it reads them contiguously. Those that are the
+/// same for every result, such as the weights of a single filter, are transposed to be contiguous
+/// along the sum.
 Compute as_plain_sum(const Compute& stage, const Expr& dot) {
   std::vector<Dim> variables =
       map_to_vector(dot->ranges, [](const Range& range) { return range.variable; });
   append(variables, stage.axes);
   Replacement turn(Op::Load, [&](const Expr& load) {
     if (stage.axes.empty()) return load;
-    const bool is_worth_turning =
+    const bool is_worth_transposing =
         load.depends_on(stage.axes.back()) || used_by(load, stage.axes).empty();
-    return is_worth_turning ? turned_to(load, variables) : load;
+    return is_worth_transposing ? transposed_to(load, variables) : load;
   });
   return replace_dot(stage, reduce(Reduction::FusedSum, dot->ranges, turn(dot[0]), dot->plan));
 }
@@ -60,7 +61,8 @@ class PlanApplier {
     auto* compute = node.as<Compute>();
     if (std::optional<Product> product =
             compute == nullptr ? std::nullopt : find_product(*compute)) {
-      // Whatever the layout of its result, attention then goes head by head, and so can be a strip.
+      // With the batch axes outermost, attention runs head by head, and so can be fused into a
+      // strip.
       if (product->taps.empty() && !is_constant(product->right))
         compute->axes =
             concatenated(concatenated(product->batch, product->rows), {product->column});
@@ -123,7 +125,8 @@ class PlanApplier {
     return load(materialize(widen, node), coordinates_of(element), mask_of(element));
   }
 
-  /// The left operand as runs of memory of the sum's type, from a copy if need be.
+  /// The left operand, contiguous along the depth and in the sum's type. It is copied if it is not
+  /// so.
   Expr left_in_place(const Compute& stage, Product product, const Node& node) {
     product.left = widened_source(product.left, node);
     if (product.left_is_in_place()) return product.left;

@@ -11,7 +11,7 @@ namespace {
 
 using enum ProductPlan::Algorithm;
 
-/// Whether packing the right operand of a product in `node` is possible, and repays.
+/// Whether packing the right operand of a product in `node` is possible and profitable.
 bool can_pack(const Product& product, const Node& node) {
   const Dim results = oj::product(
       extents_of(concatenated(concatenated(product.batch, product.rows), {product.column})));
@@ -63,7 +63,7 @@ class Planner {
   }
 
  private:
-  /// Quantised operands leave no choice of floats: their integer sums are exact, and low-bit
+  /// Quantised operands get no f32 plan: their integer sums are exact, and low-bit
   /// weights are there to save memory.
   std::vector<ProductPlan> list_plans(const Compute& stage, const Product& product,
                                       const Node& node) const {
@@ -119,7 +119,7 @@ class Planner {
       nodes_.push_back({.operation = std::move(conversion), .origins = node.origins});
     const std::optional<Expr> dot = narrowed.dot();
     if (!dot) return narrowed;
-    // Filling up the depth to whole groups may have changed its size.
+    // Padding the depth to whole groups may have changed its size.
     const std::optional<Product> grouped = find_product(narrowed);
     return with_plan(narrowed,
                      grouped && can_pack(*grouped, node)

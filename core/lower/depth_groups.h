@@ -6,11 +6,11 @@
 
 namespace oj {
 
-/// A product's depth in the whole groups that dot-product instructions take. Where it falls short,
-/// as with an image's three channels, the left operand's last axis is filled up with zeros.
+/// A product's depth, in the groups that a dot-product instruction takes. If it is no multiple of a
+/// group, as with an image's three channels, the left operand's last axis is padded with zeros.
 class DepthGroups {
  public:
-  /// Absent if filling would not repay.
+  /// Absent if padding would cost more than it saves.
   /// The left operand must be a direct load.
   static std::optional<DepthGroups> of(const Product& product, int64_t group);
 
@@ -21,7 +21,7 @@ class DepthGroups {
   const Shape& left_shape() const { return left_shape_; }
   Expr left(const Value& copy) const { return load(copy, left_coordinates_, left_mask_); }
 
-  /// A formula of the product's own depth as one of this depth.
+  /// Rewrites a formula of the original depth in terms of the padded one.
   Expr right(const Expr& formula) const;
 
  private:

@@ -14,7 +14,7 @@ constexpr int64_t kMostRows = 96;
 // The largest share of a stage that may be computed twice for the sake of a window's overlap.
 constexpr double kMostRecomputed = 0.2;
 
-// Locals may overflow a small second-level cache: the third is still nearer than whole tensors are.
+// Locals may exceed a small L2 cache, since L3 is still faster than streaming whole tensors.
 constexpr int64_t kMostLocalBytes = 512 << 10;
 
 // Longer chains save next to nothing more, and take ever longer to plan and to compile.
@@ -34,7 +34,7 @@ struct Link {
   int64_t rows_for(int64_t rows) const { return stride * (rows - 1) + reach.high - reach.low + 1; }
 };
 
-/// How many of a stage's axes can be taken from it without spoiling its own schedule.
+/// How many of a stage's outer axes a strip can split without slowing the stage's own loops.
 size_t free_axes(const Compute& stage) {
   size_t count = std::max<size_t>(stage.axes.size(), 1) - 1;
   for (const Expr& reduction : find_all(stage.expressions(), Op::Reduce)) {
@@ -94,7 +94,7 @@ class Chain {
  public:
   explicit Chain(const Compute& first) : stages_{first} {}
 
-  /// This chain and then `next`, if that is possible and pays.
+  /// This chain extended by `next`, if that is possible and profitable.
   std::optional<Chain> extended(const Compute& next, const Target& target) const {
     if (stages_.size() == kMostStages) return std::nullopt;
     const Compute& last = stages_.back();
@@ -190,7 +190,7 @@ class Chain {
     return bytes;
   }
 
-  /// A first axis of unknown size is a batch, which may well be of one.
+  /// A first axis of unknown size is a batch, which is often 1.
   static int64_t count_for_one(Shape shape) {
     if (!shape.empty() && !shape.front().is_constant()) shape.front() = 1;
     return estimate(product(shape));

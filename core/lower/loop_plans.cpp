@@ -9,7 +9,7 @@ namespace {
 
 using enum LoopPlan::Algorithm;
 
-// A task should have at least this many elements' worth of work, to repay finding its place.
+// A task should have at least this many elements' worth of work, to outweigh computing its indices.
 constexpr int64_t kLeastTaskWork = 1024;
 
 // A long innermost axis is cut into tasks of about this much work, in whole vectors.
@@ -19,7 +19,7 @@ constexpr int64_t kChunkStep = 64;
 // Up to this length, strided elements are moved faster one by one than by a gather.
 constexpr int64_t kShortAxis = 4;
 
-/// Lanes go along the last axis, unless a reduction reads memory in order and that axis does not.
+/// The last axis is vectorised, unless a reduction is contiguous in memory and that axis is not.
 bool suits_lanes(const Compute& stage) {
   const Dim& axis = stage.axes.back();
   const std::vector<Expr> roots = stage.expressions();
@@ -34,7 +34,7 @@ bool suits_lanes(const Compute& stage) {
 }
 
 struct Reductions {
-  size_t outermost;    ///< How many axes are around the one that is hoisted furthest.
+  size_t outermost;    ///< The loop depth of the outermost reduction, once reductions are hoisted.
   int64_t length = 1;  ///< Of the longest that runs for every element.
 };
 

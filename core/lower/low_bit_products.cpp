@@ -183,8 +183,8 @@ class PackedWeights {
     return cast(shifted & (((1 << bits_) - 1) * kEveryByte), DType::I32);
   }
 
-  /// `weight - zero point`. Under the right exponent a field, where it lies, is a float's units:
-  /// that takes no conversion, and one shift for each word.
+  /// `weight - zero point`. The field is masked in place and given the exponent that makes its
+  /// lowest bit worth 1. That needs no int-to-float conversion, and one shift for each word.
   Expr centred(const Coordinates& place, int field) const {
     const int half = field * bits_ / (kWordBits / 2) * (kWordBits / 2);
     const int position = field * bits_ - half;
@@ -244,7 +244,7 @@ class PanelStages {
     return strip;
   }
 
-  /// Σ (w - zero point) x is Σ w x less zero point Σ x.
+  /// Σ (w - z) x = Σ w x - z Σ x, for the zero point z.
   Strip in_integers(const PackedRows& rows) const {
     const PlanRef& plan = product_.sum->plan;
     const int64_t words = rows.words_of_block() / weights_.planes();
@@ -360,7 +360,8 @@ std::vector<ProductPlan> list_low_bit_plans(const Product& product, const Target
   plan.weight_bits = weights->bits;
   plan.weight_block = weights->block;
 
-  // Weights below 16 suit either sign, and their pairs cannot saturate.
+  // Weights below 16 fit a signed or an unsigned byte, and a pair of their products cannot
+  // saturate.
   std::vector<ProductPlan> plans;
   const bool has_int8_rows = int8_rows(product, *weights).has_value();
   for (const MicroKernel& kernel : micro_kernels()) {

@@ -157,7 +157,7 @@ Expr NarrowOperands::rewrite(const MicroKernel& kernel, const Product& product,
   const int flip = left.quantized.dtype() == kernel.left ? 0 : kSignFlip;
   const Expr zero_point = left.zero_point + (kernel.left == DType::U8 ? flip : -flip);
   const Expr bytes = left_as(place, cast(cast(left.quantized, DType::U8) ^ flip, kernel.left));
-  // Σ (a - zero point) w is Σ a w less zero point Σ w, with the padding holding the zero point.
+  // Σ (a - z) w = Σ a w - z Σ w, for the zero point z. Padding holds z.
   const Expr sum =
       dot(select(mask_of(product.left), bytes, cast(zero_point, kernel.left)), right.quantized);
   return scaled(zero_point.is(0) ? sum : sum - zero_point * column_sums(product, right).value());

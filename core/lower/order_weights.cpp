@@ -12,7 +12,7 @@ void order_weights(Graph& graph) {
     for (const Range& range : (*dot)->ranges) variables.push_back(range.variable);
     variables.push_back(compute->axes.back());
     Replacement turn(Op::Load, [&](const Expr& load) {
-      return load.depends_on(variables.back()) ? turned_to(load, variables) : load;
+      return load.depends_on(variables.back()) ? transposed_to(load, variables) : load;
     });
     *compute = replace_dot(*compute, turn(*dot));
   }

@@ -102,7 +102,7 @@ Expr Panels::element(const Dim& matrix) const {
   return load_at(packed_, place(matrix, column_, summed_.back()));
 }
 
-Expr turned_to(const Expr& load, std::vector<Dim> variables) {
+Expr transposed_to(const Expr& load, std::vector<Dim> variables) {
   std::erase_if(variables, [&](const Dim& variable) { return !load.depends_on(variable); });
   if (variables.empty() || variables.size() != load->variables.size()) return load;
   if (offset_of(load).stride(variables.back()) == 1) return load;

@@ -42,6 +42,6 @@ std::optional<Value> as_constant(const Compute& compute);
 
 /// `load` from a copy of its constant, whose axes are the `variables` that it uses. Is `load`
 /// itself where it is in order already, or the copy would be larger.
-Expr turned_to(const Expr& load, std::vector<Dim> variables);
+Expr transposed_to(const Expr& load, std::vector<Dim> variables);
 
 }  // namespace oj

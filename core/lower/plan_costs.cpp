@@ -5,8 +5,8 @@
 namespace oj {
 namespace {
 
-// Rows in a block: many where the panels come from far away, and few where they all stay in the
-// second-level cache, so that the rows stay in the first.
+// Rows in a block: many if the panels stream from memory; few if they all fit in L2, so that the
+// rows stay in L1.
 constexpr int64_t kTallBlock = 256;
 constexpr int64_t kShortBlock = 48;
 
@@ -19,7 +19,7 @@ constexpr std::array kTileEfficiency{0.6, 0.92, 0.97, 1.0};
 // A last panel that is narrower has no more rows in its tiles than the others.
 constexpr double kLastPanelEfficiency = 0.9;
 
-// Multiplying and fetching weights overlap, but for this share of whichever takes less time.
+// Multiplying overlaps with fetching weights, except for this share of the shorter of the two.
 constexpr double kExposedShare = 0.3;
 
 // What Winograd's transforms take for each element.

@@ -9,7 +9,7 @@
 
 namespace oj {
 
-/// Up to this many rows of a product do not repay packing or dequantising its right operand.
+/// With up to this many rows, a GEMV is faster than packing or dequantising the right operand.
 inline constexpr int64_t kGemvRows = 2;
 
 /// Conditions on a product's number of rows. Each is 1 where the other is 0.

@@ -261,7 +261,8 @@ class Lowering {
     const auto energy = [&](const Row& elements) {
       Expr sum = elements.front() * elements.front();
       for (const Expr& element : subrange(elements, 1)) sum = multiply_add(element, element, sum);
-      // A channel counts as far as the filters read it, or a large, unused one would hide the rest.
+      // Each channel is weighted by its filters' energy. Otherwise a large channel that no filter
+      // uses would hide the others.
       return reduce(Reduction::FusedSum, {Range::whole(product_.depth)},
                     sum * load_at(energies_, {product_.depth}));
     };
@@ -271,9 +272,9 @@ class Lowering {
       for (const int64_t x : {int64_t{0}, int64_t{1}, tile_ + 1})
         points.push_back(load_at(inputs_, {slot, y * (tile_ + 2) + x, product_.depth}));
     }
-    // The windows of each 2×2 outputs all hold the centre of the first. One sample is too few,
-    // since it may be the outlier itself, so where the image ends the second is the input before
-    // it.
+    // One input is sampled for each 2×2 outputs: the centre of the first window, which all four
+    // windows contain. A single sample might be the outlier itself. So where the image ends within
+    // a tile, the second sample is the input before the first.
     const Coordinates position = position_of(tile);
     const auto second = [&](size_t from_last) {
       const Dim& extent = product_.rows.rbegin()[from_last].extent();
@@ -307,7 +308,7 @@ std::pair<Dim, Tiles> divide(const Dim& count, int64_t size) {
 }  // namespace
 
 std::vector<ProductPlan> list_winograd_plans(const Product& product, const Target& target) {
-  if (!is_candidate(product) || has_built_filters(product)) return {};
+  if (!is_candidate(product) || has_designed_filters(product)) return {};
   std::vector<ProductPlan> plans;
   for (const int size : {2, 4}) {
     ProductPlan plan = unpacked_plan(product.sum, target);

@@ -32,7 +32,7 @@ int64_t virtual_memory();
 /// What the CPU calls itself; empty if it does not say.
 std::string cpu_model_name();
 
-/// The size of one core's second-level cache in bytes; zero if the system does not say.
+/// The size of one core's L2 cache in bytes; zero if the system does not say.
 int64_t l2_cache_size();
 
 }  // namespace oj

@@ -56,7 +56,7 @@ std::optional<Store> as_epilogue(const Compute& head, const Compute& tail) {
   Store store{tail.output(), tail.stores.front().coordinates, forward(moved), mask};
   for (Dim& coordinate : store.coordinates) coordinate = substitute(coordinate, *point);
 
-  // It has to vectorise as well as the product does.
+  // The fused store has to vectorise as well as the product does.
   const Dim column = head.axes.empty() ? 0 : head.axes.back();
   const auto is_smooth = [&](const Expr& load) {
     const std::optional<Dim> stride = offset_of(load).stride(column);
@@ -96,7 +96,7 @@ class EpilogueFuser {
   struct Entry {
     Node node;
     bool is_head = false;
-    bool is_read = false;  ///< By a node that has been placed.
+    bool is_read = false;  ///< The values that the nodes so far have written.
     bool has_moved = false;
   };
 
@@ -126,7 +126,8 @@ class EpilogueFuser {
       latest = std::max(latest, writer->second);
       if (entries_[writer->second].is_head) index = std::max(index.value_or(0), writer->second);
     }
-    // If the tail needs something later than the head, the head has to be free to wait for it.
+    // If the tail reads a value that is made after the head, the head must be movable to after
+    // that.
     if (!index || (latest > *index && entries_[*index].is_read)) return false;
 
     Compute fused = std::get<Compute>(entries_[*index].node.operation);

@@ -60,7 +60,7 @@ class Copies {
     return found == copies_.end() ? value : found->second;
   }
 
-  /// What `value` is the start of along `axis`: perhaps its own original.
+  /// The tensor of which `value` is a prefix along `axis`, or else the tensor that it copies.
   Value whole(const Value& value, size_t axis) const {
     const auto found = prefixes_.find(original(value));
     const bool is_start = found != prefixes_.end() && with_length(found->second.shape(), axis, 0) ==
@@ -176,7 +176,7 @@ class Grower {
 
   Graph& model_;
   Signature& signature_;
-  ValueMap<size_t> inputs_;  // As the model has them.
+  ValueMap<size_t> inputs_;  // Each input's position, by its value before this pass.
   Copies copies_;
   std::vector<Node> views_;  // Of the inputs that have become buffers.
 };

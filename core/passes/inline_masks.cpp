@@ -8,7 +8,7 @@ constexpr int64_t kLeastSide = 512;
 
 constexpr int64_t kLargestFormula = 24;
 
-/// Whether `compute` makes a large matrix of what its rows and its columns each know alone.
+/// Whether `compute` builds a large matrix from per-row and per-column values, as a mask does.
 bool is_outer_formula(const Compute& compute) {
   if (!compute.is_simple() || compute.axes.size() < 2 || compute.body()->has_reduction ||
       compute.cost() > kLargestFormula) {

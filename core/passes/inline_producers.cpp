@@ -9,7 +9,7 @@ namespace {
 // Keeps kernels quick to compile, and recursion over expressions shallow.
 constexpr int64_t kLargestKernel = 192;
 
-// A trip through memory costs about this many instructions for each element.
+// Storing an element and loading it again costs about this many instructions.
 constexpr double kRoundTripCost = 12;
 
 // A reduction over everything puts its reader on one thread, which only a small one can afford.
@@ -18,7 +18,7 @@ constexpr int64_t kLargestSerialKernel = 8192;
 struct Site {
   double evaluations = 1;
   size_t level = 0;
-  Dim innermost;  ///< The loop that it varies fastest with.
+  Dim innermost;  ///< The innermost loop that it depends on.
 };
 
 Site locate(const Compute& consumer, const std::vector<Expr>& reductions, const Expr& load) {
@@ -44,7 +44,7 @@ int count_gathers(const Expr& expr, const Dim& variable) {
   }));
 }
 
-/// `consumer` with `producer` written into it, if that is worth it.
+/// `consumer` with `producer` inlined, if that is profitable.
 std::optional<Compute> try_inline(const Compute& producer, const Compute& consumer) {
   if (!producer.is_simple() || producer.dot()) return std::nullopt;
   const bool reduces = producer.body()->has_reduction;
@@ -73,7 +73,7 @@ std::optional<Compute> try_inline(const Compute& producer, const Compute& consum
 
 }  // namespace
 
-// Backwards, so that the readers of a value have merged with each other before it is their turn.
+// In reverse order, so that a value's readers have been fused with each other before we count them.
 void inline_producers(Graph& graph) {
   ValueMap<int> readers = graph.count_readers();
   ValueMap<size_t> writers;

@@ -46,7 +46,7 @@ Permutation preferred_order(const Compute& compute) {
   Permutation order(coordinates.size());
   std::iota(order.begin(), order.end(), 0);
   std::optional<Expr> largest;
-  // One that is read in a scrambled order has no layout to hand on.
+  // An input that is read in an irregular order has no layout for the output to adopt.
   const auto size_of = [&](const Expr& load) {
     const Offset offset = offset_of(load);
     const auto has_stride = [&](const Dim& axis) { return offset.stride(axis).has_value(); };
@@ -123,7 +123,7 @@ class ViewInliner {
     push({.operation = view, .origins = origin.origins});
   }
 
-  /// Joins in the layout of the largest part.
+  /// Concatenates in the layout of the largest part.
   void add_concat(Node node) {
     const auto size_of = [](const Value& part) {
       return part.is_constant() ? 0 : estimate(product(part.shape()));
@@ -158,7 +158,7 @@ class ViewInliner {
     for (const Expr& reduction : find_all(compute.expressions(), Op::Reduce))
       inner.push_back(reduction->ranges.back().variable);
 
-    // The inner loops must keep plain strides, and those of a product its runs in memory.
+    // Inner loops must keep constant strides, and a product's depth must stay contiguous.
     const auto stays_fast = [&](const Expr& before, const Expr& after) {
       if (product && before.depends_on(product->column) && before.depends_on(product->depth))
         return true;

@@ -18,7 +18,7 @@ struct Pass {
 /// Throws InvalidInput unless each of `names` is one of `passes` that may be skipped.
 void check_skipped(std::span<const Pass> passes, const std::vector<std::string>& names);
 
-/// Runs `passes` but for those that are `skipped`, and if asked also on the graphs within. At the
+/// Runs the `passes` that are not `skipped`, also on nested graphs if asked. At the
 /// debug log level the graph is verified after each, and at the trace level it is logged whenever
 /// one changes it.
 void run_passes(std::span<const Pass> passes, Graph& graph, const std::vector<std::string>& skipped,

@@ -7,24 +7,25 @@
 
 namespace oj {
 
-/// Makes transposes, slices, pads and reshapes cost nothing by writing them into their readers'
-/// loads. Element-wise work then takes on the layout of its input, which carries a convolution's
+/// Makes transposes, slices, pads and reshapes cost nothing by folding them into their readers'
+/// indices. Element-wise work then takes on the layout of its input, which carries a convolution's
 /// channels-last layout to the next one, where the two transposes cancel.
 void inline_views(Graph& graph);
 
-/// Has a Concat that begins with all the parts of an earlier one take that one instead. Then the
-/// growing tensors of a DenseNet block lie one inside the other, and nothing is copied.
+/// If a Concat begins with all the parts of an earlier one, it reads that one's result instead.
+/// Then the growing tensors of a DenseNet block lie one inside the other, and nothing is copied.
 void nest_concats(Graph& graph);
 
 /// Moves element-wise work into the matrix product or convolution whose result it reads, so that it
 /// is done while that result is in cache.
 void fuse_epilogues(Graph& graph);
 
-/// Writes Computes into their only reader, where that repeats little work. Reductions over a row go
-/// along, so a softmax or a normalisation becomes one kernel however it was spelled.
+/// Inlines Computes into their only reader, where that repeats little work. That includes
+/// reductions over a row, so a softmax or a normalisation becomes one kernel however it was
+/// spelled.
 void inline_producers(Graph& graph);
 
-/// Writes a large matrix that is a cheap formula of its rows and columns into all its readers, so
+/// Inlines a large matrix that is a cheap formula of its row and column into all its readers, so
 /// that a causal mask takes no memory.
 void inline_masks(Graph& graph);
 

@@ -15,7 +15,7 @@ struct Dependence {
   size_t axis = 0;
   Dim inner = 1;
 
-  /// Shared, which is to say the same for any batch: the axes along which it is known not to vary.
+  /// Shared (the same for any batch): the axes along which it is known to be constant.
   std::bitset<64> uniform;
 
   bool operator==(const Dependence&) const = default;

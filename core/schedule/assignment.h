@@ -21,7 +21,8 @@ struct Assignment {
   BackendId of(const Node& node) const { return is_uniform() ? usual : of(node.writes().front()); }
 };
 
-/// Whether a node is a kernel or becomes some. All others are the host's work, wherever they stand.
+/// Whether a node is a kernel or becomes some. All other nodes run on the host, whatever their
+/// placement.
 inline bool needs_backend(const Node& node) {
   return !node.stages().empty() || node.as<Concat>() != nullptr;
 }

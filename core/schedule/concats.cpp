@@ -36,7 +36,7 @@ ValueSet find_movable(const Graph& graph, const Assignment& assignment) {
       std::vector<Dim> loops = stage.axes;
       for (const Expr& reduction : find_all(stage.expressions(), Op::Reduce))
         loops.push_back(reduction->ranges.back().variable);
-      // A coordinate that wraps round into the next relies on the tensor being dense.
+      // A coordinate that overflows into the next axis is valid only in a dense tensor.
       const auto check = [&](const Value& value, const Dim& coordinate) {
         const auto is_affine = [&](const Dim& loop) {
           return coefficient_of(coordinate, loop).has_value();
@@ -48,7 +48,8 @@ ValueSet find_movable(const Graph& graph, const Assignment& assignment) {
       for (const Expr& load : stage.loads()) {
         for (const Expr& coordinate : coordinates_of(load)) check(load->source, coordinate->index);
       }
-      // A product reads runs of memory, which joining along a last axis of one would interleave.
+      // A product needs a contiguous depth, which a Concat along a last axis of size 1 would
+      // interleave.
       if (const std::optional<Expr> dot = stage.dot()) {
         for (const Expr& load : find_all({*dot}, Op::Load)) {
           if (load->source.rank() > 0 && load->source.shape().back() == 1)

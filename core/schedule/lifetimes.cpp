@@ -19,7 +19,7 @@ void assign_lifetimes(std::vector<Slot>& slots, Block& block, const BlockUses& u
   };
 
   for (const SlotId id : block.parameters) lifetimes[id] = {};
-  // What a caller or a loop passes in is settled on arrival, whether or not a step reads it.
+  // A block's parameter is checked on entry, whether or not a step reads it.
   std::set<SlotId> read(block.parameters.begin(), block.parameters.end());
   auto used = uses.by_step.begin();
   for (Segment& segment : block.segments) {

@@ -14,7 +14,7 @@ struct BlockUses {
   std::vector<std::vector<SlotId>> by_step;
 };
 
-/// Says when each of the block's own slots is born and dies. Those that outlive their segment move
+/// Computes the live range of each of the block's own slots. Those that outlive their segment move
 /// from the arena to the heap.
 void assign_lifetimes(std::vector<Slot>& slots, Block& block, const BlockUses& uses, bool is_main);
 

@@ -36,7 +36,8 @@ bool updates_in_place(const Node& node, const Value& past) {
   });
 }
 
-/// A copy between memories needs this, which a tensor of unknown rank lacks.
+/// Whether its size in bytes is known, as a copy between memories requires. An unranked tensor's is
+/// not.
 bool has_size(const Value& value) { return value.type().is_tensor(); }
 
 class Scheduler {
@@ -255,7 +256,7 @@ class Scheduler {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const SlotId id =
           step.inputs.emplace_back(fetch(node.inputs[i], of_inputs[i], step.origins, open));
-      // A device's arena has no tensors to hand out.
+      // A slice of a device's arena cannot be passed as a tensor.
       if (of_inputs[i] != kHostMemory && slots_[slots_.storage_of(id)].home == Slot::Home::Arena)
         slots_[slots_.storage_of(id)].home = Slot::Home::Heap;
     }

@@ -72,7 +72,7 @@ CacheKey Loader::key_for(const Request& request) {
   const auto hash = [&](const std::vector<std::string>& texts) {
     return cache_->hash()(serialize(texts));
   };
-  // The build settles what a CPU's name means, and asking would set up the code generator.
+  // A named CPU's features follow from the build. Looking them up would initialise LLVM's targets.
   return {.model = source_.digest(),
           .build = cache_->hash()(build_id()),
           .options = hash({serialize(request.policy.fingerprint()), serialize(request.assumptions),

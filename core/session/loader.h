@@ -35,7 +35,7 @@ class Loader {
   std::shared_ptr<const Executor> load(const Assumptions& assumptions, SessionStats& stats);
 
  private:
-  /// What settles an artifact, apart from the model and the options.
+  /// What determines an artifact, apart from the model and the options.
   struct Request {
     const Assumptions& assumptions;
     PlacementPolicy policy;
@@ -56,7 +56,8 @@ class Loader {
   std::atomic<bool> device_has_failed_ = false;
   std::atomic<bool> has_loaded_ = false;
   std::unique_ptr<Cache> cache_;
-  const Target* host_;   ///< Set if it is this machine that entries are for.
+  const Target*
+      host_;  ///< Null if entries are compiled for a named CPU rather than for this machine.
   std::string library_;  ///< The path, if the model is an exported library.
   ModelSource source_;
   WeightPool weights_;

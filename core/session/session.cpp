@@ -25,8 +25,8 @@ struct InputAxis {
   }
 };
 
-/// The pairs of input axes that the program takes to be equal, because they share a name.
-std::vector<std::pair<InputAxis, InputAxis>> find_namesakes(const Program& program) {
+/// The pairs of input axes that the program assumes to be equal, because they share a name.
+std::vector<std::pair<InputAxis, InputAxis>> find_same_named_axes(const Program& program) {
   std::vector<std::pair<InputAxis, InputAxis>> pairs;
   std::map<Register, InputAxis> first_uses;
   const std::vector<SlotId>& parameters = program.blocks.front().parameters;
@@ -53,16 +53,17 @@ bool outranks(const Datum& input, const Port& port) {
 
 /// Keeps the model's source only if a run may need a variant of it, or have to do without the
 /// accelerator.
-void settle_source(ModelSource& source, const Artifact& artifact, const Options& options,
-                   SessionStats& stats) {
+void keep_source_if_needed(ModelSource& source, const Artifact& artifact, const Options& options,
+                           SessionStats& stats) {
   const Program& program = artifact.program;
   const bool may_need_variant = program.has_demands || !program.signature.overridable.empty() ||
-                                program.uses_accelerator() || !find_namesakes(program).empty();
+                                program.uses_accelerator() ||
+                                !find_same_named_axes(program).empty();
   const bool seldom_needs_one =
       program.has_assumptions || std::ranges::any_of(program.signature.inputs, is_declared_scalar);
   if (!(may_need_variant || seldom_needs_one) || options.max_variants == 0) return source.release();
   PhaseTimer timer(stats);
-  // A variant that is seldom needed does not repay a copy in the cache.
+  // A variant that is seldom needed is not worth a copy of the model in the cache.
   source.retain(may_need_variant ? std::optional(weight_bytes(artifact.program)) : std::nullopt);
   timer.lap("retain");
 }
@@ -75,13 +76,13 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
       : options(resolve_options(std::move(chosen))),
         loader_(location, options, /*is_baking=*/false),
         variants_(load(load_stats_)),
-        namesakes_(find_namesakes(original().program())),
+        same_named_axes_(find_same_named_axes(original().program())),
         can_vary_(options.max_variants > 0 && !is_library(location.path)) {
     if (load_stats_.cache_hit) warn_of_newer_opsets(signature().metadata.opsets);
     PhaseTimer timer(load_stats_);
     digest = to_hex(loader_.source().checksum());
     if (!load_stats_.cache_hit) timer.lap("checksum");
-    settle_source(loader_.source(), original().artifact(), options, load_stats_);
+    keep_source_if_needed(loader_.source(), original().artifact(), options, load_stats_);
     warn_of_empty_stage(options.instrumentation, original().program());
     report_placement(original().program(), loader_.policy(), options);
   }
@@ -161,7 +162,7 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
     const Executor& usual = *variants.original().executor;
     const std::vector<Port>& ports = signature().inputs;
     const auto is_fed = [](const Datum& input) { return input.kind != Datum::Kind::None; };
-    const bool names_hold = std::ranges::all_of(namesakes_, [&](const auto& pair) {
+    const bool names_hold = std::ranges::all_of(same_named_axes_, [&](const auto& pair) {
       return pair.first.size_in(inputs) == pair.second.size_in(inputs);
     });
     const bool ranks_hold =
@@ -200,7 +201,7 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
   std::mutex fallback_mutex_;
   SessionStats fallback_stats_;
   std::unique_ptr<Variants> fallback_;
-  std::vector<std::pair<InputAxis, InputAxis>> namesakes_;
+  std::vector<std::pair<InputAxis, InputAxis>> same_named_axes_;
   bool can_vary_;
 };
 
@@ -248,7 +249,7 @@ SessionStats warm_cache(const ModelLocation& model, const Options& chosen) {
   SessionStats stats;
   Loader loader(model, options, /*is_baking=*/true);
   const Artifact artifact = loader.obtain(assumptions_of(options), stats);
-  settle_source(loader.source(), artifact, options, stats);
+  keep_source_if_needed(loader.source(), artifact, options, stats);
   report_placement(artifact.program, loader.policy(), options);
   stats.weight_bytes = weight_bytes(artifact.program);
   return stats;

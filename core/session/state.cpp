@@ -51,7 +51,8 @@ std::optional<int64_t> size_by_name(const std::string& name, const std::vector<P
 
 }  // namespace
 
-/// Waiting could deadlock with a lock of the host's, and runs in no set order would mean nothing.
+/// A second caller is refused. Waiting could deadlock with a lock of the host's, and the order of
+/// the runs would be arbitrary.
 class State::Turn {
  public:
   explicit Turn(const State& state) : user_(state.user_) {
@@ -160,8 +161,7 @@ Datum State::first_value(const Tie& tie, std::span<const Datum> arguments,
 }
 
 /// Runs with first values for the tied inputs that have none. Only the model can tell whether a
-/// lone dynamic dim is a window's length or a fixed width, so it is offered the one and then the
-/// other.
+/// lone dynamic dim is a window's length or a fixed width, so this tries both in turn.
 std::vector<Datum> State::run_from_start(const Session& session, std::vector<Datum> arguments,
                                          const RunOptions& options) const {
   const auto completed = [&](std::vector<Datum> values, bool prefers_growth) {

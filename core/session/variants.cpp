@@ -46,7 +46,7 @@ Variants::Shared Variants::obtain(Variant wanted, const RunOptions& options,
   try {
     return outcome.get();
   } catch (const Error& error) {
-    // The model made sense until these inputs were taken into account.
+    // The model compiled without these assumptions, so the inputs are at fault.
     throw Error(error.kind() == ErrorKind::InvalidModel ? ErrorKind::InvalidInput : error.kind(),
                 error.what());
   }
@@ -122,11 +122,11 @@ std::vector<Datum> Variants::run(const Assumptions& assumptions, std::span<const
     try {
       return variant->executor->run(inputs, threads, options);
     } catch (VariantNeeded& needed) {
-      // What has been settled once in this run, and is different now, changes within a loop.
+      // A fact that this run has already seen with another value changes within a loop.
       if (contains(settled, needed.site)) needed.value = {};
       settled.push_back(needed.site);
       variant = obtain(revised(*variant, std::move(needed)), options, owner);
-      // What was settled after that site has to be found again.
+      // The facts that came after that site have to be found again.
       std::erase_if(settled,
                     [&](const std::string& site) { return !contains(variant->sites, site); });
     }

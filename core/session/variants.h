@@ -27,7 +27,7 @@ class Variants {
   const Variant& original() const { return *original_; }
 
   /// Runs the variant that fits `inputs`, compiling whichever it lacks on the way. `assumptions`
-  /// are those that the inputs' shapes and presence settle.
+  /// are those that follow from the inputs' shapes and presence.
   ///
   /// A variant loads on a thread of its own, which holds `owner` to keep this and the loader alive.
   /// So a run that is cancelled stops waiting at once, and a later one finds the variant ready.

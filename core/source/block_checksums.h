@@ -19,7 +19,7 @@ class BlockChecksums {
   /// threads may call it at once.
   void note(int64_t offset, std::span<const std::byte> bytes);
 
-  /// Has `read` fetch the blocks that have not passed by. It must call `note`.
+  /// Has `read` fetch the blocks that no earlier read covered. It must call `note`.
   Digest finish(FunctionRef<void(int64_t offset, int64_t size)> read);
 
   /// The same checksum of content that is in memory.

@@ -49,7 +49,7 @@ fs::path ModelSource::find_external(const std::string& location) const {
   fs::path beside = path_.parent_path() / relative;
   std::error_code missing;
   if (!base_dir_.empty()) {
-    // The user vouches for this folder: for the links in it, and for those that lead into it.
+    // The user trusts this folder, so links in it and links into it are allowed.
     const fs::path inside = base_dir_ / relative;
     const bool is_linked =
         !path_.empty() && !fs::exists(inside, missing) && resolves_under(beside, base_dir_);

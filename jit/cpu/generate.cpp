@@ -12,7 +12,7 @@ namespace {
 using emit::kAddress;
 using emit::kIndex;
 
-// Reading this many weights takes a step several times as long as threads take to meet.
+// With this many weights, a time step takes several times as long as a barrier between threads.
 constexpr int64_t kLeastLockstepWeights = 96 << 10;
 
 /// A function with the signature of KernelFunction.
@@ -86,8 +86,8 @@ bool may_take_long(const Strip& strip) {
   });
 }
 
-/// Whether address arithmetic is much of a kernel's work. It is not beside the register tiles of a
-/// product, unless its taps have few weights, nor beside a long formula or a transpose.
+/// Whether address arithmetic is a large share of a kernel's work. That holds for a product with
+/// few weights for each tap, and for loops around a short formula.
 bool has_tight_loops(const Kernel& kernel) {
   constexpr int64_t kLargeTap = 1024;
   constexpr int64_t kLongFormula = 100;

@@ -44,7 +44,8 @@ class ProductGenerator {
     most_tiles_ = std::min(plan_.block_tiles, tiles_.range().high);
     append(tasks_, concatenated({block_}, columns_));
 
-    // Every row is one position, which dense tensors turn back into a plain stride.
+    // The row axes are merged into one. For a dense tensor its index simplifies to a constant
+    // stride.
     Substitution by_row(split_position(row_, product.rows));
     stores_ = stage.rewritten(by_row).stores;
     sum_ = by_row(product.sum);
@@ -96,7 +97,7 @@ class ProductGenerator {
     Val rows;
   };
 
-  /// What one pass has one tile multiply.
+  /// The operands of one tile in one pass.
   struct Pass {
     Dim taps;
     Pointer table;
@@ -202,7 +203,7 @@ class ProductGenerator {
     emit::Function& f = code.function();
     const Dim taps = floor_div(tap_count(), passes_);
     const Pointer panel = code.address(panel_start_) + pass * code(taps * depth_ * width_);
-    // Between them, the tiles fetch the part of the weights that comes next.
+    // Each tile prefetches a share of the next part of the weights.
     const Pointer next{(panel + code(taps * depth_ * width_)).address, DType::U8};
     const Val tiles = code(first_tile(block_ + 1) - first_tile(block_));
     const Dim steps = floor_div(depth_, group_);
@@ -220,7 +221,7 @@ class ProductGenerator {
           .upcoming_step = step};
       const Val is_last_pass = equal(pass, passes_ - 1);
       if (!epilogue_accesses_.empty())
-        f.when(is_last_pass, [&] { fetch_for_epilogue(code, tile); });
+        f.when(is_last_pass, [&] { prefetch_for_epilogue(code, tile); });
       multiply_tile(code, choose_function(code, tile.rows), share);
       f.when(is_last_pass, [&] { finish_tile(code, tile, sums); });
     });
@@ -253,9 +254,9 @@ class ProductGenerator {
     });
   }
 
-  /// A tile's rows are too short and far apart for the CPU to foresee, so they are asked for here
-  /// and arrive while the tile is multiplied.
-  void fetch_for_epilogue(Translator& code, const Tile& tile) const {
+  /// Prefetches what the epilogue will read and write. A tile's rows are too short and far apart
+  /// for the hardware prefetcher.
+  void prefetch_for_epilogue(Translator& code, const Tile& tile) const {
     for_each_row(code, tile, [&](const Val&) {
       code.bind(column_, code(panel_ * width_), [&] {
         for (const Expr& access : epilogue_accesses_) {
@@ -284,7 +285,7 @@ class ProductGenerator {
     }
   }
 
-  /// Applies the epilogue to a tile's sums while they are in the first-level cache, and stores it.
+  /// Applies the epilogue to a tile's sums while they are in the L1 cache, and stores it.
   void store_tile(Translator& code, const Tile& tile, const Pointer& sums,
                   const std::vector<Store>& stores) const {
     const Val first = code(panel_ * width_);

@@ -31,8 +31,8 @@ class TileGenerator {
             f_.parameter(5), f_.parameter(6), f_.parameter(7), f_.parameter(8), f_.parameter(9)},
         lanes_(function.target().lanes(plan.sum)),
         size_(tile.rows * tile.vectors),
-        // A thin tile keeps several sets of sums, for consecutive k, so that none waits for
-        // another.
+        // A thin tile keeps several sets of sums, for consecutive k, to hide the latency of a
+        // multiply-add.
         sets_(std::min<int>(ceil_div(kSumsInFlight, size_), 4)),
         panel_(in_.panel),
         upcoming_(in_.upcoming) {}
@@ -71,10 +71,12 @@ class TileGenerator {
     if (unroll > 1) f_.loop(middle, in_.end, 1, [&](const Val& k) { add_steps(rows, k, 1); });
   }
 
-  /// A thin tile is its panel's only reader, and waits for nothing but the panel itself.
-  void fetch_ahead(const Pointer& panel) {
+  /// Prefetches weights. A tile of one or two rows is bound by memory, so it prefetches its own
+  /// panel; a taller one prefetches the next.
+  void prefetch_weights(const Pointer& panel) {
     if (tile_.rows <= kThinRows) {
-      // A line at a time is a pace that the CPU foresees, and hints only get in its way.
+      // At one cache line an iteration the hardware prefetcher keeps up, and software prefetches
+      // slow it.
       if (f_.target().vector_bytes < kAlignment) return;
       const Pointer ahead = Pointer{panel.address, DType::U8} + kStreamingDistance;
       const int64_t bytes = int64_t{tile_.vectors} * lanes_ * byte_size(panel.element);
@@ -92,7 +94,7 @@ class TileGenerator {
     const DType stored = plan_.micro_kernel->group > 1 ? plan_.sum : plan_.right;
     Pointer panel{panel_.get(), stored};
     for (int step = 0; step < steps; ++step) {
-      fetch_ahead(panel);
+      prefetch_weights(panel);
       std::vector<Val> right;
       right.reserve(tile_.vectors);
       for (int64_t vector = 0; vector < tile_.vectors; ++vector) {

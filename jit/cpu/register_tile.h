@@ -31,7 +31,7 @@ struct TileArguments {
 };
 
 /// The innermost part of every matrix product and convolution is a block of sums that stays in
-/// registers. It is a function, so that each shape is compiled once for a module. This returns its
+/// registers. It is a function, so that each shape is compiled once for a model. This returns its
 /// name, and generates it if it is not there yet. `tile` is the plan's, or a smaller one for an
 /// edge.
 std::string tile_function(emit::Module& module, const ProductPlan& plan, RegisterTile tile);

@@ -7,7 +7,7 @@ namespace {
 // From tens of microseconds in a matrix product to tens of milliseconds in the C library.
 constexpr int64_t kElementsBetweenPolls = 1 << 19;
 
-/// A Dim has two values where lanes are bound: all of them, and the first.
+/// In a vectorised loop a Dim has two values: the vector, and its first lane.
 uint64_t key_of(const Dim& dim, bool in_lanes) {
   return in_lanes ? mix(dim.hash(), 1) : dim.hash();
 }

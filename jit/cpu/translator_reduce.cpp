@@ -49,7 +49,7 @@ void Translator::loop_over(std::span<const Range> ranges, Body body) {
   loop(range.variable, range.begin, range.end, [&] { loop_over(ranges.subspan(1), body); });
 }
 
-// Within lanes, each lane has its own total. Outside them, the innermost range supplies lanes.
+// In a vectorised loop, each lane has its own total. Elsewhere the innermost range is vectorised.
 Val Translator::reduce(const Expr& expr) {
   const std::vector<Range>& ranges = expr->ranges;
   const Scope* outer = lanes_of(expr->variables);

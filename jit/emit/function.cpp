@@ -16,12 +16,12 @@ BasicBlock* add_block(Function::State& state) {
 /// Emits `body` from the block `first` on, with the current block left open for hoisted code.
 /// Returns that block as it then is; the caller ends it.
 BasicBlock* open_construct(Function::State& state, BasicBlock* first, FunctionRef<void()> body) {
-  state.forecourts.push_back(state.builder.GetInsertBlock());
+  state.preheaders.push_back(state.builder.GetInsertBlock());
   state.builder.SetInsertPoint(first);
   body();
-  BasicBlock* forecourt = state.forecourts.back();
-  state.forecourts.pop_back();
-  return forecourt;
+  BasicBlock* preheader = state.preheaders.back();
+  state.preheaders.pop_back();
+  return preheader;
 }
 
 llvm::Value* allocate_on_stack(Function::State& state, llvm::Type* type) {
@@ -183,7 +183,7 @@ void Function::loop(const Val& begin, const Val& end, int64_t step,
   BasicBlock* head = add_block(*state_);
   BasicBlock* after = nullptr;
   llvm::PHINode* counter = nullptr;
-  BasicBlock* forecourt = open_construct(*state_, head, [&] {
+  BasicBlock* preheader = open_construct(*state_, head, [&] {
     counter = builder.CreatePHI(builder.getInt64Ty(), 2);
     body({*this, counter, kIndex});
     llvm::Value* next = builder.CreateNSWAdd(counter, index(step).raw());
@@ -191,9 +191,9 @@ void Function::loop(const Val& begin, const Val& end, int64_t step,
     after = add_block(*state_);
     builder.CreateCondBr(builder.CreateICmpSLT(next, end.raw()), head, after);
   });
-  builder.SetInsertPoint(forecourt);
+  builder.SetInsertPoint(preheader);
   builder.CreateCondBr(builder.CreateICmpSLT(begin.raw(), end.raw()), head, after);
-  counter->addIncoming(begin.raw(), forecourt);
+  counter->addIncoming(begin.raw(), preheader);
   builder.SetInsertPoint(after);
 }
 
@@ -201,9 +201,9 @@ void Function::repeat(FunctionRef<Val()> body) {
   llvm::IRBuilder<>& builder = state_->builder;
   BasicBlock* head = add_block(*state_);
   BasicBlock* after = add_block(*state_);
-  BasicBlock* forecourt =
+  BasicBlock* preheader =
       open_construct(*state_, head, [&] { builder.CreateCondBr(body().raw(), head, after); });
-  llvm::IRBuilder<>(forecourt).CreateBr(head);
+  llvm::IRBuilder<>(preheader).CreateBr(head);
   builder.SetInsertPoint(after);
 }
 
@@ -215,9 +215,9 @@ void Function::branch(const Val& condition, FunctionRef<void()> if_true,
   BasicBlock* second = add_block(*state_);
   BasicBlock* after = add_block(*state_);
   for (const auto& [start, body] : {std::pair(first, if_true), std::pair(second, if_false)}) {
-    BasicBlock* forecourt = open_construct(*state_, start, body);
+    BasicBlock* preheader = open_construct(*state_, start, body);
     builder.CreateBr(after);
-    builder.SetInsertPoint(forecourt);
+    builder.SetInsertPoint(preheader);
   }
   builder.CreateCondBr(condition.raw(), first, second);
   builder.SetInsertPoint(after);
@@ -228,9 +228,9 @@ void Function::rarely(const Val& condition, FunctionRef<void()> body) {
   llvm::IRBuilder<>& builder = state_->builder;
   BasicBlock* first = add_block(*state_);
   BasicBlock* after = add_block(*state_);
-  BasicBlock* forecourt = open_construct(*state_, first, body);
+  BasicBlock* preheader = open_construct(*state_, first, body);
   builder.CreateBr(after);
-  builder.SetInsertPoint(forecourt);
+  builder.SetInsertPoint(preheader);
   builder.CreateCondBr(condition.raw(), first, after,
                        llvm::MDBuilder(builder.getContext()).createUnlikelyBranchWeights());
   builder.SetInsertPoint(after);
@@ -251,18 +251,18 @@ void Function::block(FunctionRef<void()> body) {
   llvm::IRBuilder<>(open_construct(*state_, first, body)).CreateBr(first);
 }
 
-size_t Function::depth() const { return state_->forecourts.size(); }
+size_t Function::depth() const { return state_->preheaders.size(); }
 
 void Function::hoisted(size_t depth, FunctionRef<void()> body) {
-  std::vector<BasicBlock*>& forecourts = state_->forecourts;
-  if (depth >= forecourts.size()) return body();
+  std::vector<BasicBlock*>& preheaders = state_->preheaders;
+  if (depth >= preheaders.size()) return body();
   BasicBlock* current = state_->builder.GetInsertBlock();
-  std::vector<BasicBlock*> hidden = subrange(forecourts, depth);
-  forecourts.resize(depth);
+  std::vector<BasicBlock*> hidden = subrange(preheaders, depth);
+  preheaders.resize(depth);
   state_->builder.SetInsertPoint(hidden.front());
   body();
   hidden.front() = state_->builder.GetInsertBlock();
-  append(forecourts, hidden);
+  append(preheaders, hidden);
   state_->builder.SetInsertPoint(current);
 }
 

@@ -71,7 +71,7 @@ struct Pointer {
   Val load(int lanes = 1, const Mask& mask = {}) const;
   void store(const Val& value, const Mask& mask = {}) const;
 
-  /// Asks for the cache line to be brought into the second-level cache, or into the first.
+  /// Asks for the cache line to be brought into the L2 cache, or into the first.
   void prefetch(bool into_first_level = false) const;
 };
 

@@ -31,7 +31,7 @@ struct Function::State {
   llvm::Function* function;
 
   /// For each open construct, the block before it, which is left open for hoisted code.
-  std::vector<llvm::BasicBlock*> forecourts;
+  std::vector<llvm::BasicBlock*> preheaders;
 };
 
 llvm::Type* to_llvm(llvm::LLVMContext& context, Type type);

@@ -75,7 +75,7 @@ class OpenClDevice : public Backend {
   DeviceInfo device() const override { return info_; }
   bool is_accelerator() const override { return true; }
 
-  std::string objection_to(const Node& node) const override {
+  std::string reason_to_refuse(const Node& node) const override {
     if (node.as<Strip>() != nullptr) return "it works step by step, which suits the CPU";
     if (contains(info_.features, "cl_khr_fp64")) return "";
     const auto is_double = [](const auto& typed) { return typed.dtype() == DType::F64; };

@@ -268,3 +268,18 @@ print(*session.run([[2.0]])[0], session.backend, flush=True)
 """
     output, log = in_new_process(script, negate_file)
     assert output.splitlines() == ["-2.0 cpu", "-2.0 opencl"] and "fork" in log
+
+
+def test_what_a_loop_carries_stays_on_the_device():
+    model = text_model("""g (int64 trips, float[n] x) => (float[n] y) {
+        y = Loop(trips, "", x) <body = b (int64 i, bool go, float[n] a) => (bool on, float[n] z) {
+            on = Identity(go)
+            z = Cos(a)
+        }>
+    }""")
+    session = onnxjit.ExecutionSession(model, backend="opencl")
+    for trips in (0, 1, 9):
+        feed = {"trips": np.array(trips), "x": random(70)}
+        assert_same(session.run(feed), onnx_runtime(model, feed), 1e-5, 1e-6)
+    copies = [step.name for step in session.profile(feed) if step.name in ("upload", "download")]
+    assert copies == ["upload", "download"]

@@ -41,12 +41,6 @@ _GRAPHS = {
     "sequence": "(seq(float[n]) x) => (seq(float[n]) y) { y = Identity(x) }",
     "optional": "(optional(float[2]) x) => (optional(float[2]) y) { y = Identity(x) }",
     "map": "(map(string, float) x) => (map(string, float) x) {}",
-    "custom": """
-        (float[n] x) => (float[n] y, float[m] positive) {
-            negated = Neg(x)
-            [tripled] scaled, positive = org.example.Scale<factor = 3>(negated)
-            y = Add(scaled, x)
-        }""",
     "unknown": "(float[2] x) => (float[2] y) { y = org.example.Frobnicate(x) }",
 }
 

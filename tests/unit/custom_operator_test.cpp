@@ -1,5 +1,7 @@
 #include <doctest/doctest.h>
 
+#include <mutex>
+
 #include "core/session/session.h"
 #include "jit/engine/cpu_backend.h"
 
@@ -26,14 +28,22 @@ CustomOperator scale_operator() {
   return {"org.example.Scale", "1", infer, prepare};
 }
 
-/// The model computes `Scale<factor = 3>(-x)`, and adds `x` to the first result.
+constexpr std::string_view kModel = R"(
+  <ir_version: 10, opset_import: ["": 21, "org.example": 1]>
+  custom (float[n] x) => (float[n] y, float[m] positive) {
+    negated = Neg(x)
+    [tripled] scaled, positive = org.example.Scale<factor = 3>(negated)
+    y = Add(scaled, x)
+  })";
+
 Session load(std::vector<CustomOperator> custom, const char* backend = "cpu") {
-  register_cpu_backend();
+  static std::once_flag once;
+  std::call_once(once, register_cpu_backend);
   Options options;
   options.backend = backend;
   options.cache = false;
   options.custom_operators = std::move(custom);
-  return {{.path = "custom.onnx"}, options};
+  return {{.bytes = kModel}, options};
 }
 
 std::vector<Datum> run(const Session& session, const std::vector<float>& x) {

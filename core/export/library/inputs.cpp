@@ -23,8 +23,8 @@ int64_t expected_size(const OMTensorList& list, const Program& program, size_t i
   const Register size = program.slots[parameters[input]].shape[axis];
   for (size_t first = 0;; ++first) {
     const std::vector<Register>& shape = program.slots[parameters[first]].shape;
-    const auto namesake = std::ranges::find(shape, size);
-    if (namesake != shape.end()) return list.tensors[first]->shape[namesake - shape.begin()];
+    const auto same_name = std::ranges::find(shape, size);
+    if (same_name != shape.end()) return list.tensors[first]->shape[same_name - shape.begin()];
   }
 }
 

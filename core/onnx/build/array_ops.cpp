@@ -168,7 +168,8 @@ Array concat(const std::vector<Array>& parts, size_t axis) {
       return joined_element(filled, starts, axis, i, true);
     });
   }
-  // What is given out is joined in its first part's type, so that a KV cache can grow in place.
+  // A graph's output is concatenated in its first part's type, so that a KV cache can grow in
+  // place.
   const bool is_unrounded = builder.origin().is_given_out
                                 ? filled.front().is_unrounded()
                                 : std::ranges::any_of(filled, &Array::is_unrounded);

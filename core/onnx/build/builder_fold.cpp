@@ -1,5 +1,5 @@
 // Folding: of constants by the interpreter, and of shape arithmetic into formulas of symbols.
-#include "core/base/intricacy.h"
+#include "core/base/dim_complexity.h"
 #include "core/interpreter/constants.h"
 #include "core/onnx/build/builder.h"
 #include "core/onnx/build/expr_to_dim.h"
@@ -19,7 +19,7 @@ constexpr int64_t kMaxEagerElements = 1024;
 constexpr int64_t kMaxFoldedWork = int64_t{1} << 26;
 constexpr int64_t kMaxFoldedProduct = int64_t{1} << 31;
 
-// Whoever turns a formula into a Dim goes through its shared parts each time that they are used.
+// Converting a formula to a Dim visits a shared part once for each use.
 constexpr int kMaxWrittenParts = 4096;
 
 // What a chain of eight recipes weighs.
@@ -67,7 +67,7 @@ class FormulaEvaluator : public Rewriter {
 
 bool is_brief(const Expr& expr, int& room) {
   if (--room < 0) return false;
-  return !is_intricate(expr->index) && std::ranges::all_of(expr->operands, [&](const Expr& part) {
+  return !is_complicated(expr->index) && std::ranges::all_of(expr->operands, [&](const Expr& part) {
     return is_brief(part, room);
   });
 }
@@ -180,7 +180,7 @@ std::optional<Array> Builder::fold_constant(const Compute& compute) {
     return std::nullopt;
 
   if (size > kMaxEagerElements) {
-    // A broadcast is cheaper to compute than to store, and a fault is the run's to report.
+    // A broadcast is cheaper to compute than to store, and a fault must be reported at run time.
     int64_t elements_read = 0;
     for (const Expr& load : compute.loads())
       elements_read += estimate(product(load->source.shape()));

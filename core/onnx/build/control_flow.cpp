@@ -81,7 +81,7 @@ Type instantiate(Type type, FunctionRef<Dim()> new_symbol) {
 /// A lowered branch or loop body.
 struct Body {
   Graph graph;
-  std::vector<Type> results;  ///< As they can be told from outside.
+  std::vector<Type> results;  ///< Their types, without the body's own symbols.
 };
 
 Body lower_body(Builder& outer, const Subgraph& source, const std::vector<Type>& parameters) {
@@ -269,7 +269,8 @@ std::vector<Array> build_if(const Array& condition, const Subgraph& then_body,
 
 std::vector<Array> build_loop(Builder& builder, const Array& trips, const Array& condition,
                               const std::vector<Array>& initial, const Subgraph& source) {
-  // TensorFlow carries a recurrent layer's weights. Only as constants are they packed just once.
+  // TensorFlow carries a recurrent layer's weights. Treating them as constants lets us pack them
+  // once.
   const std::vector<Array> fixed = handed_on(source, initial);
   if (const auto changing = without_fixed(initial, 0, fixed); changing.size() < initial.size()) {
     const Subgraph shorter = reading_from_outside(source, fixed);

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/base/intricacy.h"
+#include "core/base/dim_complexity.h"
 
 namespace oj {
 namespace {

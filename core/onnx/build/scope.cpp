@@ -363,7 +363,8 @@ std::vector<Array> Scope::expand(const onnx::FunctionProto& function, const Node
     }
     const Scope& author = author_of(attribute);
     body.function_attributes_[attribute.name()] = {&attribute, &author};
-    // The standard copies a graph's nodes into its body, where they go on seeing what they saw.
+    // The standard copies a graph attribute's nodes into its function body. They keep their own
+    // scope.
     if (schema != nullptr && attribute.has_g()) {
       body.outer_ = &author;
       body.function_attributes_.insert(author.function_attributes_.begin(),

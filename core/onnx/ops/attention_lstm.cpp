@@ -121,7 +121,7 @@ Arrays run_direction(const Arrays& outside, const AttributeMap& attributes, bool
     Array attention = attend(hidden, in, inner.refine(keys.value()));
     if (in[kLayerWeights]) attention = matmul(concat({hidden, attention}, 1), in[kLayerWeights]);
 
-    // A row rests at the times that are beyond its length.
+    // A row's state does not change at time steps beyond its length.
     const auto if_active = [&](const Array& value, const Array& rest, const Shape& shape) {
       return inner.compute(dtype, shape, [&](const Coordinates& i) {
         return select(time < in[kLengths].at({i[1]}), value.at(i), rest ? rest.at(i) : 0);

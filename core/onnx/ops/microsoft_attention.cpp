@@ -30,7 +30,7 @@ Expr is_unmasked(const Array& mask, const Shape& scores, const ScorePosition& at
     const Expr begin = cast(mask.at({batch + at.batch}, equal(size, 2 * batch)), DType::I64);
     return (begin <= at.key) & (cast(mask.at({at.batch}), DType::I64) > at.key);
   }
-  // One entry for all the keys of a row favours none of them.
+  // A mask with one entry for all the keys of a row does not change the softmax.
   if (mask.rank() == 2)
     return equal(mask.dim(1), 1) | (expand(mask, {batch, scores[3]}).at({at.batch, at.key}) > 0);
   if (mask.rank() != 3) unsupported("a mask of type {} is not supported", mask.type());

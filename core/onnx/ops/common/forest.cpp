@@ -6,7 +6,7 @@
 namespace oj {
 namespace {
 
-// The rows of a block go through one tree after another. Their keys share the first-level cache
+// The rows of a block go through one tree after another. Their keys share the L1 cache
 // with a small tree. A large tree takes more rows to repay fetching it, and their keys stream.
 constexpr int64_t kLeastKeyBytes = 16 << 10;
 constexpr int64_t kMostKeyBytes = 128 << 10;
@@ -66,7 +66,7 @@ class ForestLowering {
     return Dim::variable(min(packed_.roots.size() - round_ * kTreesOfRound, kTreesOfRound));
   }
 
-  /// Has rows in the first round alone.
+  /// Its extent is zero after the first round.
   Compute make_keys() const {
     const Dim row = Dim::variable(make_row().extent() * (1 - min(round_, 1)));
     const Dim column = Dim::variable(packed_.features.size());

@@ -76,7 +76,8 @@ class Packer {
       roots.push_back(place(root, root));
       packed.depth = std::max(packed.depth, root.depth);
     }
-    // A cycle through the intended root leaves some other node without a parent to pass for it.
+    // If a cycle runs through the intended root, another node without a parent could be mistaken
+    // for it.
     for (size_t index = 0; index < packed_.size(); ++index) {
       if (packed_[index].depth == kUnseen) pack_tree(index);
     }

@@ -54,7 +54,7 @@ Expr KvCache::holds(const Dim& batch, const Expr& position) const {
   return lengths_.total.at({batch}) > position;
 }
 
-// As a join, the cache can grow in place.
+// Written as a Concat, so that the cache can grow in place.
 Array KvCache::append(const Array& past, const Array& x) const {
   if (past) require_shape(past, {x.dim(0), x.dim(1), lengths_.stored, x.dim(3)}, "the past");
   if (past && past.dtype() != x.dtype())

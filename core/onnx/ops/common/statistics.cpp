@@ -28,7 +28,8 @@ Array position_of(Reduction extreme, const Array& x, size_t axis, bool last) {
 Array log_softmax(const Array& x, const Axes& axes) {
   const Array wide = widen(x);
   const Array shifted = wide - reduce(Reduction::Max, wide, axes);
-  // Each maximum adds exactly 1 to the sum. Counted apart, it does not swallow the small terms.
+  // Each maximum adds exactly 1 to the sum. It is counted separately, so that small terms are not
+  // rounded away.
   const Array maxima = map([](const Expr& y) { return cast(equal(y, 0), y.dtype()); }, shifted);
   const Array others = map([](const Expr& y) { return select(equal(y, 0), 0, exp(y)); }, shifted);
   const Array count = reduce(Reduction::Sum, maxima, axes);

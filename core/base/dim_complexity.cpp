@@ -1,4 +1,4 @@
-#include "core/base/intricacy.h"
+#include "core/base/dim_complexity.h"
 
 namespace oj {
 namespace {
@@ -15,7 +15,7 @@ bool fits(const Dim& dim, int& room) {
 
 }  // namespace
 
-bool is_intricate(const Dim& dim, int most_atoms) { return !fits(dim, most_atoms); }
+bool is_complicated(const Dim& dim, int most_atoms) { return !fits(dim, most_atoms); }
 
 bool may_overflow(const Dim& dim) {
   constexpr int64_t kLargeSize = 1 << 24;
