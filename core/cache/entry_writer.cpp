@@ -13,7 +13,7 @@ EntryWriter::EntryWriter(const Cache& cache, EntryLabel label, const std::vector
   if (offsets_of_weights(sizes).back() >= kLargeFile) {
     // Another process may be packing the same weights for other options.
     lock_ = cache_.lock(label_.key.build_prefix());
-    find_stored(keys);
+    find_stored(keys, sizes);
   }
   for (size_t i = 0; i < keys.size(); ++i) {
     if (stored_.contains(keys[i])) continue;
@@ -34,7 +34,8 @@ EntryWriter::EntryWriter(const Cache& cache, EntryLabel label, const std::vector
   }
 }
 
-void EntryWriter::find_stored(const std::vector<Digest>& keys) {
+void EntryWriter::find_stored(const std::vector<Digest>& keys, const std::vector<int64_t>& sizes) {
+  int64_t needed = 0;
   const std::set<Digest> wanted(keys.begin(), keys.end());
   const auto is_missing = [&](const Digest& key) {
     return wanted.contains(key) && !stored_.contains(key);
@@ -50,10 +51,16 @@ void EntryWriter::find_stored(const std::vector<Digest>& keys) {
              bytes >= std::min(kLargeFile, offsets_of_weights(contents.weight_sizes).back() / 2);
     };
     if (std::optional<Cache::WeightFile> file = cache_.read_weights(path, is_useful)) {
+      for (const auto& [key, bytes] : file->weights) needed += bytes.size;
       stored_.merge(file->weights);
       weight_files_.push_back(file->key);
     }
   }
+  // Those files may hold much that this entry has no use for, and all has to fit at once.
+  for (size_t i = 0; i < keys.size(); ++i) needed += stored_.contains(keys[i]) ? 0 : sizes[i];
+  if (cache_.folder().can_hold(needed)) return;
+  stored_.clear();
+  weight_files_.clear();
 }
 
 // A weight file is named after its weights' keys, in the place of an entry's options.
@@ -107,8 +114,11 @@ void EntryWriter::finish(const Bytes& block, Artifact& artifact) try {
   cache_.folder().publish(label_.key.name(), kEntryFile,
                           {own, Entry::tail(Entry::Section::of(own), contents, label_)});
   // Marking the weights last has eviction remove an entry before the weights that it needs.
-  for (const CacheKey& file : weight_files_)
+  for (const CacheKey& file : weight_files_) {
+    if (cache_.folder().search(file.name(), kWeightsFile).empty())
+      run_failure("the cache-size is too small for this model's weights and code together");
     cache_.folder().mark_used(cache_file(cache_.folder().path(), file.name(), kWeightsFile));
+  }
   cache_.report_stored(label_);
 } catch (const std::exception& error) {
   cache_.report_unwritable(error);

@@ -29,7 +29,7 @@ class EntryWriter {
   void finish(const Bytes& block, Artifact& artifact);
 
  private:
-  void find_stored(const std::vector<Digest>& keys);
+  void find_stored(const std::vector<Digest>& keys, const std::vector<int64_t>& sizes);
   void write_chunk(const Bytes& chunk, int64_t offset);
   void publish_weights(int64_t size, Artifact& artifact);
   EntryLabel weights_label() const;

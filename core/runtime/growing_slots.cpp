@@ -29,12 +29,12 @@ GrowingSlot::GrowingSlot(const Executor& executor, Frame& frame, const RunOption
 
 bool GrowingSlot::is_in_place() const {
   const size_t axis = growth_.axis;
-  if (memory_of(past_) != memory_ || length_ > past_.capacity(axis) ||
+  if (options_.undo == nullptr || memory_of(past_) != memory_ || length_ > past_.capacity(axis) ||
       (kept_ < past_.shape()[axis] && !growth_.may_overwrite)) {
     return false;
   }
-  if (past_.can_grow()) return true;
   const auto output = static_cast<size_t>(slot_.output);
+  if (past_.can_grow()) return options_.is_tied(output);
   return output < options_.destinations.size() && past_.data() != nullptr &&
          options_.destinations[output].data() == past_.data() &&
          options_.destinations[output].shape() == frame_.shape(id_) &&
@@ -43,7 +43,7 @@ bool GrowingSlot::is_in_place() const {
 
 int64_t GrowingSlot::capacity() const {
   if (is_in_place()) return past_.capacity(growth_.axis);
-  if (options_.undo == nullptr) return length_;
+  if (!options_.is_tied(slot_.output)) return length_;
   // A buffer of a fixed size, which a model updates and never extends, needs no room.
   const int64_t past_length = past_.shape()[growth_.axis];
   return length_ <= past_length
@@ -55,7 +55,7 @@ void GrowingSlot::start(const Tensor* destination, int threads) const {
   const size_t axis = growth_.axis;
   if (is_in_place()) {
     const int64_t overwritten = std::min(length_, past_.shape()[axis]) - kept_;
-    if (overwritten > 0 && past_.can_grow()) {
+    if (overwritten > 0) {
       Tensor saved = allocate_in(memory_, slot_.dtype, with_rows(past_.shape(), axis, overwritten));
       frame_.copy(transfer_of(past_, saved, {axis, overwritten, kept_}), threads);
       options_.undo->add(past_, std::move(saved), axis, kept_);

@@ -88,6 +88,10 @@ std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
   }
   if (options.instrumentation != nullptr) start_report(options.instrumentation->is_numbered);
   std::vector<Datum> outputs = run_block(0);
+  // An input that is passed on as an output may be the destination of another.
+  for (size_t i = 0; !options.destinations.empty() && i < outputs.size(); ++i) {
+    if (outputs[i].tensor.is_borrowed() && is_input(outputs[i].tensor)) own(outputs[i]);
+  }
   int64_t bytes = 0;
   for (size_t i = 0; i < outputs.size(); ++i) {
     deliver(i, outputs[i]);
@@ -95,15 +99,19 @@ std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
   }
   expect_churn(bytes);
   // The next run may take a state's tensors to another queue.
-  if (options.undo != nullptr) frame_.wait();
+  if (!options.tied.empty()) frame_.wait();
   frame_.finish();
   return outputs;
 }
 
 const Tensor* RunContext::destination(int32_t output) const {
   const Tensor* tensor = at(options_->destinations, output);
-  const auto is_there = [&](const Datum& input) { return input.tensor.data() == tensor->data(); };
-  return tensor == nullptr || std::ranges::any_of(inputs_, is_there) ? nullptr : tensor;
+  return tensor == nullptr || is_input(*tensor) ? nullptr : tensor;
+}
+
+bool RunContext::is_input(const Tensor& tensor) const {
+  return std::ranges::any_of(
+      inputs_, [&](const Datum& input) { return input.tensor.data() == tensor.data(); });
 }
 
 /// Leaves an output in its destination, or in memory that nothing else refers to.
@@ -123,13 +131,13 @@ void RunContext::deliver(size_t position, Datum& output) {
     output = *target;
     return;
   }
-  if (result.can_grow() && options_->undo != nullptr) return;
+  if (result.can_grow() && options_->is_tied(position)) return;
   if (result.device_buffer() != nullptr) {
     Tensor downloaded = Tensor::uninitialized(result.dtype(), result.shape());
     frame_.copy(transfer_of(result, downloaded));
     result = std::move(downloaded);
   }
-  // Without a state, a Growing slot has no room to spare.
+  // A Growing slot that is not tied has no spare capacity.
   if (result.can_grow()) result = result.at_capacity();
   output.for_each_tensor([](Tensor& tensor) {
     if (tensor.storage().use_count() != 1) tensor = tensor.clone();

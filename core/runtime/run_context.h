@@ -49,6 +49,7 @@ class RunContext {
 
   /// The memory that a kernel may write an output to straight away; null if there is none.
   const Tensor* destination(int32_t output) const;
+  bool is_input(const Tensor& tensor) const;
   void deliver(size_t position, Datum& output);
 
   const Executor& executor_;

@@ -47,9 +47,15 @@ struct RunOptions {
   /// none, and the steps that only they need are skipped.
   std::vector<bool> wanted;
 
-  /// Set by a state. Outputs that grow then come back with room to spare, and stay in the memory
-  /// where they were made. Fed back, they grow in place, and this records what that overwrites.
+  /// Which outputs a state keeps, by position. Those of them that grow come back with spare
+  /// capacity, and stay in the memory where they were made. Fed back, they grow in place.
+  std::vector<bool> tied;
+
+  /// Records the rows that a run overwrites in place, in a state or in a destination. Without it,
+  /// nothing grows in place.
   UndoLog* undo = nullptr;
+
+  bool is_tied(size_t output) const { return output < tied.size() && tied[output]; }
 };
 
 }  // namespace oj

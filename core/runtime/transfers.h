@@ -45,8 +45,8 @@ void copy_now(const Transfer& transfer);
 /// A plain tensor of its own with the elements of any tensor.
 Tensor plain_copy(const Tensor& tensor);
 
-/// The rows of a state's tensors that a run has overwritten in place. A run that fails has to leave
-/// the state as it was, and so does one that a fork cuts off.
+/// The rows that a run has overwritten in place. A run that fails, starts again or is cut off by a
+/// fork has to leave them as they were.
 class UndoLog {
  public:
   /// `saved` holds what `tensor` had along `axis`, from row `first` on.

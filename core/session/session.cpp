@@ -11,6 +11,7 @@
 #include "core/os/log.h"
 #include "core/runtime/random_stream.h"
 #include "core/runtime/thread_pool.h"
+#include "core/runtime/transfers.h"
 #include "core/session/variants.h"
 
 namespace oj {
@@ -121,13 +122,8 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
     for (size_t i = 0; i < ports.size(); ++i) {
       if (!can_vary_ || !outranks(inputs[i], ports[i])) check_input(ports[i], inputs[i]);
     }
-    try {
-      return run(*in_use_.load(std::memory_order_acquire), inputs, run_options);
-    } catch (const DeviceFailure& failure) {
-      if (options.max_variants == 0) throw;
-      const Cancellation cancellation("the run", run_options.stop);
-      return run(fall_back(failure), inputs, run_options);
-    }
+    return may_update_input(run_options) ? run_with_undo(inputs, run_options)
+                                         : run_checked(inputs, run_options);
   }
 
   void stop_loading_variants() const {
@@ -146,6 +142,33 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
     const Assumptions assumptions = assumptions_of(options);
     return std::make_unique<Variants>(
         loader_, Variant{assumptions, {}, loader_.load(assumptions, stats)}, options.max_variants);
+  }
+
+  bool may_update_input(const RunOptions& run_options) const {
+    for (size_t i = 0; i < run_options.destinations.size(); ++i) {
+      if (run_options.destinations[i] && !signature().outputs[i].extends.empty()) return true;
+    }
+    return false;
+  }
+
+  /// The caller's buffer is restored before an error leaves, since it may be freed afterwards.
+  std::vector<Datum> run_with_undo(std::span<const Datum> inputs, RunOptions run_options) {
+    UndoLog undo;
+    if (run_options.undo == nullptr) run_options.undo = &undo;
+    try {
+      return run_checked(inputs, run_options);
+    } catch (...) {
+      run_options.undo->roll_back();
+      throw;
+    }
+  }
+
+  std::vector<Datum> run_checked(std::span<const Datum> inputs, const RunOptions& run_options) try {
+    return run(*in_use_.load(std::memory_order_acquire), inputs, run_options);
+  } catch (const DeviceFailure& failure) {
+    if (options.max_variants == 0) throw;
+    const Cancellation cancellation("the run", run_options.stop);
+    return run(fall_back(failure), inputs, run_options);
   }
 
   /// Loads the model again without the accelerator, for this run and all later ones.

@@ -196,20 +196,21 @@ std::vector<Datum> State::run(const Session& session, std::span<const Datum> inp
   std::vector<Tensor> destinations(options.destinations.empty() ? 0 : model_.outputs.size());
   for (size_t i = 0; i < options.destinations.size(); ++i)
     destinations[output_positions_.at(i)] = options.destinations[i];
-  RunOptions tied = options;
-  tied.destinations = destinations;
-  tied.undo = &undo_;
-  if (!options.wanted.empty()) tied.wanted.assign(model_.outputs.size(), true);
+  RunOptions whole = options;
+  whole.destinations = destinations;
+  whole.undo = &undo_;
+  whole.tied.resize(model_.outputs.size());
+  for (const Tie& tie : ties_) whole.tied[tie.output] = true;
+  if (!options.wanted.empty()) whole.wanted.assign(model_.outputs.size(), true);
   for (size_t i = 0; i < options.wanted.size(); ++i)
-    tied.wanted[output_positions_[i]] = options.wanted[i];
+    whole.wanted[output_positions_[i]] = options.wanted[i];
 
   const bool is_start = std::ranges::any_of(
       ties_, [&](const Tie& tie) { return arguments[tie.input].kind == Datum::Kind::None; });
   std::vector<Datum> outputs =
-      is_start ? run_from_start(session, arguments, tied) : session.run(arguments, tied);
-  std::vector<Datum> results = map_to_vector(output_positions_, [&](size_t i) {
-    return outputs[i].tensor.is_plain() ? std::move(outputs[i]) : copy_of(outputs[i]);
-  });
+      is_start ? run_from_start(session, arguments, whole) : session.run(arguments, whole);
+  std::vector<Datum> results =
+      map_to_vector(output_positions_, [&](size_t i) { return std::move(outputs[i]); });
   const std::scoped_lock lock(changing_ties_);
   for (Tie& tie : ties_) tie.value = std::move(outputs[tie.output]);
   undo_.clear();

@@ -131,7 +131,12 @@ class StopWhenCancelled : public llvm::FunctionPass {
   bool runOnFunction(llvm::Function& done) override {
     if (!Cancellation::is_due()) return false;
     for (auto next = ++done.getIterator(); next != done.getParent()->end(); ++next) {
-      if (!next->isDeclaration()) next->deleteBody();
+      if (next->isDeclaration()) continue;
+      next->deleteBody();
+      // Code that has been emitted already may refer to it, so it still needs a definition.
+      if (next->use_empty()) continue;
+      llvm::IRBuilder<>(llvm::BasicBlock::Create(done.getContext(), "", &*next))
+          .CreateUnreachable();
     }
     return false;
   }

@@ -3,9 +3,11 @@
 import re
 from pathlib import Path
 
+import onnx
 import onnxjit
 
 from tests.cache.support import LARGE, Layer, files, flip_byte
+from tests.operators.support import random, with_weights
 
 ONE_ROW = {"shapes": {"rows": 1}}
 WEIGHT_BYTES = 4 * LARGE * LARGE
@@ -43,3 +45,13 @@ def test_an_entry_whose_weights_are_gone_or_damaged_is_a_miss(large, folder):
     for spoil in (Path.unlink, lambda path: flip_byte(path, 1000)):
         spoil(*files(folder, "weights"))
         assert [large.hits(), large.hits(), large.hits(**ONE_ROW)] == [False, True, True]
+
+
+def test_weights_are_not_shared_if_the_cache_could_not_hold_them_with_the_rest(tmp_path):
+    graph = "g (float[1000, 1000] x, float[n, 450] z) => (y, q) { y = Add(x, w)  q = MatMul(z, v) }"
+    model = with_weights(graph, w=random(1000, 1000), v=random(450, 450))
+    onnx.save(model, path := tmp_path / "model.onnx")
+    for weights in ("f32", "f16", "f32"):
+        options = {"cache_size": 5_550_000, "weights": weights}
+        onnxjit.cache.warm(path, **options)
+        assert onnxjit.ExecutionSession(path, require_cache=True, **options).stats.cache_hit

@@ -130,3 +130,38 @@ def test_any_other_overlap_of_an_input_and_an_output_is_refused():
     feed = grouped_feed(1, [1]) | {"past.key": key, "past.value": value}
     with pytest.raises(onnxjit.InvalidInput, match="overlaps an input"):
         session.run(feed, out={"present.key": value})
+
+
+@pytest.mark.parametrize("axis", [0, 1, 5], ids=["a variant", "another", "a failure"])
+def test_a_buffer_is_updated_once_by_a_run_that_restarts_and_not_by_one_that_fails(axis):
+    model = text_model(
+        """g (float[3, 2] past, float[1, 2] x, int64[1] axes, bool sums) => (float[3, 2] present, y)
+            <int64[1] zero = {0}, int64[1] two = {2}, int64[1] three = {3}> {
+            head = Slice(past, zero, two)
+            tail = Slice(past, two, three)
+            added = Add(tail, x)
+            present = Concat<axis = 0>(head, added)
+            y = If(sums) <then_branch = a () => (u) { u = ReduceSum(present, axes) },
+                          else_branch = b () => (v) { v = Neg(present) }>
+        }"""
+    )
+    session, buffer = onnxjit.ExecutionSession(model), random(3, 2)
+    feed = {"past": buffer, "x": random(1, 2), "axes": np.int64([axis]), "sums": np.array(True)}
+    if axis < 2:
+        expected = onnx_runtime(model, feed)
+        assert_same(session.run(feed, out={"present": buffer}), expected, 1e-6, 1e-6)
+    else:
+        with pytest.raises(onnxjit.Error):
+            session.run(feed, out={"present": buffer})
+        assert_same(buffer, random(3, 2), 0, 0)
+
+
+def test_an_output_that_is_not_tied_gets_no_spare_capacity():
+    model = text_model("""g (float[n, 100000] a, float[1] h) => (y, float[1] next) {
+        y = Concat<axis = 0>(a, a)
+        next = Neg(h)
+    }""")
+    session, a = onnxjit.ExecutionSession(model, max_run_memory="4M"), random(1, 100000)
+    assert_same(
+        session.run(a, state=session.create_state({"next": "h"})), [np.vstack([a, a])], 0, 0
+    )

@@ -16,6 +16,7 @@ import onnxjit
 import pytest
 
 from bench.deadlines.work import LONG_RUNS, slow_to_compile
+from tests.backends.support import encoder
 from tests.operators.support import onnx_runtime, random
 
 SOON = 0.02
@@ -133,3 +134,16 @@ def thread_names():
         with suppress(OSError):
             names.append((task / "comm").read_text().strip())
     return names
+
+
+def test_a_load_that_is_stopped_during_code_generation_says_so():
+    start = time.perf_counter()
+    onnxjit.ExecutionSession(encoder(), cache=False)
+    whole = time.perf_counter() - start
+    stopped = 0
+    for share in np.linspace(0.02, 0.9, 20):
+        try:
+            onnxjit.ExecutionSession(encoder(), cache=False, timeout=share * whole)
+        except onnxjit.Cancelled:
+            stopped += 1
+    assert stopped > 0

@@ -330,10 +330,11 @@ typedef struct oj_step {
   const char* result;   /* Type and shape of what it wrote. */
   double start_seconds; /* Since the run began. */
   double seconds;
-  int64_t flops;    /* Of its matrix products and convolutions, two to a multiply-add. */
-  int64_t bytes;    /* Of all the buffers that it reads and writes. */
-  const char* plan; /* Of a kernel: its algorithm, micro-kernel, tile and blocking; else "". */
-  int64_t tasks;    /* Of a kernel: how many parts its work had for threads to share. */
+  int64_t flops; /* Of its matrix products and convolutions, two to a multiply-add. */
+  int64_t bytes; /* Of all the buffers that it reads and writes. */
+  const char*
+      plan; /* A kernel's algorithm, micro-kernel, tile and blocking, or how a KV cache grew. */
+  int64_t tasks; /* Of a kernel: how many parts its work had for threads to share. */
 } oj_step;
 
 /* How one run differs from the usual. Zero is the default of every field but the first:

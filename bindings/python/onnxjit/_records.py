@@ -93,7 +93,7 @@ class Step(NamedTuple):
     bytes: int
     """Of all the buffers that it reads and writes."""
     plan: str
-    """Of a kernel: its algorithm, micro-kernel, tile and blocking; otherwise it is empty."""
+    """A kernel's algorithm, micro-kernel, tile and blocking, or how a KV cache grew."""
     tasks: int
     """Of a kernel: how many parts its work had for threads to share."""
 

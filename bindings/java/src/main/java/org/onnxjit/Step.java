@@ -61,7 +61,7 @@ public final class Step {
     return bytes;
   }
 
-  /** Returns a kernel's algorithm, micro-kernel, tile and blocking; for other steps, "". */
+  /** Returns a kernel's algorithm, micro-kernel, tile and blocking, or how a KV cache grew. */
   public String plan() {
     return plan;
   }
