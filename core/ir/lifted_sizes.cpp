@@ -87,8 +87,8 @@ class GemmLifter : public Rewriter {
       return in_panels(depth_, column_, width_);
     const Dim& row = product_.rows.front();
     const Dim pitch = coefficient_of(dim, row).value_or(0);
-    const Dim rest = substitute(
-        dim - pitch * row, {{row, row_}, {product_.column, column_}, {product_.depth, depth_}});
+    Dim rest = substitute(dim - pitch * row,
+                          {{row, row_}, {product_.column, column_}, {product_.depth, depth_}});
     if (pitch == 0) return rest;
     Dim& symbol = pitches_[dim - dim.constant_term()];
     if (symbol == 0) symbol = pitch.range().low < 0 ? pitch : lift(pitch);

@@ -96,6 +96,7 @@ class CpuBackend : public Backend {
 
   Launch plan(Kernel& kernel) const override {
     std::vector<std::string> texts;
+    texts.reserve(kernel.body.stages.size());
     for (const Compute& stage : kernel.body.stages)
       texts.push_back(
           describe(stage, kernel.plans.emplace_back(list_loop_plans(stage, *target()).front())));
@@ -113,6 +114,7 @@ class CpuBackend : public Backend {
         .is_optimized = !std::ranges::all_of(kernels, &Kernel::is_brief),
         .shared = shares.size() > 1 ? std::make_shared<emit::SharedFunctions>() : nullptr};
     std::vector<Job> jobs;
+    jobs.reserve(shares.size());
     for (const std::vector<size_t>& share : shares) {
       jobs.emplace_back([=, this, &object = code.objects[jobs.size()]] {
         emit::Module module(*target(), settings);

@@ -12,7 +12,8 @@ NEW = f"float[batch, length, {HEADS * SIZE}]"
 GROUPED = text_model(
     f"""g ({NEW} x, int32[batch] lasts, int32 total, int64 late, {PAST} "past.key",
            {PAST} "past.value")
-        => (float[length, {HEADS * SIZE}] row, {PRESENT} "present.key", {PRESENT} "present.value") {{
+        => (float[length, {HEADS * SIZE}] row, {PRESENT} "present.key",
+            {PRESENT} "present.value") {{
         v = Neg(x)
         y, "present.key", "present.value" = com.microsoft.GroupQueryAttention
             <num_heads = {HEADS}, kv_num_heads = {HEADS}>
@@ -50,7 +51,8 @@ def test_a_step_writes_only_what_is_new(options):
 
 def test_a_cache_grows_under_an_if():
     model = text_model(
-        """g (float[n, 4] x, float[before, 4] past, bool cached) => (float[4] y, float[m, 4] present)
+        """g (float[n, 4] x, float[before, 4] past, bool cached)
+            => (float[4] y, float[m, 4] present)
             <int64[1] axes = {0}> {
             y, present = If(cached) <
                 then_branch = a () => (float[4] sum, float[m, 4] all) {

@@ -1,7 +1,6 @@
 """The options that trade accuracy for speed, and the code of other architectures."""
 
 import re
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
