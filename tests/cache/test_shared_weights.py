@@ -5,9 +5,12 @@ from pathlib import Path
 
 import onnx
 import onnxjit
+import pytest
 
 from tests.cache.support import LARGE, Layer, files, flip_byte
 from tests.operators.support import random, with_weights
+
+pytestmark = pytest.mark.threaded
 
 ONE_ROW = {"shapes": {"rows": 1}}
 WEIGHT_BYTES = 4 * LARGE * LARGE

@@ -8,6 +8,8 @@ import pytest
 from tests.engine.levels import LEVELS
 from tests.operators.support import assert_same, onnx_runtime, random, with_weights
 
+pytestmark = pytest.mark.threaded
+
 
 def weight(*shape):
     return np.random.default_rng(shape).normal(0, 0.05, shape).astype(np.float32)
@@ -49,6 +51,7 @@ CASES = {
         "low = MatMul(a, b)  sum = Add(w, low)  y = MatMul(x, sum)",
         {"w": weight(600, 520), "a": weight(600, 16), "b": weight(16, 520)},
     ),
+    "large enough to share out": ((3, 3000), "y = MatMul(x, w)", {"w": weight(3000, 3001)}),
     "winograd": ((1, 200, 20, 20), "y = Conv(x, w)", {"w": weight(210, 200, 3, 3)}),
     "4 bits": low_bit(1024, 2100),
     "8 bits": low_bit(1024, 1030, bits=8),
