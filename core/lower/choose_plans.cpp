@@ -5,6 +5,7 @@
 #include "core/lower/narrow_operands.h"
 #include "core/lower/plan_costs.h"
 #include "core/lower/winograd.h"
+#include "core/runtime/thread_pool.h"
 
 namespace oj {
 namespace {
@@ -40,18 +41,16 @@ Compute with_plan(const Compute& stage, const ProductPlan& plan) {
 
 class Planner {
  public:
-  Planner(const Graph& graph, const Target& target, const CodeOptions& options)
-      : target_(target),
-        options_(options),
-        compared_(options.winograd ? find_compared(graph) : ValueSet()) {}
+  Planner(const Target& target, const CodeOptions& options) : target_(target), options_(options) {}
 
   std::vector<Node> take() { return std::move(nodes_); }
 
-  void add(Node node) {
+  /// `winograd` has the Winograd plans of a node that is one product.
+  void add(Node node, const std::vector<ProductPlan>& winograd) {
     for (Compute& stage : node.stages()) {
       if (const std::optional<Product> product = find_product(stage)) {
         const auto cost = [&](const ProductPlan& plan) { return cost_of(plan, *product, target_); };
-        stage = adopt(std::ranges::min(list_plans(stage, *product, node), {}, cost), stage,
+        stage = adopt(std::ranges::min(list_plans(*product, node, winograd), {}, cost), stage,
                       *product, node);
       } else if (const std::optional<Expr> dot = stage.dot()) {
         stage = with_plan(stage, unpacked_plan(*dot, target_));
@@ -65,8 +64,8 @@ class Planner {
  private:
   /// Quantised operands get no f32 plan: their integer sums are exact, and low-bit
   /// weights are there to save memory.
-  std::vector<ProductPlan> list_plans(const Compute& stage, const Product& product,
-                                      const Node& node) const {
+  std::vector<ProductPlan> list_plans(const Product& product, const Node& node,
+                                      const std::vector<ProductPlan>& winograd) const {
     std::vector<ProductPlan> plans;
     const auto add_tilings = [&](const ProductPlan& plan) {
       append(plans, list_tilings(plan, MatrixSizes::of(product), target_));
@@ -90,8 +89,7 @@ class Planner {
     plain.right = stores_f16(product) ? DType::F16 : plain.sum;
     add_tilings(plain);
     if (stands_alone && options_.bf16_products) add_narrow(/*in_floats=*/true);
-    if (stands_alone && options_.winograd && !compared_.contains(stage.output()))
-      append(plans, list_winograd_plans(product, target_));
+    append(plans, winograd);
     return plans;
   }
 
@@ -129,7 +127,6 @@ class Planner {
 
   const Target& target_;
   const CodeOptions& options_;
-  ValueSet compared_;
   NarrowOperands narrow_;
   std::vector<Node> nodes_;
 };
@@ -137,8 +134,17 @@ class Planner {
 }  // namespace
 
 void choose_plans(Graph& graph, const Target& target, const CodeOptions& options) {
-  Planner planner(graph, target, options);
-  for (Node& node : graph.nodes) planner.add(std::move(node));
+  // Whether Winograd applies depends on the weights, so all cores read them.
+  std::vector<std::vector<ProductPlan>> winograd(graph.nodes.size());
+  const ValueSet compared = options.winograd ? find_compared(graph) : ValueSet();
+  parallel_jobs(options.winograd ? winograd.size() : 0, [&](size_t i) {
+    const auto* compute = graph.nodes[i].as<Compute>();
+    if (compute == nullptr || compared.contains(compute->output())) return;
+    if (const auto product = find_product(*compute))
+      winograd[i] = list_winograd_plans(*product, target);
+  });
+  Planner planner(target, options);
+  for (size_t i = 0; i < winograd.size(); ++i) planner.add(std::move(graph.nodes[i]), winograd[i]);
   graph.nodes = planner.take();
 }
 

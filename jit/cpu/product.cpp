@@ -15,6 +15,9 @@ namespace {
 // The most terms that are added one after another. A longer sum adds up such runs, for accuracy.
 constexpr int64_t kLongestRun = 1024;
 
+// A narrower last panel is worth compiling tiles for if it saves one column in this many.
+constexpr int64_t kLeastSavedShare = 50;
+
 class ProductGenerator {
  public:
   ProductGenerator(const Compute& stage, const Product& product)
@@ -194,7 +197,8 @@ class ProductGenerator {
     const Val whole = choose_function(code.function(), rows, tile_.vectors);
     const int64_t rest = column_.extent().constant().value_or(0) % width_;
     const int vectors = static_cast<int>(ceil_div(rest * tile_.vectors, width_));
-    if (rest == 0 || vectors == tile_.vectors) return whole;
+    const int64_t saved = (tile_.vectors - vectors) * width_ / tile_.vectors;
+    if (rest == 0 || saved * kLeastSavedShare < column_.extent().value()) return whole;
     const Val is_last = equal(code(panel_), code(panel_.extent() - 1));
     return select(is_last, choose_function(code.function(), rows, vectors), whole);
   }

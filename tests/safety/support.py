@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,8 +50,12 @@ def square_case(rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def pool_threads() -> list[Path]:
-    tasks = Path("/proc/self/task").iterdir()
-    return [task for task in tasks if (task / "comm").read_text() == "onnxjit-worker\n"]
+    workers = []
+    for task in Path("/proc/self/task").iterdir():
+        with suppress(OSError):  # Another thread may be ending.
+            if (task / "comm").read_text() == "onnxjit-worker\n":
+                workers.append(task)
+    return workers
 
 
 class Holdings(NamedTuple):

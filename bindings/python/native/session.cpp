@@ -14,6 +14,7 @@ using Clock = std::chrono::steady_clock;
 
 // Winning the GIL back from a busy thread takes 5 ms, which a run as short as this is spared.
 constexpr auto kBriefRun = std::chrono::microseconds(25);
+constexpr unsigned kBriefRunsPerTiming = 8;
 
 struct RunContext : Callbacks {
   py::handle steps;
@@ -82,11 +83,15 @@ py::list Session::run(py::handle inputs, const Request& request) {
   results.reserve(outputs.size());
 
   const size_t size = feed.values.elements();
-  if (!brief_size_ || size > *brief_size_) context.gil.release();
-  const auto start = Clock::now();
+  const bool keeps_gil = brief_size_ && size <= *brief_size_;
+  // Reading the clock is a twentieth of a brief run, so only some of those are timed.
+  const bool is_timed = !keeps_gil || ++brief_runs_ % kBriefRunsPerTiming == 0;
+  if (!keeps_gil) context.gil.release();
+  const auto start = is_timed ? Clock::now() : Clock::time_point();
   oj_status* status = oj_session_run(session->get(), feed.values.data(), feed.values.size(),
                                      outputs.data(), outputs.size(), &options);
-  const bool brief = status == nullptr && Clock::now() - start < kBriefRun;
+  const bool brief = status == nullptr &&
+                     (is_timed ? Clock::now() - start < kBriefRun : !context.gil.is_released());
   context.gil.reacquire();
   brief_size_ = brief ? std::optional(size) : std::nullopt;
 

@@ -48,6 +48,7 @@ class Session {
 
   /// The input elements of the latest run, if that was too brief to be worth releasing the GIL.
   std::optional<size_t> brief_size_;
+  unsigned brief_runs_ = 0;
 };
 
 }  // namespace onnxjit::python

@@ -27,6 +27,7 @@ class GilRelease {
 
   void release();
   void reacquire() noexcept;
+  bool is_released() const { return saved_ != nullptr; }
 
  private:
   PyThreadState* saved_ = nullptr;
