@@ -78,11 +78,11 @@ Bytes Entry::weight_block(const Index* index) const {
   Bytes mapped = map_once(*file_);
   if (mapped.size < trailer_.weights.size) run_failure("it is truncated");
   mapped.size = trailer_.weights.size;
+  if (index == nullptr) return mapped;
   prefault(mapped);
   const auto compute = [&] { return Section::of(mapped.view()).checksum; };
-  if (index != nullptr &&
-      index->about_file(*file_, Index::Writers::None, "checksum of the weights", compute).digest !=
-          trailer_.weights.checksum)
+  if (index->about_file(*file_, Index::Writers::None, "checksum of the weights", compute).digest !=
+      trailer_.weights.checksum)
     run_failure("the checksum of its weights is wrong");
   return mapped;
 }

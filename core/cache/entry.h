@@ -64,7 +64,7 @@ class Entry {
   EntryContents contents() const;
 
   /// Its weights, mapped if they are large. `index` is null for a file that this process has just
-  /// written, which needs no check.
+  /// written. That needs no check, and its pages are left to be faulted in.
   WeightsByKey weights(const EntryContents& contents, const Index* index) const;
 
  private:

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/cache/layout.h"
+#include "core/cache/reading.h"
 #include "core/cache/serialization.h"
 
 namespace oj {
@@ -90,7 +91,8 @@ void EntryWriter::write_chunk(const Bytes& chunk, int64_t offset) try {
   failure_ = std::current_exception();
 }
 
-void EntryWriter::publish_weights(int64_t size, Artifact& artifact) {
+void EntryWriter::publish_weights(Bytes block, Artifact& artifact) {
+  const int64_t size = block.size;
   const EntryLabel label = weights_label();
   draft_->write(Entry::tail({size, hash_digests(checksums_, checksum)}, packed_, label), size);
   std::unique_ptr<File> file = draft_->publish();
@@ -101,11 +103,13 @@ void EntryWriter::publish_weights(int64_t size, Artifact& artifact) {
   for (PackedWeight& weight : artifact.weights) {
     if (mapped.contains(weight.key)) weight.bytes = mapped.at(weight.key);
   }
+  block = {};
+  prefault({mapped.at(packed_.weight_keys.front()).data, size});
 }
 
-void EntryWriter::finish(const Bytes& block, Artifact& artifact) try {
+void EntryWriter::finish(Bytes block, Artifact& artifact) try {
   if (failure_) std::rethrow_exception(failure_);
-  if (draft_) publish_weights(block.size, artifact);
+  if (draft_) publish_weights(std::exchange(block, {}), artifact);
   const std::string_view own = draft_ ? "" : block.view();
   EntryContents contents = draft_ ? EntryContents() : packed_;
   contents.weight_files = weight_files_;

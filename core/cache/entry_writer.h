@@ -25,13 +25,14 @@ class EntryWriter {
   void add_packed(const Bytes& block, int64_t offset, int64_t size);
 
   /// Publishes the weights and then the entry. Large weights of `artifact` are exchanged for the
-  /// file's, which sessions share.
-  void finish(const Bytes& block, Artifact& artifact);
+  /// file's, which sessions share. `block` is freed before those are faulted in, if nothing else
+  /// holds it.
+  void finish(Bytes block, Artifact& artifact);
 
  private:
   void find_stored(const std::vector<Digest>& keys, const std::vector<int64_t>& sizes);
   void write_chunk(const Bytes& chunk, int64_t offset);
-  void publish_weights(int64_t size, Artifact& artifact);
+  void publish_weights(Bytes block, Artifact& artifact);
   EntryLabel weights_label() const;
 
   const Cache& cache_;

@@ -30,6 +30,7 @@ class Packer {
   void run();
 
   Bytes block() const { return {block_, offsets_.back()}; }
+  Bytes take_block() { return {std::move(block_), offsets_.back()}; }
   Bytes weight(size_t index) const { return block().slice(offsets_[index], sizes_[index]); }
 
  private:

@@ -138,7 +138,7 @@ Artifact Loader::compile(const Request& request, std::unique_ptr<ModelFile> file
     if (!schedule.kernels[id].empty()) policy_.backends[id]->prepare_for_disk(artifact.code[id]);
   }
   if (!source_.is_intact()) run_failure("the model's file was changed while it was being compiled");
-  writer->finish(packer.block(), artifact);
+  writer->finish(packer.take_block(), artifact);
   timer.lap("store");
   return artifact;
 }
