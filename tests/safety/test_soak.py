@@ -20,6 +20,12 @@ SLACK_BYTES = 2_000_000
 SLACK_MAPPINGS = 4
 
 
+@pytest.fixture(autouse=True)
+def one_malloc_arena(monkeypatch):
+    """Else a worker's arena grows by 2 MB when it first gets a kernel to compile, at any time."""
+    monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
+
+
 def runs() -> Callable[[int], None]:
     session = onnxjit.ExecutionSession(parse("lookup"))
     good, bad = np.int64([0, 2]), np.int64([9])
