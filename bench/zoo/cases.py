@@ -104,6 +104,16 @@ GROUPS: dict[str, list[Case]] = {
         Case("densenet201", "densenet201", _images(224), DEEP),
         Case("inception_resnetv2", "inception_resnetv2", _images(299), DEEP),
     ],
+    "families": [
+        Case("deeplabv3", "deeplabv3", _normal("pixels", 1, 3, 520, 520), DEEP),
+        Case("unet", "unet", _normal("pixels", 1, 1, 256, 256)),
+        Case("edsr", "edsr", _normal("pixels", 1, 3, 128, 128)),
+        Case("swin_tiny", "swin_tiny", _images(224)),
+        Case("resnext50", "resnext50", _images(224), DEEP),
+        Case("convnext_tiny", "convnext_tiny", _images(224)),
+        Case("hifigan", "hifigan", _normal("bands", 1, 80, 100)),
+        Case("r3d18", "r3d18", _normal("frames", 1, 3, 8, 112, 112)),
+    ],
     "transformers": [
         Case("bert_base", "bert_base", _BERT_128),
         Case("minilm_16", "minilm", _SENTENCE_16),

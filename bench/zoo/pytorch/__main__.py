@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from bench.zoo.pytorch import detection, language, small, vision
+from bench.zoo.pytorch import detection, families, language, small, vision
 from bench.zoo.pytorch.export import Export
 
 EXPORTS: dict[str, Callable[[], Export]] = {
@@ -35,6 +35,14 @@ EXPORTS: dict[str, Callable[[], Export]] = {
     "nasnet_large": lambda: vision.from_timm("nasnetalarge", 331),
     "yolov4": vision.yolov4,
     "yolov4_backbone": vision.yolov4_backbone,
+    "resnext50": lambda: vision.from_torchvision("resnext50_32x4d"),
+    "convnext_tiny": lambda: vision.from_torchvision("convnext_tiny", gain=1.0),
+    "swin_tiny": lambda: vision.from_torchvision("swin_t", gain=1.0),
+    "deeplabv3": families.segmenter,
+    "unet": families.unet,
+    "edsr": families.super_resolution,
+    "hifigan": families.vocoder,
+    "r3d18": families.video,
     "mask_rcnn": detection.mask_rcnn,
     "bert_base": language.bert_base,
     "bert_base_dynamo": lambda: replace(language.bert_base(), dynamo=True),

@@ -7,6 +7,8 @@ MobileNetV2 about 1e-9, and any two engines agree on them.
 import torch
 from torch import nn
 
+BATCH_NORMS = (nn.BatchNorm2d, nn.BatchNorm3d)
+
 
 @torch.no_grad()
 def randomise(model: nn.Module, gain: float = 1.0) -> None:
@@ -16,7 +18,7 @@ def randomise(model: nn.Module, gain: float = 1.0) -> None:
         for name, parameter in module.named_parameters(recurse=False):
             if is_norm and name == "weight":
                 parameter.uniform_(0.7, 1.3)
-            elif isinstance(module, nn.BatchNorm2d):
+            elif isinstance(module, BATCH_NORMS):
                 # Mostly positive: with half of each ReLU off, a deep random network is chaotic
                 # and amplifies rounding errors far more than a trained one does.
                 parameter.uniform_(-0.2, 1.0)
@@ -29,7 +31,7 @@ def randomise(model: nn.Module, gain: float = 1.0) -> None:
 @torch.no_grad()
 def calibrate(model: nn.Module, batch: torch.Tensor) -> None:
     """Sets the batch norms' statistics to those that `batch` produces."""
-    norms = [module for module in model.eval().modules() if isinstance(module, nn.BatchNorm2d)]
+    norms = [module for module in model.eval().modules() if isinstance(module, BATCH_NORMS)]
     for norm in norms:
         norm.momentum = 1.0
         norm.train()

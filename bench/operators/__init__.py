@@ -1,0 +1,1 @@
+"""Single operators and short chains, beside ONNX Runtime."""
