@@ -98,13 +98,14 @@ def casts() -> Iterator[Case]:
         for name in names:
             x = fed(COUNT, dtype=source, within=(0, 200))
             yield Case(f"Cast of {source} to {name}", op.Cast(x, to=getattr(TensorProto, name)))
+    yield Case("BitCast", op.BitCast(fed(COUNT), to=TensorProto.INT32), opset=26)
     yield Case("CastLike", op.CastLike(fed(COUNT, dtype="int32"), 1.0))
 
 
 def generators() -> Iterator[Case]:
     for name in ("RandomNormal", "RandomUniform"):
-        yield Case(name, getattr(op, name)(shape=[COUNT]), tolerance=None)
-        yield Case(f"{name}Like", getattr(op, f"{name}Like")(fed(COUNT)), tolerance=None)
+        yield Case(name, getattr(op, name)(shape=[COUNT]), 21, tolerance=None)
+        yield Case(f"{name}Like", getattr(op, f"{name}Like")(fed(COUNT)), 21, tolerance=None)
     yield Case("Bernoulli", op.Bernoulli(fed(COUNT, within=(0, 1))), opset=21, tolerance=None)
     yield Case("Multinomial", op.Multinomial(fed(4, 32_000), sample_size=4), 21, tolerance=None)
     size = op.Shape(fed(600, 500))
@@ -132,6 +133,7 @@ def reductions() -> Iterator[Case]:
             yield Case(f"ArgMax over {layout}", op.ArgMax(x, axis=axes[0]))
             yield Case(f"Softmax over {layout}", op.Softmax(x, axis=axes[0]))
             yield Case(f"CumSum over {layout}", op.CumSum(x, axes[0]))
+    yield Case("CumProd", op.CumProd(fed(512, 768, within=(0.99, 1.01)), 1), opset=26)
     yield Case("ArgMin of a vocabulary", op.ArgMin(fed(1, 128_000), axis=1))
     yield Case("Softmax of a vocabulary", op.Softmax(fed(1, 128_000)))
     yield Case("Softmax in f64", op.Softmax(fed(512, 768, dtype="float64")))

@@ -1,6 +1,7 @@
 """Times one case on one thread. No engine then has idle workers, so they can share a process."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -37,13 +38,19 @@ def measure(case: Case, folder: Path, rounds: int) -> Result:
             outputs = runs[engine](feed)
         except Exception as error:
             return Result(case.name, fault=f"{engine}: {error}")
-    if case.tolerance:
-        expected = Reference(path).run(feed)
-        if mismatch := case.tolerance.mismatch(*(list(map(_array, o)) for o in (outputs, expected))):
-            return Result(case.name, fault=f"{OURS}: wrong answer: {mismatch}")
+    if fault := mismatch(case, path, feed, outputs):
+        return Result(case.name, fault=f"{OURS}: wrong answer: {fault}")
     times = [[_latency(runs[engine], feed) for engine in (OURS, ORT)] for _ in range(rounds)]
     ours, theirs = zip(*times, strict=True)
     return Result(case.name, median(ours), median(theirs), median(b / a for a, b in times))
+
+
+def mismatch(case: Case, model: Path, feed: Feed, outputs: Sequence[Any]) -> str | None:
+    """How `outputs` differ from ONNX Runtime's, if they do."""
+    if case.tolerance is None:
+        return None
+    expected = Reference(model).run(feed)
+    return case.tolerance.mismatch(list(map(_array, outputs)), list(map(_array, expected)))
 
 
 def _array(output: Any) -> Array:

@@ -28,7 +28,9 @@ def transposes() -> Iterator[Case]:
     for dtype in ("float16", "int64"):
         yield Case(f"Transpose in {dtype}", op.Transpose(fed(700, 500, dtype=dtype)))
     planes = op.Transpose(fed(1, 720, 1280, 3, dtype="uint8"), perm=[0, 3, 1, 2])
-    yield Case("an image to normalised planes", op.Div(op.Cast(planes, to=TensorProto.FLOAT), 255.0))
+    yield Case(
+        "an image to normalised planes", op.Div(op.Cast(planes, to=TensorProto.FLOAT), 255.0)
+    )
     mixed: Operand | Node = fed(60, 70, 80)
     for rows in (48, 35, 100, 21):
         mixed = op.Transpose(op.Reshape(mixed, [rows, -1]))
@@ -36,7 +38,9 @@ def transposes() -> Iterator[Case]:
     groups = op.Transpose(op.Reshape(image(1, 116, 28, 28), [1, 2, 58, -1]), perm=[0, 2, 1, 3])
     yield Case("a channel shuffle", op.Reshape(groups, [1, 116, 28, 28]))
     for mode in ("DCR", "CRD"):
-        yield Case(f"DepthToSpace {mode}", op.DepthToSpace(image(1, 64, 64, 64), blocksize=2, mode=mode))
+        yield Case(
+            f"DepthToSpace {mode}", op.DepthToSpace(image(1, 64, 64, 64), blocksize=2, mode=mode)
+        )
     yield Case("DepthToSpace by 3", op.DepthToSpace(image(1, 27, 96, 96), blocksize=3, mode="CRD"))
     yield Case("SpaceToDepth", op.SpaceToDepth(image(1, 3, 320, 320), blocksize=2))
 
@@ -103,6 +107,7 @@ def selections() -> Iterator[Case]:
     yield Case("Compress", op.Compress(fed(100_000), fed(100_000, dtype="bool")))
     yield Case("Compress of rows", op.Compress(fed(5000, 64), fed(5000, dtype="bool"), axis=0))
     yield Case("Unique", op.Unique(indices(50_000, below=1000), outputs=4))
+    yield Case("Unique of distinct numbers", op.Unique(fed(50_000), outputs=4))
     boxes = op.Add(fed(1, 3000, 4, within=(0, 50)), [0.0, 0, 50, 50])
     scores = fed(1, 10, 3000, within=(0, 1))
     yield Case("NonMaxSuppression", op.NonMaxSuppression(boxes, scores, [100], [0.5], [0.3]))
@@ -119,7 +124,9 @@ def containers() -> Iterator[Case]:
     body = parser.parse_graph("body (float[1, 256] a) => (float[1, 256] b) { b = Tanh(a) }")
     yield Case("SequenceMap", op.ConcatFromSequence(op.SequenceMap(rows, body=body), axis=0))
     maybe = op.Optional(fed(100, 256))
-    yield Case("Optional", op.Where(op.OptionalHasElement(maybe), op.OptionalGetElement(maybe), 0.0))
+    yield Case(
+        "Optional", op.Where(op.OptionalHasElement(maybe), op.OptionalGetElement(maybe), 0.0)
+    )
 
 
 def control_flow() -> Iterator[Case]:
@@ -134,7 +141,9 @@ def control_flow() -> Iterator[Case]:
     )
     scan = op.Scan(fed(256, symbolic=()), fed(500, 256), body=body, num_scan_inputs=1, outputs=2)
     yield Case("Scan", scan)
-    branch = parser.parse_graph("branch () => (float[1] y) { y = Constant<value_floats = [2.0]>() }")
+    branch = parser.parse_graph(
+        "branch () => (float[1] y) { y = Constant<value_floats = [2.0]>() }"
+    )
     chosen = op.If(fed(dtype="bool"), then_branch=branch, else_branch=branch)
     yield Case("If", op.Mul(fed(256), chosen))
 

@@ -32,7 +32,9 @@ def matrices() -> Iterator[Case]:
         search = op.Gemm(fed(rows, 384), fed(20_000, 384), transB=1)
         yield Case(f"Gemm of {rows} by a fed, transposed matrix", search)
     yield Case("Gemm, left transposed", op.Gemm(fed(512, 256), fed(512, 128), transA=1))
-    yield Case("Gemm with a bias", op.Gemm(fed(32, 2048), weight(1000, 2048), weight(1000), transB=1))
+    yield Case(
+        "Gemm with a bias", op.Gemm(fed(32, 2048), weight(1000, 2048), weight(1000), transB=1)
+    )
     yield Case("MatMul by a constant on the left", op.MatMul(weight(80, 201), fed(1, 201, 3000)))
     for size in (4, 16):
         batch = (160_000 // size**2, size, size)
@@ -46,7 +48,9 @@ def matrices() -> Iterator[Case]:
     a, b = fed(4, 100, 8, 32), fed(4, 100, 8, 32)
     yield Case("Einsum of attention", op.Einsum(a, b, equation="bqhd,bkhd->bhqk"))
     yield Case("Einsum of rows", op.Einsum(fed(2000, 128), fed(2000, 128), equation="nd,nd->n"))
-    masks = op.Einsum(fed(1, 100, 64), fed(1, 64, 56, 56, symbolic=[2, 3]), equation="bqc,bchw->bqhw")
+    masks = op.Einsum(
+        fed(1, 100, 64), fed(1, 64, 56, 56, symbolic=[2, 3]), equation="bqc,bchw->bqhw"
+    )
     yield Case("Einsum of masks", masks)
     near_one = op.Add(fed(200, 200, within=(-0.01, 0.01)), np.eye(200, dtype=np.float32))
     yield Case("Det of 200x200", op.Det(near_one))
@@ -66,7 +70,13 @@ def quantised_matrices() -> Iterator[Case]:
         yield Case(f"DynamicQuantizeMatMul of {rows}", dynamic, tolerance=QUANTISED)
         codes = weight(1024, 32, 16, dtype="uint8", within=(0, 256))
         for level in (0, 4):
-            attributes = {"K": 1024, "N": 1024, "bits": 4, "block_size": 32, "accuracy_level": level}
+            attributes = {
+                "K": 1024,
+                "N": 1024,
+                "bits": 4,
+                "block_size": 32,
+                "accuracy_level": level,
+            }
             low_bit = microsoft.MatMulNBits(fed(rows, 1024), codes, weight(1024 * 32), **attributes)
             yield Case(f"MatMulNBits of {rows} at level {level}", low_bit, tolerance=QUANTISED)
     y = op.QLinearMatMul(x, 0.02, zero, w, 0.01, signed_zero, 0.5, zero)
@@ -79,7 +89,9 @@ def quantised_matrices() -> Iterator[Case]:
     yield Case("QLinearAdd", microsoft.QLinearAdd(a, 0.5, zero, b, 0.25, zero, 0.25, np.uint8(255)))
 
 
-def attend(query: Operand | Node, key: Operand | Node, value: Operand | Node, *biases: object) -> Node:
+def attend(
+    query: Operand | Node, key: Operand | Node, value: Operand | Node, *biases: object
+) -> Node:
     scores = op.Mul(op.MatMul(query, op.Transpose(key, perm=[0, 1, 3, 2])), 0.125)
     for bias in biases:
         scores = op.Add(scores, bias)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from onnx import TensorProto
+from onnx.numpy_helper import from_array
 
 from bench.operators.terms import Case, Operand, fed, indices, ml, op
 
@@ -33,7 +34,9 @@ def strings() -> Iterator[Case]:
     yield Case("Cast to strings", digits)
     yield Case("Cast of strings", op.Cast(digits, to=TensorProto.FLOAT))
     codes = list(range(len(WORDS)))
-    yield Case("LabelEncoder of strings", ml.LabelEncoder(x, keys_strings=WORDS, values_int64s=codes))
+    yield Case(
+        "LabelEncoder of strings", ml.LabelEncoder(x, keys_strings=WORDS, values_int64s=codes)
+    )
     labels = indices(10_000, below=1000)
     decoded = ml.LabelEncoder(labels, keys_int64s=codes, values_strings=WORDS)
     yield Case("LabelEncoder to strings", decoded)
@@ -66,28 +69,61 @@ def forest(kind: str) -> dict[str, Any]:
     return {name: column.tolist() for name, column in columns.items()}
 
 
+def forest_of_tensors() -> dict[str, Any]:
+    """The same forest as TreeEnsemble has it, with branches and leaves numbered apart."""
+    old = {name: np.array(column) for name, column in forest("target").items()}
+    is_branch = old["nodes_modes"] != "LEAF"
+    place = np.where(is_branch, np.cumsum(is_branch), np.cumsum(~is_branch)) - 1
+    root = np.arange(is_branch.size) - old["nodes_nodeids"]
+    columns = {
+        "tree_roots": place[np.unique(root)].tolist(),
+        "nodes_featureids": old["nodes_featureids"][is_branch].tolist(),
+        "nodes_splits": from_array(old["nodes_values"][is_branch].astype(np.float32)),
+        "nodes_modes": from_array(np.zeros(is_branch.sum(), np.uint8)),
+        "leaf_targetids": old["target_ids"].tolist(),
+        "leaf_weights": from_array(old["target_weights"].astype(np.float32)),
+    }
+    for side in ("true", "false"):
+        child = (root + old[f"nodes_{side}nodeids"])[is_branch]
+        columns[f"nodes_{side}nodeids"] = place[child].tolist()
+        columns[f"nodes_{side}leafs"] = (~is_branch[child]).astype(int).tolist()
+    return columns
+
+
 def predictors() -> Iterator[Case]:
     classes = {"classlabels_ints": [0, 1, 2]}
     for rows in (1, 1000):
         x = fed(rows, 32)
         regressor = ml.TreeEnsembleRegressor(x, n_targets=3, **forest("target"))
         yield Case(f"TreeEnsembleRegressor of {rows}", regressor)
-        trees = ml.TreeEnsembleClassifier(x, classlabels_int64s=[0, 1, 2], outputs=2, **forest("class"))
+        ensemble = ml.TreeEnsemble(x, n_targets=3, **forest_of_tensors())
+        yield Case(f"TreeEnsemble of {rows}", ensemble, ml_opset=5)
+        trees = ml.TreeEnsembleClassifier(
+            x, classlabels_int64s=[0, 1, 2], outputs=2, **forest("class")
+        )
         yield Case(f"TreeEnsembleClassifier of {rows}", trees)
         linear = {"coefficients": numbers(96), "intercepts": numbers(3)}
         yield Case(f"LinearRegressor of {rows}", ml.LinearRegressor(x, targets=3, **linear))
-        classifier = ml.LinearClassifier(x, post_transform="SOFTMAX", outputs=2, **classes, **linear)
+        classifier = ml.LinearClassifier(
+            x, post_transform="SOFTMAX", outputs=2, **classes, **linear
+        )
         yield Case(f"LinearClassifier of {rows}", classifier)
         kernel = {"kernel_type": "RBF", "kernel_params": [0.03, 0.0, 3.0]}
         machine = kernel | {"support_vectors": numbers(300 * 32)}
         svr = ml.SVMRegressor(x, coefficients=numbers(300), n_supports=300, rho=[0.5], **machine)
         yield Case(f"SVMRegressor of {rows}", svr)
         pairs = {"coefficients": numbers(600), "vectors_per_class": [100] * 3, "rho": numbers(3)}
-        yield Case(f"SVMClassifier of {rows}", ml.SVMClassifier(x, outputs=2, **classes, **pairs, **machine))
+        yield Case(
+            f"SVMClassifier of {rows}",
+            ml.SVMClassifier(x, outputs=2, **classes, **pairs, **machine),
+        )
     hot = op.Flatten(ml.OneHotEncoder(words(1000, 4, distinct=50), cats_strings=WORDS[:50]))
     linear = {"coefficients": numbers(600), "intercepts": numbers(3)}
     scores = ml.LinearClassifier(hot, post_transform="LOGISTIC", outputs=2, **classes, **linear)
-    yield Case("one-hot, logistic regression and ZipMap", ml.ZipMap(scores[1], classlabels_int64s=[0, 1, 2]))
+    yield Case(
+        "one-hot, logistic regression and ZipMap",
+        ml.ZipMap(scores[1], classlabels_int64s=[0, 1, 2]),
+    )
 
 
 def preprocessing() -> Iterator[Case]:
@@ -102,6 +138,10 @@ def preprocessing() -> Iterator[Case]:
     labels = indices(100_000, below=1000)
     encoded = ml.LabelEncoder(labels, keys_int64s=range(0, 2000, 2), values_floats=numbers(1000))
     yield Case("LabelEncoder of numbers", encoded)
+    by_name = Operand(lambda _: dict(zip(WORDS[::10], numbers(100), strict=True)))
+    yield Case("DictVectorizer", ml.DictVectorizer(by_name, string_vocabulary=WORDS))
+    by_number = Operand(lambda _: dict(enumerate(numbers(100))))
+    yield Case("CastMap", ml.CastMap(by_number))
 
 
 GROUPS = (strings, predictors, preprocessing)

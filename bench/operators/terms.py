@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import onnx
 from numpy.random import Generator, default_rng
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from bench.zoo.inputs import Array, Feed
 from bench.zoo.tolerance import F32, Tolerance
 
-Draw: TypeAlias = Callable[[Generator], Array]
+Draw: TypeAlias = Callable[[Generator], Any]
 
 MICROSOFT = "com.microsoft"
 ML = "ai.onnx.ml"
@@ -64,9 +64,11 @@ def values(shape: Sequence[int], dtype: str, within: tuple[float, float] | None)
     def draw(rng: Generator) -> Array:
         low, high = within or (0, 100)
         if dtype == "str":
-            return np.char.add("word", rng.integers(int(high), size=shape).astype(str)).astype(object)
+            return np.char.add("word", rng.integers(int(high), size=shape).astype(str)).astype(
+                object
+            )
         if dtype == "bool":
-            return rng.random(shape) < 0.5
+            return np.asarray(rng.random(shape) < 0.5)
         if np.dtype(dtype).kind != "f":
             return np.asarray(rng.integers(int(low), int(high), shape)).astype(dtype)
         numbers = rng.uniform(low, high, shape) if within else rng.standard_normal(shape)
@@ -95,7 +97,9 @@ def indices(*shape: int, below: int) -> Operand:
     return fed(*shape, dtype="int64", within=(0, below))
 
 
-def weight(*shape: int, dtype: str = "float32", within: tuple[float, float] | None = None) -> Operand:
+def weight(
+    *shape: int, dtype: str = "float32", within: tuple[float, float] | None = None
+) -> Operand:
     """A constant. A matrix of floats keeps the variance of what it multiplies."""
     if within is None and np.dtype(dtype).kind == "f" and len(shape) > 1:
         limit = float(3 * shape[0] / np.prod(shape)) ** 0.5
@@ -110,13 +114,14 @@ class Case:
     opset: int = 23
     tolerance: Tolerance | None = F32
     """None for results that are random."""
+    ml_opset: int = 4
     is_symbolic: bool = False
 
     def build(self) -> tuple[onnx.ModelProto, Feed]:
         builder = _Builder(self.is_symbolic)
         outputs = [onnx.ValueInfoProto(name=name) for name in builder.outputs_of(self.result)]
         builder.graph.output.extend(outputs)
-        opsets = {"": self.opset, MICROSOFT: 1, ML: 4}
+        opsets = {"": self.opset, MICROSOFT: 1, ML: self.ml_opset}
         imports = [helper.make_opsetid(*opset) for opset in opsets.items()]
         return helper.make_model(builder.graph, ir_version=11, opset_imports=imports), builder.feed
 
@@ -154,7 +159,9 @@ class _Builder:
             inputs = [self._name_of(term) for term in node.inputs]
             names = self.names[node] = [f"n{len(self.names)}_{i}" for i in range(node.outputs)]
             self.graph.node.append(
-                helper.make_node(node.operator, inputs, names, domain=node.domain, **node.attributes)
+                helper.make_node(
+                    node.operator, inputs, names, domain=node.domain, **node.attributes
+                )
             )
         return self.names[node]
 
@@ -181,9 +188,14 @@ class _Builder:
         self.graph.initializer.append(numpy_helper.from_array(array, name))
         return name
 
-    def _input(self, array: Array, operand: Operand) -> str:
+    def _input(self, array: Any, operand: Operand) -> str:
         name = f"x{len(self.feed)}"
         self.feed[name] = array
+        if isinstance(array, dict):
+            key = TensorProto.STRING if isinstance(next(iter(array)), str) else TensorProto.INT64
+            number = helper.make_tensor_type_proto(TensorProto.FLOAT, [])
+            self.graph.input.add(name=name, type=helper.make_map_type_proto(key, number))
+            return name
         is_open = set(operand.symbolic_axes if self.is_symbolic else ())
         shape = [f"d{size}" if axis in is_open else size for axis, size in enumerate(array.shape)]
         element = helper.np_dtype_to_tensor_dtype(array.dtype)

@@ -9,7 +9,9 @@ from bench.operators.terms import Case, Node, Operand, fed, image, indices, op, 
 from bench.zoo.tolerance import QUANTISED
 
 
-def conv(x: Operand | Node, *filters: int, dilation: int = 1, stride: int = 1, group: int = 1) -> Node:
+def conv(
+    x: Operand | Node, *filters: int, dilation: int = 1, stride: int = 1, group: int = 1
+) -> Node:
     """With the padding that keeps the size."""
     kernel = filters[2:]
     return op.Conv(
@@ -32,6 +34,7 @@ def convolutions() -> Iterator[Case]:
     layers = {
         "3x3": conv(image(1, 64, 56, 56), 64, 64, 3, 3),
         "1x1": conv(image(1, 64, 56, 56), 256, 64, 1, 1),
+        "1x1 at 128x128": conv(image(1, 64, 128, 128), 16, 64, 1, 1),
         "3x3 of 512 channels at 2x2": conv(image(1, 512, 2, 2), 512, 512, 3, 3),
         "3x3 of 512 channels at 1x1": conv(image(1, 512, 1, 1), 512, 512, 3, 3),
         "7x7 stem": conv(image(1, 3, 224, 224), 64, 3, 7, 7, stride=2),
@@ -40,6 +43,9 @@ def convolutions() -> Iterator[Case]:
         "to 1 channel": conv(image(1, 32, 128, 128), 1, 32, 3, 3),
         "to 3 channels": conv(image(1, 64, 128, 128), 3, 64, 3, 3),
         "1x1 to 2 channels": conv(image(1, 64, 128, 128), 2, 64, 1, 1),
+        "1x1 to 2 channels after a Conv": conv(
+            conv(image(1, 8, 128, 128), 64, 8, 1, 1), 2, 64, 1, 1
+        ),
         "of 1 channel to 1": conv(image(1, 1, 512, 512), 1, 1, 5, 5),
         "of 3 channels to 3": conv(image(1, 3, 256, 256), 3, 3, 3, 3),
         "depthwise 3x3": conv(image(1, 144, 56, 56), 144, 1, 3, 3, group=144),
@@ -88,7 +94,9 @@ def transposed_convolutions() -> Iterator[Case]:
     yield Case("Col2Im 3x3", op.Col2Im(columns, [56, 56], [3, 3], pads=[1] * 4))
     columns = fed(1, 8 * 256, 196, symbolic=[0])
     yield Case("Col2Im of patches", op.Col2Im(columns, [224, 224], [16, 16], strides=[16, 16]))
-    yield Case("Col2Im of few blocks", op.Col2Im(fed(1, 8 * 900, 9, symbolic=[0]), [32, 32], [30, 30]))
+    yield Case(
+        "Col2Im of few blocks", op.Col2Im(fed(1, 8 * 900, 9, symbolic=[0]), [32, 32], [30, 30])
+    )
 
 
 def quantised_convolutions() -> Iterator[Case]:
@@ -146,7 +154,9 @@ def resampling() -> Iterator[Case]:
         yield Case(f"Resize {mode} of 1080p by a quarter", quarter)
     scores = image(1, 21, 33, 33)
     yield Case("Resize of scores", op.Resize(scores, None, None, [1, 21, 257, 257], mode="linear"))
-    smooth = op.Resize(image(1, 3, 480, 640), None, None, [1, 3, 224, 224], mode="linear", antialias=1)
+    smooth = op.Resize(
+        image(1, 3, 480, 640), None, None, [1, 3, 224, 224], mode="linear", antialias=1
+    )
     yield Case("Resize with antialias", smooth)
     pixels = fed(1, 240, 320, 3)
     yield Case("Resize channels-last", op.Resize(pixels, None, [1.0, 2, 2, 1], mode="linear"))
@@ -159,7 +169,7 @@ def resampling() -> Iterator[Case]:
     corners = op.Add(fed(100, 4, within=(0, 15)), [0.0, 0, 20, 20])
     batch = indices(100, below=1)
     aligned = op.RoiAlign(x, corners, batch, output_height=7, output_width=7, sampling_ratio=2)
-    yield Case("RoiAlign", aligned)
+    yield Case("RoiAlign", aligned, opset=21)
     regions = op.Pad(corners, [0, 1, 0, 0])
     yield Case("MaxRoiPool", op.MaxRoiPool(x, regions, pooled_shape=[7, 7]), opset=21)
 

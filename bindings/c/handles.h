@@ -15,6 +15,20 @@ struct oj_options {
   oj::c::StopRequest stop;
 };
 
+namespace oj::c {
+
+/// What all the states have in common that were made with the same names.
+struct SharedTies {
+  SharedTies(const Signature& model, std::vector<Ties::Names> given)
+      : names(std::move(given)), ties(model, names), description(ties.signature()) {}
+
+  std::vector<Ties::Names> names;
+  Ties ties;
+  Description description;
+};
+
+}  // namespace oj::c
+
 struct oj_session {
   oj_session(const oj::ModelLocation& model, oj::Options options)
       : session(model, std::move(options)), description(session.signature()) {}
@@ -22,18 +36,13 @@ struct oj_session {
   oj::Session session;
   oj::c::Description description;
   std::shared_ptr<const bool> identity = std::make_shared<bool>();  ///< Its states outlive it.
+  mutable oj::ForkSafeMutex making_ties;
+  mutable std::shared_ptr<const oj::c::SharedTies> latest_ties;
 };
 
 struct oj_state {
-  oj_state(const oj_session& owner, const std::vector<oj::State::Names>& ties)
-      : state(owner.session.signature(), ties),
-        description(state.signature()),
-        session(owner.identity) {}
-  oj_state(const oj_state& other)
-      : state(other.state), description(state.signature()), session(other.session) {}
-
+  std::shared_ptr<const oj::c::SharedTies> shared;
   oj::State state;
-  oj::c::Description description;
   std::shared_ptr<const bool> session;
 };
 

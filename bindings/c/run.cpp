@@ -167,7 +167,7 @@ void run(const oj_session& session, Inputs inputs, std::span<oj_value*> outputs,
   oj_state* const state = options.state;
   if (state != nullptr && state->session != session.identity)
     invalid_input("the state belongs to another session");
-  const Description& model = state != nullptr ? state->description : session.description;
+  const Description& model = state != nullptr ? state->shared->description : session.description;
   std::vector<Datum> gathered;
   if (options.input_names) gathered = inputs_by_name(model, inputs, options.input_names);
   const std::span<const Datum> data =

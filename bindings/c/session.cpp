@@ -124,7 +124,7 @@ const char* oj_session_digest(const oj_session* session) {
 int oj_session_threads(const oj_session* session) {
   if (session == nullptr) return 0;
   const int asked = session->session.options().threads;
-  return asked > 0 ? std::min(asked, usable_cores()) : usable_cores();
+  return threads_for(std::max(asked, 0));
 }
 
 oj_status* oj_session_stats(const oj_session* session, oj_stats** stats) {

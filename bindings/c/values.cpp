@@ -89,12 +89,14 @@ oj_status* oj_tensor_borrow(oj_dtype dtype, const int64_t* shape, size_t rank, c
 oj_status* oj_tensor_from_strings(const int64_t* shape, size_t rank, const char* const* strings,
                                   const size_t* lengths, size_t count, oj_value** tensor) {
   return create(tensor, [&] {
-    std::vector<std::string> texts;
-    for (const char* text : required(strings, count, "strings")) {
-      required(text, "strings[i]");
-      texts.push_back(lengths ? std::string(text, lengths[texts.size()]) : std::string(text));
-    }
-    return new_value(Tensor::of(to_extents(shape, rank), texts));
+    const auto texts = required(strings, count, "strings");
+    const Tensor shaped = Tensor::borrow(DType::String, to_extents(shape, rank), nullptr);
+    if (std::cmp_not_equal(count, shaped.size()))
+      invalid_input("{} needs {} elements, but got {}", shaped, shaped.size(), count);
+    return new_value(Tensor::of_strings(shaped.shape(), [&](int64_t i) {
+      const char* text = required(texts[i], "strings[i]");
+      return lengths ? std::string_view(text, lengths[i]) : std::string_view(text);
+    }));
   });
 }
 
@@ -151,12 +153,12 @@ void* oj_tensor_data(const oj_value* tensor) {
 }
 
 const char* oj_tensor_string(const oj_value* tensor, size_t index, size_t* length) {
-  const std::string* text = nullptr;
+  std::string_view text;
   if (oj_tensor_dtype(tensor) == OJ_STRING && index < oj_tensor_size(tensor)) {
-    oj_status_free(guarded([&] { text = &unwrap(tensor)->tensor.string_at(index); }));
+    oj_status_free(guarded([&] { text = unwrap(tensor)->tensor.string_at(index); }));
   }
-  if (length) *length = text ? text->size() : 0;
-  return text ? text->c_str() : nullptr;
+  if (length) *length = text.size();
+  return std::data(text);
 }
 
 size_t oj_sequence_size(const oj_value* sequence) {

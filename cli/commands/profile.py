@@ -8,16 +8,18 @@ from typing import NamedTuple
 
 import onnxjit
 
-from .. import inputs, model, report
+from .. import inputs, model, report, scaling
 from ..argument_types import positive_integer
 from ..roofline import Roofline
 
 EXAMPLES = (
     "onnxjit profile model.onnx --threads 1 --top 20",
     "onnxjit profile model.onnx inputs.npz --trace trace.json",
+    "onnxjit profile model.onnx --cores 64",
 )
 
 _NODES_WIDTH = 70
+_BOTTLENECKS = 10
 _TRACED = ("nodes", "result", "flops", "bytes", "plan", "tasks")
 _Run = Sequence[onnxjit.Step]
 
@@ -36,6 +38,8 @@ class _Row(NamedTuple):
     limit: str
     plan: str
     tasks: int
+    idle_seconds: float
+    """On the cores of `--cores`, its time beyond an even share of its work."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,10 +58,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--trace", type=Path, metavar="FILE", help="write a trace for Perfetto or chrome://tracing"
     )
+    parser.add_argument(
+        "--cores",
+        type=positive_integer,
+        metavar="N",
+        help="measure on one thread, and show how far the model could scale on N cores",
+    )
     report.add_json_argument(parser)
 
 
 def execute(arguments: argparse.Namespace) -> None:
+    if arguments.cores:
+        arguments.threads = ["1"]
     with model.load(arguments) as session:
         feed = inputs.load(arguments, session)
         session.run(feed)
@@ -67,33 +79,41 @@ def execute(arguments: argparse.Namespace) -> None:
         arguments.trace.write_text(report.as_json(_chrome_trace(run), indent=None) + "\n")
 
     roofline = Roofline.measure(session.threads)
-    rows = _rows(run, roofline)
+    rows = shown = _rows(run, roofline, arguments.cores or 1)
     if arguments.top:
-        rows = sorted(rows, key=lambda row: -row.seconds)[: arguments.top]
+        shown = sorted(rows, key=lambda row: -row.seconds)[: arguments.top]
     if arguments.json:
         whole = {"threads": session.threads, "seconds": _seconds(run), "machine": roofline}
-        print(report.as_json(whole | {"steps": rows}))
+        if arguments.cores:
+            whole |= {
+                "cores": arguments.cores,
+                "scaling_limit": scaling.limit(run, arguments.cores),
+            }
+        print(report.as_json(whole | {"steps": shown}))
     else:
-        print(_table(rows, _seconds(run)), _summary(run, roofline, session.threads), sep="\n\n")
+        print(_table(shown, _seconds(run)), _summary(run, roofline, session.threads), sep="\n\n")
+        if arguments.cores:
+            print("", _scaling(run, rows, arguments.cores), sep="\n")
 
 
 def _seconds(run: _Run) -> float:
     return sum(step.seconds for step in run)
 
 
-def _rows(run: _Run, roofline: Roofline) -> list[_Row]:
+def _rows(run: _Run, roofline: Roofline, cores: int) -> list[_Row]:
     calls = defaultdict(list)
     for step in run:
         calls[step.name, tuple(step.nodes)].append(step)
-    return [_row(steps, roofline) for steps in calls.values()]
+    return [_row(steps, roofline, cores) for steps in calls.values()]
 
 
-def _row(calls: _Run, roofline: Roofline) -> _Row:
+def _row(calls: _Run, roofline: Roofline, cores: int) -> _Row:
     last, seconds = calls[-1], _seconds(calls)
     flops, traffic = sum(call.flops for call in calls), sum(call.bytes for call in calls)
     share, limit = roofline.share(flops, traffic, seconds)
     measured = len(calls), seconds, flops, traffic, share, limit
-    return _Row(last.name, last.nodes, last.result, *measured, last.plan, last.tasks)
+    idle = max(scaling.least_seconds(calls, cores) - seconds / cores, 0)
+    return _Row(last.name, last.nodes, last.result, *measured, last.plan, last.tasks, idle)
 
 
 def _table(rows: list[_Row], total_seconds: float) -> str:
@@ -128,6 +148,30 @@ def _summary(run: _Run, roofline: Roofline, threads: int) -> str:
         f"bandwidth {report.size(roofline.bytes_per_second)}/s, threads: {threads}"
     )
     return report.table([("Run", whole), ("Machine", machine)], "<<")
+
+
+def _scaling(run: _Run, rows: list[_Row], cores: int) -> str:
+    least = scaling.least_seconds(run, cores)
+    verdict = (
+        f"On {cores} cores: at most {scaling.limit(run, cores):.1f} times as fast, "
+        f"or {report.duration(least)}."
+    )
+    worst = sorted(rows, key=lambda row: -row.idle_seconds)[:_BOTTLENECKS]
+    lines = [
+        (
+            report.duration(row.idle_seconds),
+            f"{row.idle_seconds / least:.1%}",
+            str(row.tasks or 1),
+            row.name,
+            report.shortened(", ".join(row.nodes), _NODES_WIDTH),
+        )
+        for row in worst
+        if row.idle_seconds > least / 1000
+    ]
+    if not lines:
+        return verdict
+    table = report.table([("idle", "of that", "tasks", "step", "ONNX nodes"), *lines], ">>><<")
+    return f"{verdict} These steps leave cores idle:\n\n{table}"
 
 
 def _chrome_trace(run: _Run) -> dict[str, object]:

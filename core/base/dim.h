@@ -176,6 +176,9 @@ bool absorbs(const Dim& dim, const Dim& part);
 /// `a / b` if the polynomials divide without a remainder.
 std::optional<Dim> exact_div(const Dim& a, const Dim& b);
 
+/// True only if `dim` is a multiple of `factor`, which is positive, for all values of its atoms.
+bool is_multiple(const Dim& dim, int64_t factor);
+
 /// Conditions are Dims that are 1 where they hold and 0 elsewhere.
 Dim is_less_equal(const Dim& a, const Dim& b);
 Dim is_less(const Dim& a, const Dim& b);

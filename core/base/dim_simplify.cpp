@@ -269,6 +269,18 @@ std::optional<Dim> exact_div(const Dim& a, const Dim& b) {
   return quotient;
 }
 
+bool is_multiple(const Dim& dim, int64_t factor) {
+  const auto picks_multiple = [&](const AtomRef& atom) {
+    return (atom->kind == Kind::Min || atom->kind == Kind::Max) && is_multiple(atom->a, factor) &&
+           is_multiple(atom->b, factor);
+  };
+  return dim.constant_term() % factor == 0 &&
+         std::ranges::all_of(dim.terms(), [&](const Term& term) {
+           return term.coefficient % factor == 0 ||
+                  std::ranges::any_of(term.factors, picks_multiple);
+         });
+}
+
 Dim floor_div(const Dim& a, const Dim& b) {
   if (b == 1) return a;
   if (a == 0 || b == 0) return 0;

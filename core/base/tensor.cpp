@@ -101,11 +101,15 @@ Tensor Tensor::at_capacity() const {
 }
 
 Tensor Tensor::of(Extents shape, const std::vector<std::string>& elements) {
+  borrow(DType::String, shape, nullptr).expect_size(elements.size());
+  return of_strings(std::move(shape), [&](int64_t i) -> std::string_view { return elements[i]; });
+}
+
+Tensor Tensor::of_strings(Extents shape, FunctionRef<std::string_view(int64_t)> text_at) {
   Tensor tensor = uninitialized(DType::String, std::move(shape));
-  tensor.expect_size(elements.size());
   const auto table = std::make_shared<StringTable>();
-  auto* handle = tensor.data<int64_t>();
-  for (const std::string& text : elements) *handle++ = table->intern(text);
+  table->reserve(tensor.size());
+  for (int64_t i = 0; i < tensor.size(); ++i) tensor.data<int64_t>()[i] = table->add(text_at(i));
   tensor.strings_ = table;
   return tensor;
 }
@@ -121,9 +125,10 @@ double Tensor::real_at(int64_t index) const { return element_at<double>(*this, i
 std::vector<int64_t> Tensor::integers() const { return all_elements<int64_t>(*this); }
 std::vector<double> Tensor::reals() const { return all_elements<double>(*this); }
 
-const std::string& Tensor::string_at(int64_t index) const {
+std::string_view Tensor::string_at(int64_t index) const {
   if (!strings_) internal_error("{} has no string table", *this);
-  return strings_->at(integer_at(index));
+  if (index < 0 || index >= size_) run_failure("{} has no element {}", *this, index);
+  return strings_->at(read<int64_t>(*this, index));
 }
 
 Tensor Tensor::clone() const {
@@ -144,14 +149,18 @@ Tensor Tensor::reshaped(Extents shape) const {
 Tensor Tensor::interned_in(const std::shared_ptr<StringTable>& table) const {
   if (dtype_ != DType::String || strings_ == table) return *this;
   Tensor result = uninitialized(dtype_, shape_);
-  for (int64_t i = 0; i < size_; ++i) result.data<int64_t>()[i] = table->intern(string_at(i));
+  if (size_ > 0 && !strings_) internal_error("{} has no string table", *this);
+  if (size_ > 0) table->intern_all(*strings_, elements<int64_t>(), result.data<int64_t>());
   result.strings_ = table;
   return result;
 }
 
 bool Tensor::operator==(const Tensor& other) const {
-  return dtype_ == other.dtype_ && shape_ == other.shape_ &&
-         std::equal(data(), data() + bytes(), other.data());
+  if (dtype_ != other.dtype_ || shape_ != other.shape_) return false;
+  if (!strings_ || !other.strings_) return std::equal(data(), data() + bytes(), other.data());
+  int64_t same = 0;
+  while (same < size_ && string_at(same) == other.string_at(same)) ++same;
+  return same == size_;
 }
 
 std::string to_string(const Tensor& tensor) {

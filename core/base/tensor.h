@@ -10,6 +10,7 @@
 #include "core/base/dtype.h"
 #include "core/base/memory.h"
 #include "core/base/string_table.h"
+#include "core/base/util.h"
 
 namespace oj {
 
@@ -49,6 +50,9 @@ class Tensor {
     return tensor;
   }
   static Tensor of(Extents shape, const std::vector<std::string>& elements);
+
+  /// A tensor of strings, whose elements `text_at` gives by their positions.
+  static Tensor of_strings(Extents shape, FunctionRef<std::string_view(int64_t)> text_at);
 
   template <class T>
   static Tensor vector(const std::vector<T>& elements) {
@@ -100,7 +104,7 @@ class Tensor {
   /// One element in its arithmetic type, converted. The memory need not be aligned.
   int64_t integer_at(int64_t index) const;
   double real_at(int64_t index) const;
-  const std::string& string_at(int64_t index) const;
+  std::string_view string_at(int64_t index) const;
 
   std::vector<int64_t> integers() const;
   std::vector<double> reals() const;
@@ -122,7 +126,7 @@ class Tensor {
   /// The same strings with handles from `table`. Other tensors are returned as they are.
   Tensor interned_in(const std::shared_ptr<StringTable>& table) const;
 
-  /// Whether type, shape and bytes are the same.
+  /// Whether type, shape and bytes are the same. Strings are compared by their text.
   bool operator==(const Tensor& other) const;
 
  private:

@@ -92,7 +92,9 @@ std::vector<CacheItem> list_items(const fs::path& folder) {
     for (const fs::path& file : list_folder(shard)) add_file(file, by_name);
   }
   auto items = map_to_vector(by_name, [](const auto& named) { return named.second; });
-  std::ranges::sort(items, std::greater(), &CacheItem::last_used);
+  // An entry and its weights are often used within one tick of the clock, and the weights last.
+  std::ranges::sort(items, std::greater(),
+                    [](const CacheItem& item) { return std::pair(item.last_used, item.bytes); });
   return items;
 }
 

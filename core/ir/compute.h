@@ -45,7 +45,7 @@ struct Compute {
   std::vector<Store> stores;
 
   /// It runs only for the sizes at which this is 1. A node whose stages have conditions compiles to
-  /// a kernel for each case, and its step chooses one of them in each run.
+  /// a kernel for each of them, and its step chooses one in each run: so they exclude each other.
   Dim condition = 1;
 
   /// The Compute that sets each element of `target` to `element(coordinates)`.
@@ -97,8 +97,16 @@ struct Strip {
   std::vector<Compute> stages;
   std::vector<Value> locals;
 
-  /// The tasks and then the step.
-  std::vector<Dim> loops() const { return step ? concatenated(tasks, {*step}) : tasks; }
+  /// If set, the stages can cover a run of consecutive values of the last task at once, and this
+  /// variable says how many follow the first. So a task can be small enough for many cores, while
+  /// a thread that has several still works on whole blocks. Results do not depend on the runs.
+  std::optional<Dim> further;
+
+  /// The variables that it binds around its stages.
+  std::vector<Dim> loops() const {
+    const std::optional<Dim>& inner = step ? step : further;
+    return inner ? concatenated(tasks, {*inner}) : tasks;
+  }
 
   /// Whether this is just one Compute, whose own loops are then divided into tasks.
   bool is_plain() const { return tasks.empty() && !step && stages.size() == 1; }

@@ -12,7 +12,7 @@ namespace {
 /// Turns every tensor into a flat one.
 class Flattener : public Rewriter {
  public:
-  Flattener(const Strip& strip, KernelCall& call) : call_(call) {
+  Flattener(const Strip& strip, KernelCall& call) : call_(call), locals_(strip.locals) {
     for (const Value& local : strip.locals) {
       flat_.emplace(local, Value(local.dtype(), {kMaxExtent}));
     }
@@ -32,11 +32,12 @@ class Flattener : public Rewriter {
   const DimMap<Dim>& lifted() const { return lifted_; }
 
   Compute flatten(const Compute& compute) {
-    return {
-        compute.axes, map_to_vector(compute.stores, [&](const Store& store) {
-          return Store{
-              flat(store.target), {relocatable(store)}, (*this)(store.value), (*this)(store.mask)};
-        })};
+    return {compute.axes, map_to_vector(compute.stores, [&](const Store& store) {
+              return Store{flat(store.target),
+                           {relocatable(store.target, store.offset())},
+                           (*this)(store.value),
+                           (*this)(store.mask)};
+            })};
   }
 
  protected:
@@ -44,7 +45,10 @@ class Flattener : public Rewriter {
     if (expr.op() == Op::Constant && expr.dtype() == DType::F32) return shareable(expr);
     if (expr.op() == Op::Load) {
       const Offset offset = offset_of(expr);
-      const Expr position = (*this)(offset.dynamic.value_or(0)) + offset.fixed;
+      // A constant's slices are constants of their own, so its offsets are a record's fields.
+      const bool stays = offset.dynamic || expr->source.is_constant();
+      const Expr position = (*this)(offset.dynamic.value_or(0)) +
+                            (stays ? offset.fixed : relocatable(expr->source, offset.fixed));
       const Value source = flat(expr->source);
       return load(source, {position}, (*this)(mask_of(expr)));
     }
@@ -63,13 +67,12 @@ class Flattener : public Rewriter {
   }
 
  private:
-  /// Where a store starts is made a parameter, so that the producers of one tensor's parts can
-  /// share their code.
-  Dim relocatable(const Store& store) {
-    const Dim offset = store.offset();
-    const auto [shift, is_new] = shifts_.try_emplace(store.target);
+  /// Where a tensor is first touched is made a parameter, so that the kernels that write its parts,
+  /// or read its slices, can share their code.
+  Dim relocatable(const Value& tensor, const Dim& offset) {
+    const auto [shift, is_new] = shifts_.try_emplace(tensor);
     const int64_t start = offset.constant_term();
-    if (is_new && start > 0) shift->second = lift(start) - start;
+    if (is_new && start > 0 && !contains(locals_, tensor)) shift->second = lift(start) - start;
     return offset + shift->second;
   }
 
@@ -82,6 +85,7 @@ class Flattener : public Rewriter {
   Dim lift(int64_t number) { return lifted_.emplace(Dim::symbol(""), number).first->first; }
 
   KernelCall& call_;
+  const std::vector<Value>& locals_;
   ValueMap<Value> flat_;
   ValueMap<Dim> shifts_;
   DimMap<Dim> lifted_;
@@ -124,6 +128,31 @@ Expr merge_ranges(const Expr& reduction) {
   return reduce(reduction->reduction, std::move(ranges), body, reduction->plan);
 }
 
+/// A last axis that is too short for a vector merges with the one before it even if masks tell the
+/// two apart, as those of padding do. Memory must not, but for a row that each vector repeats.
+Compute merge_short_axis(const Compute& compute) {
+  constexpr int64_t kShortAxis = 4;
+  if (compute.axes.size() < 2 || compute.body()->has_reduction) return compute;
+  const Dim& inner = compute.axes.back();
+  const Dim& outer = compute.axes.rbegin()[1];
+  if (inner.extent().constant().value_or(kInt64Max) > kShortAxis) return compute;
+  std::vector<Dim> offsets = map_to_vector(compute.stores, std::mem_fn(&Store::offset));
+  for (const Expr& load : compute.loads()) append(offsets, dims_in({load[0]}));
+  std::vector<Dim> moving = offsets;
+  if (is_multiple(kShortAxis, std::max<int64_t>(inner.extent().value(), 1)))
+    std::erase_if(moving, [&](const Dim& offset) { return !offset.depends_on(outer); });
+  const auto merged = merge(outer, inner, moving);
+  const auto uses_inner = [&](const Dim& dim) {
+    return dim.depends_on(inner) && !contains(offsets, dim);
+  };
+  if (!merged || std::ranges::any_of(dims_in(compute.expressions()), uses_inner)) return compute;
+  const Dim& position = merged->at(inner);
+  Compute result = compute.rewritten(Substitution(split_position(position, {outer, inner})));
+  result.axes.pop_back();
+  result.axes.back() = position;
+  return result;
+}
+
 Compute merge_loops(Compute compute) {
   compute = compute.rewritten(Replacement(Op::Reduce, merge_ranges));
   for (size_t i = compute.axes.size(); i-- > 1;) {
@@ -135,7 +164,7 @@ Compute merge_loops(Compute compute) {
       compute.axes.erase(compute.axes.begin() + static_cast<ptrdiff_t>(i));
     }
   }
-  return compute;
+  return merge_short_axis(compute);
 }
 
 /// Replaces each atom that is fixed for a whole call with a parameter.
@@ -180,11 +209,15 @@ class Parameterizer : public Rewriter {
   }
 
   Dim add_parameter(const Dim& value) {
-    const bool is_size = value.range().low >= 0;
-    const auto name = format("{}{}", is_size ? "n" : "z", call_.parameters.size());
+    // Plans depend on a small bound, so the name has it too: kernels share code by their text.
+    constexpr int64_t kSmallBound = 16;
+    const auto [low, high] = value.range();
+    const bool is_small = low >= 0 && high <= kSmallBound;
+    const auto name = format("{}{}{}", low >= 0 ? "n" : "z", call_.parameters.size(),
+                             is_small ? format("_to_{}", high) : "");
     call_.parameters.push_back(value);
     return call_.kernel.parameters.emplace_back(
-        Dim::symbol(name, is_size ? Interval{0, kInt64Max} : Interval{}));
+        Dim::symbol(name, low >= 0 ? Interval{0, is_small ? high : kInt64Max} : Interval{}));
   }
 
   KernelCall& call_;
@@ -197,6 +230,7 @@ KernelCall extract(const Strip& strip, bool is_generic) {
   Flattener flattener(strip, call);
   Parameterizer parameterizer(call);
   body.tasks = parameterizer.rewrite_dims(strip.tasks);
+  if (strip.further) body.further = parameterizer.rewrite_dim(*strip.further);
   if (strip.step) body.step = parameterizer.rewrite_dim(*strip.step);
   for (const Value& local : strip.locals) {
     body.locals.push_back(flattener.flat(local));

@@ -46,6 +46,7 @@ KernelCall extract_generic_kernel(const Compute& compute);
 struct Launch {
   Dim tasks;
   Dim scratch_bytes;  ///< For each thread.
+  Dim grain = 1;      ///< How many tasks a thread should take at once, if there are enough.
 
   // Of a kernel that runs in lockstep, which has `parts`.
   Dim steps;

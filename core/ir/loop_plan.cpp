@@ -14,7 +14,9 @@ std::string loops_text(const Compute& stage, const LoopPlan& plan) {
                                   : format(", {} lanes along axis {} of {}", plan.lanes,
                                            axis - stage.axes.begin() + 1, stage.axes.size());
   switch (plan.algorithm) {
-    case RowTile: return format("row tile of {}{}", plan.tile, vectors);
+    case RowTile:
+      return format("row tile of {}{}", plan.tile,
+                    vectors.empty() ? ", lanes along the sum" : vectors);
     case Transpose: return format("transpose in tiles of {0}x{0}", plan.lanes);
     case Interleave: return "interleave" + vectors;
     case TreeWalk: return format("tree walks, {} in flight", plan.tile);

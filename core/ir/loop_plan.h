@@ -13,7 +13,7 @@ struct LoopPlan {
   enum class Algorithm : uint8_t {
     Loops,       ///< The loops as they are.
     Product,     ///< Register tiles, as the ProductPlan of the stage's Dot says.
-    RowTile,     ///< `tile` neighbours along the last axis but one are summed together.
+    RowTile,     ///< The sums of `tile` neighbours along `tile_axis` are found together.
     Transpose,   ///< Vectors are loaded along one axis, and turned in registers.
     Interleave,  ///< Vectors along the last axis but one are shuffled into one store.
     TreeWalk,    ///< `tile` walks down decision trees take their steps in turn.
@@ -31,6 +31,19 @@ struct LoopPlan {
   /// If set, the values of the first axis for which it is false are skipped by a branch. The rest
   /// of the plan is then for the stage `under_guard`.
   std::optional<Expr> guard;
+
+  /// The part of the last axis in which no window hangs over a border, so that it needs no masks.
+  struct Interior {
+    Dim begin;
+    Dim end;
+    std::vector<Store> stores;
+    int lanes = 1;
+  };
+  std::optional<Interior> interior;
+
+  // Of a row tile.
+  Dim tile_axis;
+  bool unrolls_taps = false;  ///< Neighbours in a window share their inputs only then.
 };
 
 /// The terms whose conjunction a mask is.

@@ -156,7 +156,8 @@ class Printer {
   void print(const Strip& strip) {
     const size_t outer_depth = depth_;
     if (!strip.tasks.empty()) {
-      line("for each task {}:", loops(strip.tasks));
+      line("for each task {}{}:", loops(strip.tasks),
+           strip.further ? format(", with {} further", loops({*strip.further})) : "");
       ++depth_;
     }
     if (strip.step) {

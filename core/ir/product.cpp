@@ -29,6 +29,12 @@ bool Product::left_is_direct() const {
          !mask_of(element).depends_on(depth);
 }
 
+bool Product::is_thin() const {
+  const auto is_fed = [](const Expr& load) { return !load->source.is_constant(); };
+  return oj::product(extents_of(rows)).range().high <= kThinRows &&
+         std::ranges::any_of(find_all({right}, Op::Load), is_fed);
+}
+
 std::optional<Product> find_product(const Compute& compute) {
   const std::optional<Expr> sum = compute.dot();
   if (!sum || compute.axes.empty() || !std::ranges::all_of((*sum)->ranges, &Range::is_whole))

@@ -7,6 +7,9 @@
 
 namespace oj {
 
+/// With up to this many rows, a product reads a right operand that is fed where it lies.
+inline constexpr int64_t kThinRows = 8;
+
 /// A Compute's Dot, with each loop in its role. A convolution is a matrix product with taps:
 ///
 ///     sum[batch, rows, column] = Σ left[batch, rows, taps, depth] * right[batch, taps, depth,
@@ -31,6 +34,9 @@ struct Product {
   Expr left_load() const;
   Expr left_padding() const;
   DType left_storage() const { return left_load()->source.dtype(); }
+
+  /// Whether the right operand is fed, and is read for too few rows to repay packing it.
+  bool is_thin() const;
 
   /// The load behind a right operand that has been packed.
   Expr right_load() const { return right.op() == Op::Cast ? right[0] : right; }

@@ -30,7 +30,7 @@ uint64_t ProductPlan::hash() const {
     ((hash = mix(hash, static_cast<uint64_t>(fields))), ...);
   };
   add(algorithm, left, right, sum, weight_bits, weight_block, winograd_size, winograd_block);
-  add(tile.rows, tile.vectors, panel_width, block_tiles, depth_step, passes);
+  add(tile.rows, tile.vectors, panel_width, block_tiles, depth_step, passes, skips_padding);
   return hash;
 }
 
@@ -41,6 +41,7 @@ std::string to_string(const ProductPlan& plan) {
   text += format(", micro-kernel {} ({} x {} -> {})", plan.micro_kernel->name, plan.left,
                  plan.right, plan.sum);
   if (plan.panel_width > 0) text += format(", tile {}x{}", plan.tile.rows, plan.panel_width);
+  if (plan.skips_padding) text += ", skipping padded taps";
   if (plan.block_tiles == 0) return text;
   text += format(", blocking {} rows x {}", plan.block_tiles * plan.tile.rows,
                  plan.depth_step > 0 ? format("depth {}", plan.depth_step) : "whole depth");

@@ -46,6 +46,9 @@ struct ProductPlan {
   int64_t depth_step = 0;   ///< The depth is cut into parts of this size; 0 leaves it whole.
   int64_t passes = 1;       ///< Over a block of rows. Each takes an equal share of taps and parts.
 
+  /// Whether a tile leaves out the taps at which all its rows are padding.
+  bool skips_padding = false;
+
   bool operator==(const ProductPlan&) const = default;
   uint64_t hash() const;
 };

@@ -31,8 +31,11 @@ void verify_scope(const Graph& graph, ValueSet& written) {
       const std::vector<Dim> loops = strip == nullptr ? std::vector<Dim>() : strip->loops();
       for (const Compute& stage : node.stages()) verify_stage(stage, loops);
       for (const Graph& body : node.bodies) verify_scope(body, written);
+      // Plans for different sizes may be nodes of their own.
+      const bool is_one_case = !node.stages().empty() && node.stages().front().condition != 1;
       for (const Value& value : node.writes()) {
-        if (!written.insert(value).second) internal_error("{} is written twice", value.type());
+        if (!written.insert(value).second && !is_one_case)
+          internal_error("{} is written twice", value.type());
       }
     } catch (const Error& error) {
       throw error.about(join(node.origins));

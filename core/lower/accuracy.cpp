@@ -85,6 +85,14 @@ ValueSet find_compared(const Graph& graph) {
   return compared;
 }
 
+bool has_finite_weights(const Product& product) {
+  const Expr largest = reduce(Reduction::Max, {Range::whole(product.column)}, abs(product.right));
+  const auto recipe = as_constant(
+      tabulate(largest, concatenated(concatenated(product.batch, {product.depth}), product.taps)));
+  return recipe && std::ranges::all_of(evaluate(*recipe).reals(),
+                                       [](double number) { return std::isfinite(number); });
+}
+
 bool fits_f16(const Product& product) {
   const Expr size = select(abs(product.right) < INFINITY, abs(product.right), 0);
   const auto largest_fit = [&](const Dim& kept, const Dim& across) {

@@ -23,4 +23,8 @@ ValueSet find_compared(const Graph& graph);
 /// lies wholly among its subnormal numbers.
 bool fits_f16(const Product& product);
 
+/// Whether the right operand is a constant without infinities or NaN, so that zero times it is
+/// zero.
+bool has_finite_weights(const Product& product);
+
 }  // namespace oj

@@ -34,6 +34,14 @@ Compute as_plain_sum(const Compute& stage, const Expr& dot) {
   return replace_dot(stage, reduce(Reduction::FusedSum, dot->ranges, turn(dot[0]), dot->plan));
 }
 
+/// Whether a product that is not packed is best summed with lanes along its depth, even if that
+/// takes a transposed copy of its right operand.
+bool sums_along_depth(const Product& product) {
+  return product.taps.empty() && product.left_is_direct() &&
+         product.column.extent().range().high <= kFewColumns &&
+         product.depth.extent().range().high > 2 * kFewColumns && !product.is_thin();
+}
+
 /// The outer loop that a copy of `operand` with the shape `copied` needs, if any. An operand's
 /// loads are in range only where `stage` has results, so this runs once if it has, and else not at
 /// all.
@@ -82,14 +90,21 @@ class PlanApplier {
     for (Compute& stage : node.stages()) {
       const std::optional<Expr> dot = stage.dot();
       if (!dot) continue;
-      stage = (*dot)->plan->panel_width > 0 ? with_panels(stage, find_product(stage).value(), node)
-                                            : as_plain_sum(stage, *dot);
+      const std::optional<Product> product = find_product(stage);
+      if ((*dot)->plan->panel_width > 0) {
+        stage = with_panels(stage, product.value(), node);
+      } else if (compute != nullptr && product && sums_along_depth(*product)) {
+        stage = with_columns_turned(stage, *product, node);
+      } else {
+        stage = as_plain_sum(stage, *dot);
+      }
     }
     nodes_.push_back(std::move(node));
   }
 
  private:
-  /// Adds the operations that stand for `node`. The first one with a planned sum gets its FLOPs.
+  /// Adds the operations that stand for `node`. The first one with a planned sum gets its FLOPs,
+  /// for the sizes that it takes.
   void add_parts(std::vector<Operation> operations, const Node& node) {
     const auto multiplies = [](const Compute& stage) {
       return std::ranges::any_of(find_all(stage.expressions(), Op::Reduce),
@@ -99,7 +114,11 @@ class PlanApplier {
     for (Operation& operation : operations) {
       Node& part =
           nodes_.emplace_back(Node{.operation = std::move(operation), .origins = node.origins});
-      if (std::ranges::any_of(part.stages(), multiplies)) part.flops = std::exchange(flops, 0);
+      if (std::ranges::none_of(part.stages(), multiplies)) continue;
+      const Dim& condition = part.stages().front().condition;
+      const auto has_it = [&](const Compute& stage) { return stage.condition == condition; };
+      part.flops = std::ranges::all_of(part.stages(), has_it) ? flops * condition : flops;
+      flops = flops - part.flops;
     }
   }
 
@@ -132,9 +151,25 @@ class PlanApplier {
     if (product.left_is_in_place()) return product.left;
     const std::vector<Dim> loops = concatenated(
         used_by(product.left, concatenated(stage.axes, product.taps)), {product.depth});
-    const std::vector<Dim> gate = gate_for(product.left, extents_of(loops), stage);
-    const Compute copy = tabulate(product.left, concatenated(gate, loops));
+    return copy_of(product.left, loops, stage, node);
+  }
+
+  /// A copy of an operand, whose axes are `loops`.
+  Expr copy_of(const Expr& operand, const std::vector<Dim>& loops, const Compute& stage,
+               const Node& node) {
+    const std::vector<Dim> gate = gate_for(operand, extents_of(loops), stage);
+    const Compute copy = tabulate(operand, concatenated(gate, loops));
     return past_gate(load_at(materialize(copy, node), copy.axes), gate);
+  }
+
+  /// The Dot as a plain sum, whose right operand is contiguous along the depth.
+  Compute with_columns_turned(const Compute& stage, const Product& product, const Node& node) {
+    const bool is_turned =
+        product.right.op() == Op::Load && offset_of(product.right).stride(product.depth) == 1;
+    const std::vector<Dim> loops = concatenated(product.batch, {product.column, product.depth});
+    const Expr right = is_turned ? product.right : copy_of(product.right, loops, stage, node);
+    return replace_dot(stage, reduce(Reduction::FusedSum, product.sum->ranges, product.left * right,
+                                     product.sum->plan));
   }
 
   Compute with_panels(const Compute& stage, Product product, const Node& node) {

@@ -17,11 +17,8 @@ bool can_pack(const Product& product, const Node& node) {
   const Dim results = oj::product(
       extents_of(concatenated(concatenated(product.batch, product.rows), {product.column})));
   if (byte_size(product.sum.dtype()) < 4 || results == 0) return false;
-  // Packing costs as much as one row of the product, which a single row cannot repay.
   const auto loads = find_all({product.right}, Op::Load);
-  if (product.rows.empty() &&
-      !std::ranges::all_of(loads, [](const Expr& load) { return load->source.is_constant(); }))
-    return false;
+  if (product.is_thin() && (product.rows.empty() || is_float(product.sum.dtype()))) return false;
   if (node.as<Strip>() == nullptr) return true;
   // What is packed for a strip is packed before it runs.
   const std::vector<Value> available = node.reads();
@@ -31,6 +28,40 @@ bool can_pack(const Product& product, const Node& node) {
   return is_ready && product.left_is_in_place() &&
          std::ranges::all_of(concatenated(product.batch, {product.depth, product.column}),
                              is_fixed);
+}
+
+/// Whether a product has so few columns that they would leave most of a vector idle, or so few
+/// terms that a register tile would spend its time on starting and finishing.
+bool is_too_small_for_tiles(const Product& product) {
+  constexpr int64_t kManyTokens = 256;
+  const auto most = [](const Dim& size) { return size.range().high; };
+  const auto [shorter, longer] =
+      std::ranges::minmax({product.column.extent(), product.depth.extent()}, {}, most);
+  // Attention with tiny heads needs its tiles all the same, since only then is it fused.
+  const Dim rows = oj::product(extents_of(product.rows));
+  const bool is_attention = shorter != 1 && std::min(most(rows), most(longer)) > kManyTokens &&
+                            (rows == longer || !product.batch.empty());
+  return product.taps.empty() && is_float(product.sum.dtype()) && product.left_is_in_place() &&
+         most(shorter) <= kFewColumns && !is_attention;
+}
+
+/// Whether much of a convolution's work is on padding, as with a wide dilation or a tiny image.
+bool mostly_pads(const Product& product) {
+  constexpr int64_t kWideDilation = 4;
+  if (product.taps.empty() || !product.left_is_direct() || !product.left_padding().is(0) ||
+      mask_of(product.left_load()).is(1))
+    return false;
+  // The mask says that each coordinate is less than the image's size.
+  for (const Expr& test : find_all({mask_of(product.left_load())}, Op::Less)) {
+    const std::optional<int64_t> size = test[1].index().value_or(0).constant();
+    for (const Dim& tap : product.taps) {
+      const Dim step = coefficient_of(test[0].index().value_or(0), tap).value_or(0);
+      const int64_t dilation = std::abs(step.constant().value_or(0));
+      const int64_t reach = saturating_mul(dilation, estimate(tap.extent()) - 1);
+      if (size ? reach > 0 && reach >= *size / 2 : dilation >= kWideDilation) return true;
+    }
+  }
+  return false;
 }
 
 Compute with_plan(const Compute& stage, const ProductPlan& plan) {
@@ -53,7 +84,13 @@ class Planner {
         stage = adopt(std::ranges::min(list_plans(*product, node, winograd), {}, cost), stage,
                       *product, node);
       } else if (const std::optional<Expr> dot = stage.dot()) {
-        stage = with_plan(stage, unpacked_plan(*dot, target_));
+        std::vector<Compute> conversions;
+        if (const auto on_bytes =
+                node.as<Compute>() ? narrow_.rewrite_window(*dot, conversions) : std::nullopt)
+          stage = replace_dot(stage, *on_bytes);
+        add_before(conversions, node);
+        if (const std::optional<Expr> sum = stage.dot())
+          stage = with_plan(stage, unpacked_plan(*sum, target_));
       } else if (node.as<Compute>() != nullptr) {
         narrow_.notice(stage);
       }
@@ -70,25 +107,27 @@ class Planner {
     const auto add_tilings = [&](const ProductPlan& plan) {
       append(plans, list_tilings(plan, MatrixSizes::of(product), target_));
     };
-    const auto add_narrow = [&](bool in_floats) {
+    const auto add_narrow = [&](bool of_floats) {
       for (const MicroKernel& kernel : micro_kernels()) {
-        if (kernel.group > 1 && is_float(kernel.sum) == in_floats && kernel.rate(target_) > 0 &&
+        if (kernel.group > 1 && is_float(kernel.sum) == of_floats && kernel.rate(target_) > 0 &&
             narrow_.suits(kernel, product)) {
           add_tilings({tiled(product), &kernel, kernel.left, kernel.right, kernel.sum});
         }
       }
     };
     const bool stands_alone = node.as<Compute>() != nullptr;
-    if (stands_alone) add_narrow(/*in_floats=*/false);
+    if (stands_alone) add_narrow(/*of_floats=*/false);
     if (stands_alone && plans.empty()) plans = list_low_bit_plans(product, target_);
     if (!plans.empty()) return plans;
 
     ProductPlan plain = unpacked_plan(product.sum, target_);
-    if (!can_pack(product, node)) return {plain};
+    if (!can_pack(product, node) || (stands_alone && is_too_small_for_tiles(product)))
+      return {plain};
     plain.algorithm = tiled(product);
     plain.right = stores_f16(product) ? DType::F16 : plain.sum;
+    plain.skips_padding = stands_alone && mostly_pads(product) && has_finite_weights(product);
     add_tilings(plain);
-    if (stands_alone && options_.bf16_products) add_narrow(/*in_floats=*/true);
+    if (stands_alone && options_.bf16_products) add_narrow(/*of_floats=*/true);
     append(plans, winograd);
     return plans;
   }
@@ -105,6 +144,11 @@ class Planner {
            (options_.f16_weights && fits_f16(product));
   }
 
+  void add_before(const std::vector<Compute>& computes, const Node& node) {
+    for (const Compute& compute : computes)
+      nodes_.push_back({.operation = compute, .origins = node.origins});
+  }
+
   /// `stage` with `plan` on its Dot, whose operands are converted for the micro-kernel.
   Compute adopt(const ProductPlan& plan, const Compute& stage, const Product& product,
                 const Node& node) {
@@ -113,8 +157,7 @@ class Planner {
     std::vector<Compute> conversions;
     Compute narrowed =
         replace_dot(stage, narrow_.rewrite(*plan.micro_kernel, product, conversions));
-    for (Compute& conversion : conversions)
-      nodes_.push_back({.operation = std::move(conversion), .origins = node.origins});
+    add_before(conversions, node);
     const std::optional<Expr> dot = narrowed.dot();
     if (!dot) return narrowed;
     // Padding the depth to whole groups may have changed its size.

@@ -10,6 +10,8 @@ constexpr int64_t kLeastTasks = 6;
 // Blocks of matrix rows are whole register tiles, whichever height those have.
 constexpr int64_t kRowStep = 24;
 constexpr int64_t kMostRows = 96;
+// A task has this many rows of a matrix, which is a common register tile, or one row of an image.
+constexpr int64_t kTaskRows = 6;
 
 // The largest share of a stage that may be computed twice for the sake of a window's overlap.
 constexpr double kMostRecomputed = 0.2;
@@ -46,6 +48,50 @@ size_t free_axes(const Compute& stage) {
       --count;
   }
   return count;
+}
+
+bool reduces_rows(const Compute& stage) {
+  const std::vector<Expr> reductions = find_all(stage.expressions(), Op::Reduce);
+  return !reductions.empty() && std::ranges::none_of(reductions, [&](const Expr& reduction) {
+    return reduction.depends_on(stage.axes.back());
+  });
+}
+
+/// Whether `stage` reads across the last axis of what it writes.
+bool transposes(const Compute& stage) {
+  if (stage.axes.empty() || stage.body()->has_reduction || stage.stores.size() > 1) return false;
+  const std::vector<Expr> loads = stage.loads();
+  return loads.size() == 1 &&
+         (offset_of(loads.front()).stride(stage.axes.back()) != 1 ||
+          coefficient_of(stage.stores.front().offset(), stage.axes.back()) != 1);
+}
+
+/// Whether some axes of a stage that `transposes` can be one, with a constant stride on both sides.
+bool have_one_stride(const Compute& stage, const std::vector<Dim>& axes) {
+  const Dim row = Dim::variable(product(extents_of(axes)));
+  const Compute merged = stage.rewritten(Substitution(split_position(row, axes)));
+  return coefficient_of(merged.stores.front().offset(), row) &&
+         std::ranges::all_of(merged.loads(), [&](const Expr& load) {
+           return offset_of(load).stride(row).has_value();
+         });
+}
+
+/// `stage` with its loops in the order of what it reads, if it makes planes of pixels. It can then
+/// follow the stage that makes those.
+Compute in_order_of_source(Compute stage) {
+  if (!transposes(stage)) return stage;
+  const Offset offset = offset_of(stage.loads().front());
+  const auto channel =
+      std::ranges::find_if(stage.axes, [&](const Dim& axis) { return offset.stride(axis) == 1; });
+  if (channel != stage.axes.end()) std::rotate(channel, channel + 1, stage.axes.end());
+  return stage;
+}
+
+void put_contiguous_axis_last(Compute& stage) {
+  const Dim offset = stage.stores.front().offset();
+  const auto axis = std::ranges::find_if(
+      stage.axes, [&](const Dim& each) { return coefficient_of(offset, each) == 1; });
+  if (axis != stage.axes.end()) std::rotate(axis, axis + 1, stage.axes.end());
 }
 
 /// The axes of `shape` that have more than one element.
@@ -101,12 +147,12 @@ class Chain {
     // One product straight after another gains nothing, and panels are read whole by every row.
     const std::optional<Product> product = find_product(next);
     if (product && product->right_load()->source == last.output()) return std::nullopt;
-    const bool is_closed = last.dot() && (stages_.size() > 1 || product);
+    const bool is_closed = last.dot() && (stages_.size() > 1 || product) && !transposes(next);
     if (is_closed || last.stores.size() != 1 || !last.stores.front().mask.is(1))
       return std::nullopt;
     Chain chain = *this;
-    chain.stages_.push_back(next);
-    chain.links_.push_back(find_link(last, next));
+    chain.stages_.push_back(in_order_of_source(next));
+    chain.links_.push_back(find_link(last, chain.stages_.back()));
     return chain.divide() && chain.pays(target) ? std::optional(chain) : std::nullopt;
   }
 
@@ -117,11 +163,13 @@ class Chain {
     Strip strip{.tasks = map_to_vector(outer, Dim::variable), .stages = stages_};
     const std::vector<Dim> fixed = strip.tasks;
     const Dim rows = row_count(stages_.back());
-    const Dim blocks = ceil_div(rows, block_);
-    const Dim block = blocks == 1 ? 0 : strip.tasks.emplace_back(Dim::variable(blocks));
+    const Dim units = ceil_div(rows, unit_);
+    const Dim unit = units == 1 ? 0 : strip.tasks.emplace_back(Dim::variable(units));
+    if (units != 1 && block_ > unit_) strip.further = Dim::variable(block_ / unit_);
+
     // Each stage makes just the rows that the next one reads.
-    Dim begin = block * block_;
-    Dim end = min(begin + block_, rows);
+    Dim begin = unit * unit_;
+    Dim end = min(begin + (strip.further.value_or(0) + 1) * unit_, rows);
     int64_t capacity = block_;
     for (size_t i = stages_.size(); i-- > 0;) {
       restrict_rows(strip.stages[i], fixed, begin, min(end - begin, capacity));
@@ -130,8 +178,11 @@ class Chain {
       end = min(link.stride * (end - 1) + link.reach.high + 1, row_count(stages_[i - 1]));
       begin = link.is_window ? max(link.stride * begin + link.reach.low, 0) : begin;
       capacity = link.rows_for(capacity);
-      strip.locals.push_back(
-          make_local(strip.stages[i - 1], strip.stages[i], link.value, begin, capacity));
+      strip.locals.push_back(make_local(strip.stages[i - 1], strip.stages[i], link.value, begin,
+                                        min(row_count(stages_[i - 1]), capacity)));
+    }
+    for (Compute& stage : strip.stages) {
+      if (transposes(stage)) put_contiguous_axis_last(stage);
     }
     return strip;
   }
@@ -167,6 +218,11 @@ class Chain {
         if (contains(product->batch, stage.axes[axis])) task_axes_ = axis + 1;
       }
     }
+    for (const Compute& stage : stages_) {
+      while (task_axes_ + 1 < shared_axes_ && transposes(stage) &&
+             !have_one_stride(stage, subrange(stage.axes, task_axes_, shared_axes_)))
+        ++task_axes_;
+    }
     if (windows > 0 && task_axes_ == shared_axes_) return false;
 
     // Rows of an image can be taken singly; rows of a matrix come in tiles.
@@ -174,6 +230,7 @@ class Chain {
       return stage.dot() && stage.axes.size() == shared_axes_ + 1;
     });
     const int64_t step = are_matrix_rows ? kRowStep : 1;
+    unit_ = are_matrix_rows ? kTaskRows : 1;
     const auto suits = [&](int64_t block) {
       return local_bytes(block) <= kMostLocalBytes && task_count(block) >= 2 * kLeastTasks;
     };
@@ -205,18 +262,30 @@ class Chain {
   bool pays(const Target& target) const {
     // Every block reads all the weights again, so they have to stay in cache too.
     int64_t weight_bytes = 0;
-    bool is_batched = false;
+    bool is_like_attention = false;
     for (const Compute& stage : stages_) {
       if (const std::optional<Product> product = find_product(stage)) {
         const Shape matrix =
             extents_of(concatenated(product->taps, {product->depth, product->column}));
         weight_bytes +=
             estimate(oj::product(matrix)) * byte_size(product->right_load()->source.dtype());
-        is_batched |= !product->batch.empty();
+        is_like_attention |=
+            !product->batch.empty() || !product->right_load()->source.is_constant();
       }
     }
+    // Attention's scores must never exist whole, and any number of rows may come.
+    const Shape shared = extents_of(subrange(stages_.back().axes, 0, shared_axes_));
+    const bool has_enough_rows = product(shared).range().high >= kLeastTasks * unit_;
+    const auto shares_its_rows = [&](const Compute& stage) {
+      return !stage.dot() || stage.axes.size() == shared_axes_ + 1;
+    };
+    if (is_like_attention) {
+      return (has_enough_rows || task_count(unit_) >= kLeastTasks) && !links_.back().is_window &&
+             std::ranges::all_of(stages_, shares_its_rows);
+    }
+    // Stages that reduce a row take it whole anyway, so nothing is lost if there is just one.
+    if (!shared.front().is_constant() && std::ranges::all_of(stages_, reduces_rows)) return true;
     if (task_count(block_) < kLeastTasks) return false;
-    if (is_batched) return !links_.back().is_window;
     const Link& link = links_.back();
     const int64_t bytes = count_for_one(link.value.shape()) * byte_size(link.value.dtype());
     const bool spills =
@@ -241,7 +310,7 @@ class Chain {
 
   /// Replaces `value` in two stages with a local that holds `capacity` of its rows from `begin` on.
   Value make_local(Compute& producer, Compute& consumer, const Value& value, const Dim& begin,
-                   int64_t capacity) const {
+                   const Dim& capacity) const {
     const size_t own = first_own_axis(value);
     const size_t first_row_axis =
         task_axes_ == 0 ? 0 : long_axes(value.shape())[task_axes_ - 1] + 1;
@@ -269,7 +338,8 @@ class Chain {
   std::vector<Link> links_;
   size_t shared_axes_ = 0;
   size_t task_axes_ = 0;
-  int64_t block_ = 1;
+  int64_t block_ = 1;  // The most rows that are done at once.
+  int64_t unit_ = 1;   // The rows of a task.
 };
 
 }  // namespace
@@ -281,7 +351,7 @@ void form_strips(Graph& graph, const Target& target) {
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     Node& node = graph.nodes[index];
     const auto* compute = node.as<Compute>();
-    if (compute == nullptr || reshape_source(*compute)) continue;
+    if (compute == nullptr || compute->condition != 1 || reshape_source(*compute)) continue;
     for (const Value& value : node.reads()) {
       const auto writer = writers.find(value);
       if (writer == writers.end() || readers.at(value) != 1) continue;

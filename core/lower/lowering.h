@@ -28,13 +28,27 @@ void apply_plans(Graph& graph, const Target& target);
 /// A constant's recipe with its Dot, if it has one, planned and packed for register tiles.
 Compute lower_recipe(const Compute& recipe, const Target& target);
 
+/// Makes zeros of the attention weights that are below 1e-32 of the largest. A mask of -100 would
+/// leave them subnormal, and multiplying those is a hundred times as slow on some CPUs.
+void drop_negligible_weights(Graph& graph);
+
+/// Has quantising multiply by the inverse of a constant scale, with a correction that keeps it
+/// exact.
+void replace_divisions(Graph& graph, const Target& target);
+
 /// Runs chains of kernels that work row by row on a block of rows at a time, so that what passes
 /// between them never leaves the cache. Attention's scores, for one, then never exist whole.
 void form_strips(Graph& graph, const Target& target);
 
-/// Gives a product in a strip a second plan, GEMV, for runs with too few rows to repay packing its
-/// right operand. So a decoder's step reads its keys and values once, and copies nothing.
-void add_gemv_plans(Graph& graph, const Target& target);
+/// Gives a product whose right operand is fed further plans, for runs with too few rows to repay
+/// packing it, with few columns, or with too many to pack at once. So a decoder's step reads its
+/// keys and values once, and copies nothing.
+void add_plans_by_size(Graph& graph, const Target& target);
+
+/// Split-K: cuts a long reduction with few results into parts that threads can share, by its shape
+/// alone. Products that will be packed are cut before they are planned, and all else after fusion.
+void split_products(Graph& graph);
+void split_sums(Graph& graph);
 
 /// For an accelerator, in place of packing: lays a product's weights out so that neighbouring
 /// results read neighbouring elements.

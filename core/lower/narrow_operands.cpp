@@ -95,6 +95,39 @@ std::optional<NarrowOperands::Integers> NarrowOperands::as_integers(const Produc
   return Integers{left, producer.stores.front().coordinates, *right};
 }
 
+std::optional<Expr> NarrowOperands::rewrite_window(const Expr& dot,
+                                                   std::vector<Compute>& conversions) const {
+  constexpr int64_t kMostExactTaps = (1 << 24) / (UINT8_MAX * UINT8_MAX);
+  const Expr& input = dot[0][0];
+  const Expr& weight = dot[0][1];
+  const Shape window = map_to_vector(dot->ranges, [](const Range& range) { return range.end; });
+  if (input.op() != Op::Load || !dequantized_.contains(input->source) || weight.op() != Op::Load ||
+      !weight->source.is_constant() || product(window).range().high > kMostExactTaps)
+    return std::nullopt;
+  const Compute& producer = dequantized_.at(input->source);
+  const QuantizedOperand bytes = match_quantized(producer.body()).value();
+  const std::optional<QuantizedOperand> weights = match_quantized(weight);
+  if (!weights || !bytes.zero_point->variables.empty() ||
+      (bytes.scale && !(*bytes.scale)->variables.empty()))
+    return std::nullopt;
+
+  const Value& source = input->source;
+  const Compute copy{producer.axes,
+                     {{Value(bytes.quantized.dtype(), source.shape()),
+                       producer.stores.front().coordinates, bytes.quantized}}};
+  const std::optional<Value> same = reshape_source(conversions.emplace_back(copy));
+  const Expr byte = load(same && same->shape() == source.shape() ? *same : copy.output(),
+                         coordinates_of(input), mask_of(input));
+  const Expr centred =
+      cast(byte, DType::F32) - select(mask_of(input), cast(bytes.zero_point, DType::F32), 0);
+  const Compute floats =
+      Compute::of(Value(DType::F32, weight->source.shape()),
+                  [&](const Coordinates& i) { return load_at(weight->source, i); });
+  const Expr real = load(as_constant(floats).value(), coordinates_of(weight), mask_of(weight));
+  const Expr sum = reduce(Reduction::Dot, dot->ranges, centred * real);
+  return bytes.scale ? sum * *bytes.scale : cast(sum, DType::I32);
+}
+
 bool NarrowOperands::suits(const MicroKernel& kernel, const Product& product) const {
   // The generator has no tiles yet whose rows lie at one stride.
   if (kernel.rows != MicroKernel::Rows::AnyAddress) return false;

@@ -24,6 +24,11 @@ class NarrowOperands {
   Expr rewrite(const MicroKernel& kernel, const Product& product,
                std::vector<Compute>& conversions);
 
+  /// The value of a depthwise window over quantised bytes, which reads those bytes and multiplies
+  /// in f32. For integers that is exact while there are few taps, and several times as fast as
+  /// int32.
+  std::optional<Expr> rewrite_window(const Expr& dot, std::vector<Compute>& conversions) const;
+
  private:
   struct Integers {
     QuantizedOperand left;  ///< As a formula of `place`, which runs over its tensor.

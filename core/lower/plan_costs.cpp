@@ -115,17 +115,21 @@ int64_t tiles_in_image(const Product& product, int64_t size) {
     const int64_t side = evaluate(axis.extent(), [](const Atom&) { return kTypicalImageSide; });
     return ceil_div(std::clamp<int64_t>(side, 1, INT32_MAX), size);
   };
-  return tiles_along(product.rows.rbegin()[1]) * tiles_along(product.rows.back());
+  const int64_t frames = product.taps.size() > 2 ? estimate(product.rows.rbegin()[2].extent()) : 1;
+  return saturating_mul(frames,
+                        tiles_along(product.rows.rbegin()[1]) * tiles_along(product.rows.back()));
 }
 
 double cost_of(const ProductPlan& plan, const Product& product, const Target& target) {
   const int64_t size = std::max(plan.winograd_size, 1);
-  const bool is_image = product.taps.size() == 2 && product.rows.size() >= 2;
+  const bool is_image = product.taps.size() >= 2 && product.rows.size() >= product.taps.size();
   const double rows =
       real(is_image ? tiles_in_image(product, size) : oj::product(extents_of(product.rows)));
-  const double points =
-      real(size > 1 ? (size + 2) * (size + 2) : oj::product(extents_of(product.taps)));
-  const double depth = real(product.depth.extent());
+  // Winograd turns the nine taps of a plane into points, and the planes into more depth.
+  constexpr double kTapsOfPlane = 9;
+  const double taps = real(oj::product(extents_of(product.taps)));
+  const double points = size > 1 ? real((size + 2) * (size + 2)) : taps;
+  const double depth = real(product.depth.extent()) * (size > 1 ? taps / kTapsOfPlane : 1);
   const double columns = real(product.column.extent());
 
   // An f32 weight arrives from memory in about the time that a vector of multiply-adds takes.

@@ -12,6 +12,9 @@ namespace oj {
 /// With up to this many rows, a GEMV is faster than packing or dequantising the right operand.
 inline constexpr int64_t kGemvRows = 2;
 
+/// With up to this many columns, a product is faster without register tiles.
+inline constexpr int64_t kFewColumns = 4;
+
 /// Conditions on a product's number of rows. Each is 1 where the other is 0.
 inline Dim suits_gemv(const Dim& rows) { return is_less_equal(rows, kGemvRows); }
 inline Dim suits_gemm(const Dim& rows) { return 1 - suits_gemv(rows); }

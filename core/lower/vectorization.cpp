@@ -10,6 +10,7 @@ constexpr int kUnroll = 4;
 
 // A body with more operations than this has parallelism of its own, and would spill if unrolled.
 constexpr int64_t kLargestUnrolledBody = 48;
+constexpr int64_t kLargestSmallBody = 28;
 
 }  // namespace
 
@@ -23,12 +24,27 @@ bool is_contiguous(const std::vector<Expr>& roots, const Dim& variable) {
   return moves;
 }
 
-bool can_vectorize(const std::vector<Expr>& roots, const Dim& variable) {
-  return std::ranges::all_of(find_all(roots, Op::Reduce), [&](const Expr& reduction) {
-    return std::ranges::none_of(reduction->ranges, [&](const Range& range) {
-      return range.begin.depends_on(variable) || range.end.depends_on(variable);
-    });
+bool needs_no_gather(const std::vector<Expr>& roots, const Dim& variable) {
+  return std::ranges::all_of(find_all(roots, Op::Load), [&](const Expr& load) {
+    const std::optional<Dim> stride = offset_of(load).stride(variable);
+    const int64_t longest = stride && stride->is_constant() ? kLongestShuffledStride : 1;
+    return stride && stride->range().low >= -longest && stride->range().high <= longest;
   });
+}
+
+Dim without_division(const Dim& margin, const Dim& lane) {
+  constexpr int64_t kLargestDivisor = 64;
+  for (const Term& term : margin.terms()) {
+    const Atom& quotient = *term.factors.front();
+    if (term.factors.size() != 1 || quotient.kind != Atom::Kind::FloorDiv ||
+        !quotient.a.depends_on(lane) || std::abs(term.coefficient) != 1)
+      continue;
+    const int64_t divisor = quotient.b.constant().value_or(0);
+    const Dim rest = margin - Dim::sum({term});
+    if (divisor < 1 || divisor > kLargestDivisor || rest.depends_on(lane)) continue;
+    return rest * divisor + (term.coefficient > 0 ? quotient.a : divisor - 1 - quotient.a);
+  }
+  return margin;
 }
 
 int lanes_for(const Dim& variable, const std::vector<Expr>& roots, const Target& target) {
@@ -42,16 +58,20 @@ int lanes_for(const Dim& variable, const std::vector<Expr>& roots, const Target&
     cost += operation_cost(expr) * (byte_size(expr.dtype()) > 4 ? kUnroll : 1);
     if (expr.op() == Op::Load && !is_contiguous({expr}, variable)) cost += kLargestUnrolledBody;
   });
-  // Unrolling beyond what the registers hold only spills.
-  int unroll = cost > kLargestUnrolledBody          ? 1
-               : cost * 2 > target.vector_registers ? kUnroll / 2
-                                                    : kUnroll;
+  int unroll = cost > kLargestUnrolledBody ? 1 : cost > kLargestSmallBody ? kUnroll / 2 : kUnroll;
   const auto leaves_vectors_over = [&] {
     return variable.extent().is_constant() && longest < 8 * native * unroll &&
            longest % (native * unroll) >= native;
   };
   while (unroll > 1 && (longest < native * unroll || leaves_vectors_over())) unroll /= 2;
   return native * unroll;
+}
+
+int lanes_along_sum(const Dim& variable, const std::vector<Expr>& roots, size_t results,
+                    const Target& target) {
+  if (!is_contiguous(roots, variable) || variable.extent().range().high <= 3) return 1;
+  const int lanes = lanes_for(variable, roots, target);
+  return results > 2 ? std::min(lanes, target.lanes(DType::F32)) : lanes;
 }
 
 }  // namespace oj

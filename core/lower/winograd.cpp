@@ -29,6 +29,11 @@ constexpr double kMostEnergyRatio = 1 << 19;
 // Or if that is not finite, or is so large that the transforms might overflow.
 constexpr double kMostEnergy = 1e37;
 
+// Transformed weights are up to four times as large. Where an image of unknown size turns out to be
+// this small, fetching those of a wide layer would cost more than Winograd saves.
+constexpr int64_t kMostDirectPixels = 64;
+constexpr int64_t kLeastWideLayer = 256 * 256;
+
 Row transform_input(const Row& d) {
   if (d.size() == 4) return {d[0] - d[2], d[2] + d[1], d[2] - d[1], d[3] - d[1]};
   const Expr even_a = multiply_add(-kB2, d[2], d[4]);
@@ -87,10 +92,18 @@ Row transform_square(int64_t side, FunctionRef<Expr(int64_t, int64_t)> element,
   return result;
 }
 
+/// What the products of transformed tiles sum over: the channels, after any taps along a third
+/// axis.
+std::vector<Dim> summed_axes(const Product& product) {
+  return concatenated(subrange(product.taps, 0, product.taps.size() - 2), {product.depth});
+}
+
+Dim depth_of(const Product& product) { return oj::product(extents_of(summed_axes(product))); }
+
 /// How many tiles are transformed, multiplied and transformed back while they are in cache. Every
 /// block reads all the weights, so where a block cannot stay in cache anyway it is made tall.
 int64_t block_size(const Product& product, int64_t tile, const Target& target) {
-  const int64_t channels = (product.depth.extent() + product.column.extent()).value();
+  const int64_t channels = (depth_of(product) + product.column.extent()).value();
   const int64_t rows = register_tile(target, widest_tile(target)).rows;
   const int64_t bytes = rows * (tile + 2) * (tile + 2) * channels * byte_size(DType::F32);
   if (2 * bytes <= target.l2_bytes / 4) return 2 * rows;
@@ -98,16 +111,16 @@ int64_t block_size(const Product& product, int64_t tile, const Target& target) {
 }
 
 bool is_candidate(const Product& product) {
-  if (product.taps.size() != 2 || product.rows.size() < 2 || !product.batch.empty() ||
-      product.sum.dtype() != DType::F32 || !product.left_is_direct() ||
+  if (product.taps.size() < 2 || product.rows.size() < product.taps.size() ||
+      !product.batch.empty() || product.sum.dtype() != DType::F32 || !product.left_is_direct() ||
       product.left_storage() != DType::F32 || !is_constant(product.right) ||
       !find_all({product.right}, Op::Require).empty() ||
-      !constant_extents(extents_of({product.depth, product.column}))) {
+      !constant_extents({depth_of(product), product.column.extent()})) {
     return false;
   }
   // Stepping to the next tap must be the same as stepping to the next output.
   for (size_t i = 0; i < 2; ++i) {
-    const Dim& tap = product.taps[i];
+    const Dim& tap = product.taps[product.taps.size() - 2 + i];
     const Dim& row = product.rows[product.rows.size() - 2 + i];
     const auto moves_alike = [&](const Expr& index) {
       const std::optional<Dim> stride = coefficient_of(index->index, tap);
@@ -133,11 +146,13 @@ class Lowering {
            const Target& target)
       : compute_(compute),
         product_(product),
+        summed_(summed_axes(product)),
+        channel_(flatten(summed_, extents_of(summed_))),
         energies_(channel_energies(product)),
         target_(target),
         tile_(product.sum->plan->winograd_size),
         points_((tile_ + 2) * (tile_ + 2)),
-        inputs_(DType::F32, {capacity, points_, product.depth.extent() + kRowSkew}),
+        inputs_(DType::F32, {capacity, points_, depth_of(product) + kRowSkew}),
         sums_(DType::F32, {capacity, points_, product.column.extent() + kRowSkew}) {}
 
   /// The extents of the row axes, with the last two counted in tiles.
@@ -152,29 +167,29 @@ class Lowering {
   Compute input_stage(const Tiles& tiles) const {
     const Dim tile = Dim::variable(tiles.count);
     const auto element = [&](int64_t y, int64_t x) { return input(tiles.first + tile, y, x); };
-    Compute stage{{tile, product_.depth}};
+    Compute stage{concatenated({tile}, summed_)};
     for (const Expr& value : transform_square(tile_ + 2, element, transform_input)) {
       stage.stores.push_back(
-          {inputs_, {tiles.first_slot + tile, stage.stores.size(), product_.depth}, value});
+          {inputs_, {tiles.first_slot + tile, stage.stores.size(), channel_}, value});
     }
     return stage;
   }
 
   Compute product_stage(const Tiles& tiles) const {
-    const auto weight = [&](int64_t y, int64_t x) {
-      return substitute(product_.right, {{product_.taps[0], y}, {product_.taps[1], x}});
-    };
+    const Dim depth = Dim::variable(depth_of(product_));
+    const Expr right = substitute(product_.right, split_position(depth, summed_));
+    const auto weight = [&](int64_t y, int64_t x) { return substitute(right, at_tap(y, x)); };
     const Row filters =
         transform_square(3, weight, [&](const Row& g) { return transform_filter(g, tile_); });
-    const Panels panels(filters, {}, {product_.depth}, product_.column, *product_.sum->plan);
+    const Panels panels(filters, {}, {depth}, product_.column, *product_.sum->plan);
     const Dim point = Dim::variable(points_);
     const Dim tile = Dim::variable(tiles.count);
     const Dim slot = tiles.first_slot + tile;
-    const Expr term = load_at(inputs_, {slot, point, product_.depth}) * panels.element(point);
+    const Expr term = load_at(inputs_, {slot, point, depth}) * panels.element(point);
     return {{point, tile, product_.column},
             {{sums_,
               {slot, point, product_.column},
-              reduce(Reduction::Dot, {Range::whole(product_.depth)}, term, product_.sum->plan)}}};
+              reduce(Reduction::Dot, {Range::whole(depth)}, term, product_.sum->plan)}}};
   }
 
   Compute output_stage(const Tiles& tiles) const {
@@ -195,22 +210,30 @@ class Lowering {
     const Dim y = Dim::variable(tile_);
     const Dim x = Dim::variable(tile_);
     const Place place = locate(tiles.first + tile, y, x);
-    ProductPlan plan = unpacked_plan(product_.sum, target_);
-    plan.algorithm = ProductPlan::Algorithm::Direct;
-    plan = best_tiling(plan, MatrixSizes::of(product_), target_);
-    const Panels panels({product_.right}, {}, concatenated(product_.taps, {product_.depth}),
-                        product_.column, plan);
-    const Expr term =
-        substitute_where(product_.left, place.point, place.exists) * panels.element(0);
-    Compute stage{{tile, y, x, product_.column},
-                  epilogue(place, reduce(Reduction::Dot, product_.sum->ranges, term,
-                                         std::make_shared<ProductPlan>(plan)))};
+    const Expr left = substitute_where(product_.left, place.point, place.exists);
+    Compute stage{{tile, y, x, product_.column}, epilogue(place, direct_sum(left, false))};
     const Expr is_unsafe = ~is_safe(tiles.first + tile, tiles.first_slot + tile);
     for (Store& store : stage.stores) store.mask = store.mask & is_unsafe;
     return stage;
   }
 
+  /// The whole convolution as direct sums, from the guard's weights.
+  Compute all_direct() const {
+    return replace_dot(compute_, direct_sum(product_.left, has_finite_weights(product_)));
+  }
+
  private:
+  Expr direct_sum(const Expr& left, bool skips_padding) const {
+    ProductPlan plan = unpacked_plan(product_.sum, target_);
+    plan.algorithm = ProductPlan::Algorithm::Direct;
+    plan.skips_padding = skips_padding && product_.left_padding().is(0);
+    plan = best_tiling(plan, MatrixSizes::of(product_), target_);
+    const Panels panels({product_.right}, {}, concatenated(product_.taps, {product_.depth}),
+                        product_.column, plan);
+    return reduce(Reduction::Dot, product_.sum->ranges, left * panels.element(0),
+                  std::make_shared<ProductPlan>(plan));
+  }
+
   struct Place {
     DimMap<Dim> point;  ///< The rows' values.
     Expr exists = true;
@@ -239,9 +262,13 @@ class Lowering {
     return place;
   }
 
+  DimMap<Dim> at_tap(int64_t y, int64_t x) const {
+    return {{product_.taps.rbegin()[1], y}, {product_.taps.back(), x}};
+  }
+
   Expr input(const Dim& tile, const Dim& y, const Dim& x) const {
     Place place = locate(tile, y, x, 2);
-    for (const Dim& tap : product_.taps) place.point.emplace(tap, 0);
+    place.point.merge(at_tap(0, 0));
     return substitute_where(product_.left, place.point, place.exists);
   }
 
@@ -263,14 +290,14 @@ class Lowering {
       for (const Expr& element : subrange(elements, 1)) sum = multiply_add(element, element, sum);
       // Each channel is weighted by its filters' energy. Otherwise a large channel that no filter
       // uses would hide the others.
-      return reduce(Reduction::FusedSum, {Range::whole(product_.depth)},
+      return reduce(Reduction::FusedSum, whole_ranges(summed_),
                     sum * load_at(energies_, {product_.depth}));
     };
     // Every input of the tile has a share in one of these nine points.
     Row points;
     for (const int64_t y : {int64_t{0}, int64_t{1}, tile_ + 1}) {
       for (const int64_t x : {int64_t{0}, int64_t{1}, tile_ + 1})
-        points.push_back(load_at(inputs_, {slot, y * (tile_ + 2) + x, product_.depth}));
+        points.push_back(load_at(inputs_, {slot, y * (tile_ + 2) + x, channel_}));
     }
     // One input is sampled for each 2×2 outputs: the centre of the first window, which all four
     // windows contain. A single sample might be the outlier itself. So where the image ends within
@@ -290,6 +317,8 @@ class Lowering {
 
   const Compute& compute_;
   const Product& product_;
+  std::vector<Dim> summed_;
+  Dim channel_;  // Of the transformed inputs.
   Value energies_;
   const Target& target_;
   int64_t tile_;
@@ -299,10 +328,17 @@ class Lowering {
   mutable DimMap<Coordinates> positions_;  // In the grid, of each tile that has been located.
 };
 
-/// A task for each `size` of `count` tiles, and the tiles that it takes.
-std::pair<Dim, Tiles> divide(const Dim& count, int64_t size) {
-  const Dim task = Dim::variable(ceil_div(count, size));
-  return {task, {task * size, min(count - task * size, size), 0}};
+// A task has this many tiles, and a thread takes up to a block's worth of tasks at once.
+constexpr int64_t kTaskTiles = 2;
+
+Strip divide(const Dim& count, int64_t block) {
+  return {.tasks = {Dim::variable(ceil_div(count, kTaskTiles))},
+          .further = Dim::variable(block / kTaskTiles)};
+}
+
+Tiles tiles_of(const Strip& strip, const Dim& count) {
+  const Dim first = strip.tasks.front() * kTaskTiles;
+  return {first, min(count - first, (strip.further.value() + 1) * kTaskTiles), 0};
 }
 
 }  // namespace
@@ -318,7 +354,7 @@ std::vector<ProductPlan> list_winograd_plans(const Product& product, const Targe
     const int64_t block = block_size(product, size, target);
     if (tiles_in_image(product, size) >= kLeastBlocks * block) plan.winograd_block = block;
     append(plans,
-           list_tilings(plan, {.depth = product.depth.extent(), .columns = product.column.extent()},
+           list_tilings(plan, {.depth = depth_of(product), .columns = product.column.extent()},
                         target));
   }
   return plans;
@@ -331,18 +367,27 @@ std::vector<Operation> lower_winograd(const Compute& compute, const Product& pro
   if (block == 0) {
     const Lowering lowering(compute, product, count, target);
     const Tiles all{0, count, 0};
-    auto [task, few] = divide(count, 2);
-    few.first_slot = few.first;
+    const Dim task = Dim::variable(count);
+    const Tiles one{task, 1, task};
     return {
         lowering.input_stage(all), lowering.product_stage(all),
-        Strip{.tasks = {task}, .stages = {lowering.output_stage(few), lowering.direct_stage(few)}}};
+        Strip{.tasks = {task}, .stages = {lowering.output_stage(one), lowering.direct_stage(one)}}};
   }
   const Lowering lowering(compute, product, block, target);
-  const auto [task, tiles] = divide(count, block);
-  return {Strip{.tasks = {task},
-                .stages = {lowering.input_stage(tiles), lowering.product_stage(tiles),
-                           lowering.output_stage(tiles), lowering.direct_stage(tiles)},
-                .locals = lowering.transformed()}};
+  Strip strip = divide(count, block);
+  const Tiles tiles = tiles_of(strip, count);
+  strip.stages = {lowering.input_stage(tiles), lowering.product_stage(tiles),
+                  lowering.output_stage(tiles), lowering.direct_stage(tiles)};
+  strip.locals = lowering.transformed();
+  const Dim pixels = oj::product(extents_of(product.rows));
+  const Dim is_small = is_less_equal(pixels, kMostDirectPixels);
+  if (is_small.is_constant() ||
+      (depth_of(product) * product.column.extent()).value() < kLeastWideLayer)
+    return {strip};
+  for (Compute& stage : strip.stages) stage.condition = 1 - is_small;
+  Compute direct = lowering.all_direct();
+  direct.condition = is_small;
+  return {strip, direct};
 }
 
 }  // namespace oj

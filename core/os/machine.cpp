@@ -5,9 +5,11 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <set>
 #include <system_error>
 #include <thread>
 
+#include "core/base/format.h"
 #include "core/base/text.h"
 #include "core/os/file.h"
 
@@ -97,6 +99,12 @@ void apply_lineage(GroupLimits& limits, const GroupMount& mount, std::string gro
   }
 }
 
+/// Zero unless the environment says.
+int64_t stated_cores() {
+  const char* text = std::getenv("ONNXJIT_CORES");
+  return text == nullptr ? 0 : std::max<int64_t>(std::strtoll(text, nullptr, 10), 0);
+}
+
 }  // namespace
 
 GroupLimits read_group_limits(const std::string& membership, const std::string& mount_table) {
@@ -115,10 +123,32 @@ GroupLimits read_group_limits(const std::string& membership, const std::string& 
 }
 
 int64_t allowed_cores() {
+  if (const int64_t stated = stated_cores()) return stated;
   int64_t cores = std::thread::hardware_concurrency();
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
   return std::min(cores, read_group_limits().cores);
+}
+
+int64_t allowed_physical_cores() {
+  cpu_set_t allowed;
+  if (stated_cores() > 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return allowed_cores();
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
+  }
+  return count_physical_cores(cpus);
+}
+
+int64_t count_physical_cores(const std::vector<int>& cpus, const std::string& topology) {
+  std::set<std::string> cores;
+  for (const int cpu : cpus) {
+    const std::string path = format("{}/cpu{}/topology/thread_siblings_list", topology, cpu);
+    const std::string siblings = read_text(path);
+    cores.insert(siblings.empty() ? path : siblings);
+  }
+  return std::ssize(cores);
 }
 
 int64_t physical_memory() { return saturating_mul(sysconf(_SC_PHYS_PAGES), getpagesize()); }

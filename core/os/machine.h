@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "core/base/util.h"
 
@@ -19,7 +20,15 @@ GroupLimits read_group_limits(const std::string& membership = "/proc/self/cgroup
                               const std::string& mount_table = "/proc/self/mountinfo");
 
 /// The cores that the affinity mask and the cgroup's quota allow this process.
+/// The environment variable ONNXJIT_CORES overrides both.
 int64_t allowed_cores();
+
+/// How many physical cores the CPUs of the affinity mask belong to.
+int64_t allowed_physical_cores();
+
+/// The same for any `cpus`, by the folders under `topology`. One that it lacks counts as a core.
+int64_t count_physical_cores(const std::vector<int>& cpus,
+                             const std::string& topology = "/sys/devices/system/cpu");
 
 int64_t physical_memory();
 

@@ -29,19 +29,30 @@ Site locate(const Compute& consumer, const std::vector<Expr>& reductions, const 
     site.level = std::max(site.level, level_of(consumer, reduction));
     for (const Range& range : reduction->ranges)
       site.evaluations *= static_cast<double>(estimate(range.variable.extent()));
-    if (site.level < consumer.axes.size()) site.innermost = reduction->ranges.back().variable;
+    site.innermost = reduction->ranges.back().variable;
   }
   site.evaluations *=
       static_cast<double>(estimate(product(extents_of(subrange(consumer.axes, 0, site.level)))));
-  if (site.level == consumer.axes.size() && site.level > 0) site.innermost = consumer.axes.back();
+  if (site.level > 0 && load.depends_on(consumer.axes.back()))
+    site.innermost = consumer.axes.back();
   return site;
 }
 
-int count_gathers(const Expr& expr, const Dim& variable) {
-  return static_cast<int>(std::ranges::count_if(find_all({expr}, Op::Load), [&](const Expr& load) {
+/// How many gathers `expr` takes for lanes along `variable`, where one counts double if it
+/// is in a reduction, and again if it has no stride.
+int64_t count_gathers(const Expr& expr, const Dim& variable) {
+  const std::vector<Expr> reductions = find_all({expr}, Op::Reduce);
+  int64_t count = 0;
+  for (const Expr& load : find_all({expr}, Op::Load)) {
     const std::optional<Dim> stride = offset_of(load).stride(variable);
-    return !stride || stride->range().low < 0 || stride->range().high > 1;
-  }));
+    if (stride && stride->range().low >= 0 && stride->range().high <= 1) continue;
+    const auto repeats_it = [&](const Expr& reduction) {
+      return std::ranges::any_of(
+          reduction->ranges, [&](const Range& range) { return load.depends_on(range.variable); });
+    };
+    count += (stride ? 1 : 2) * (std::ranges::any_of(reductions, repeats_it) ? 2 : 1);
+  }
+  return count;
 }
 
 /// `consumer` with `producer` inlined, if that is profitable.

@@ -158,10 +158,20 @@ class ViewInliner {
     for (const Expr& reduction : find_all(compute.expressions(), Op::Reduce))
       inner.push_back(reduction->ranges.back().variable);
 
-    // Inner loops must keep constant strides, and a product's depth must stay contiguous.
+    // A right operand can have any form if it is packed. That of a thin window is read where it
+    // lies.
+    const bool slides = product && !product->taps.empty() && product->is_thin();
+    const auto reads_all_of = [&](const Value& source) {
+      return compute.work() * std::ssize(compute.loads()) >=
+             2 * estimate(oj::product(source.shape()));
+    };
+    // Inner loops must keep constant strides. What a product or a resampling reads again and again
+    // must stay contiguous.
     const auto stays_fast = [&](const Expr& before, const Expr& after) {
       if (product && before.depends_on(product->column) && before.depends_on(product->depth))
-        return true;
+        return !slides || (after.op() == Op::Load && mask_of(after).is(1) &&
+                           offset_of(after).stride(product->column) ==
+                               offset_of(before).stride(product->column));
       if (after.op() != Op::Load) return !product;
       if (product && (mask_of(after).depends_on(product->depth) ||
                       after->source.dtype() != before->source.dtype()))
@@ -169,7 +179,10 @@ class ViewInliner {
       return std::ranges::all_of(inner, [&](const Dim& variable) {
         const std::optional<Dim> old_stride = offset_of(before).stride(variable);
         const std::optional<Dim> new_stride = offset_of(after).stride(variable);
-        return !old_stride || (new_stride && (!dot || *old_stride != 1 || *new_stride == 1));
+        if (dot && !old_stride)
+          return distance_along(after, variable) <= distance_along(before, variable);
+        const bool is_reread = dot || (offset_of(before).dynamic && reads_all_of(before->source));
+        return !old_stride || (new_stride && (!is_reread || *old_stride != 1 || *new_stride == 1));
       });
     };
     return compute.rewritten(Replacement(Op::Load, [&](const Expr& load) {

@@ -65,6 +65,7 @@ struct Dispatch {
   std::span<const Address> buffers;
   std::span<const int64_t> parameters;
   int64_t tasks = 0;
+  int64_t grain = 1;
   int64_t scratch_bytes = 0;  ///< For each thread.
   int64_t work = 0;           ///< In units of about two microseconds of one core.
   int threads = 1;            ///< The most that it may use.
@@ -86,6 +87,11 @@ class Queue {
 
   /// Returns 0, or the status of a fault that the kernel met.
   virtual int64_t launch(const Dispatch& dispatch) = 0;
+
+  /// The same for kernels that do not depend on each other, and so may run side by side.
+  virtual void launch_together(std::span<const Dispatch> dispatches, std::span<int64_t> statuses) {
+    for (size_t i = 0; i < dispatches.size(); ++i) statuses[i] = launch(dispatches[i]);
+  }
 
   /// Is done with the host's memory when it returns.
   virtual void copy(const Transfer& transfer) = 0;

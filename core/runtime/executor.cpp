@@ -5,9 +5,13 @@
 #include "core/runtime/run_context.h"
 #include "core/runtime/thread_pool.h"
 #include "core/runtime/transfers.h"
+#include "core/runtime/waves.h"
 
 namespace oj {
 namespace {
+
+// Nearly every step has enough tasks for fewer threads than this.
+constexpr int kLeastThreadsForWaves = 4;
 
 // Callers beyond this only wait for a core, so their workspaces are not worth keeping.
 int most_idle_contexts() { return 4 * usable_cores(); }
@@ -17,6 +21,7 @@ int most_idle_contexts() { return 4 * usable_cores(); }
 Executor::Executor(Artifact artifact, std::span<const CustomOperator> custom,
                    const RunLimits& limits)
     : artifact_(std::move(artifact)), limits_(limits) {
+  if (limits.threads >= kLeastThreadsForWaves) arrange_in_waves(artifact_.program);
   for (SlotId id = 0; id < program().slots.size(); ++id) {
     const Slot& slot = program().slots[id];
     if (slot.home != Slot::Home::Weights || slot.memory == kHostMemory) continue;

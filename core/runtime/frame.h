@@ -53,6 +53,12 @@ class Frame {
     return addresses_[slot.home == Slot::Home::Alias ? slot.base : id];
   }
   Extents shape(SlotId id) const;
+  int64_t bytes_in(std::span<const SlotId> slots) const {
+    int64_t bytes = 0;
+    for (const SlotId id : slots)
+      bytes = saturating_add(bytes, registers_[program_.slots[id].bytes]);
+    return bytes;
+  }
 
   /// What a Given or a Growing slot holds.
   const Tensor& held(SlotId id) const { return values_[id].tensor; }
@@ -81,6 +87,11 @@ class Frame {
   /// This run's strings, which extend the program's. The first call makes the table.
   const std::shared_ptr<StringTable>& strings();
   bool has_strings() const { return strings_ != nullptr; }
+
+  /// Goes on with the table of an earlier run, if that was of this program.
+  void resume_strings(const std::shared_ptr<StringTable>& table) {
+    if (table && table->base() == executor_.strings()) strings_ = table;
+  }
 
   /// Forgets this run's strings.
   void finish() { strings_.reset(); }

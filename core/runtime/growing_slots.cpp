@@ -5,9 +5,6 @@
 namespace oj {
 namespace {
 
-// A state's full buffer grows by half, and by at least this many rows.
-constexpr int64_t kLeastSpareRows = 32;
-
 Extents with_rows(Extents shape, size_t axis, int64_t rows) {
   shape[axis] = rows;
   return shape;
@@ -45,10 +42,8 @@ int64_t GrowingSlot::capacity() const {
   if (is_in_place()) return past_.capacity(growth_.axis);
   if (!options_.is_tied(slot_.output)) return length_;
   // A buffer of a fixed size, which a model updates and never extends, needs no room.
-  const int64_t past_length = past_.shape()[growth_.axis];
-  return length_ <= past_length
-             ? length_
-             : saturating_add(length_, std::max(kLeastSpareRows, past_length / 2));
+  if (length_ <= past_.shape()[growth_.axis]) return length_;
+  return saturating_add(length_, length_ / 2);
 }
 
 void GrowingSlot::start(const Tensor* destination, int threads) const {

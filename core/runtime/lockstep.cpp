@@ -14,7 +14,8 @@ void run_in_lockstep(int64_t tasks, int64_t steps, std::span<const int64_t> part
       if (const int64_t count = parts[turn % parts.size()]) function(turn << kTurnShift, count);
     }
   };
-  if (tasks % threads == 0) {
+  constexpr int64_t kEnoughTasksEach = 4;
+  if (tasks % threads == 0 || tasks >= kEnoughTasksEach * threads) {
     // Threads that have whole tasks need not meet.
     return parallel_for(tasks, threads, [&](int64_t begin, int64_t end, int thread) {
       for (int64_t task = begin; task < end; ++task) {

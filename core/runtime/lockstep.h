@@ -5,9 +5,10 @@
 
 #include "core/runtime/thread_pool.h"
 
-// A strip whose steps are heavy, such as a wide LSTM's, is compiled to run one stage of one step at
-// a time, so that threads can share a single one of its tasks. Each such turn divides every task
-// into parts. The strip's locals then lie in a buffer that comes after the kernel's own.
+// A strip with few and heavy tasks, such as a wide LSTM or a decoder's attention, is compiled to
+// run one stage of one step at a time, so that threads can share a single one of its tasks. Each
+// such turn divides every task into parts. The strip's locals then lie in a buffer that comes after
+// the kernel's own.
 
 namespace oj {
 

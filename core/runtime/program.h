@@ -85,6 +85,7 @@ struct KernelLaunch {
   std::vector<SlotId> buffers;
   std::vector<Register> parameters;
   Register tasks = 0;
+  Register grain = 0;  ///< How many tasks a thread should take at once, if there are enough.
   Register scratch_bytes = 0;
   std::vector<Fault> faults;
 
@@ -137,6 +138,7 @@ struct Step {
   std::vector<SlotId> born;     ///< Slots that get their memory before it.
   std::vector<SlotId> dying;    ///< Slots that nothing reads after it.
   std::vector<NodeId> origins;
+  bool joins_previous = false;  ///< Whether it may run beside the step before it. See waves.h.
 };
 
 struct SizeCheck {

@@ -5,7 +5,6 @@
 #include "core/os/pages.h"
 #include "core/runtime/growing_slots.h"
 #include "core/runtime/instrumentation.h"
-#include "core/runtime/kernel_abi.h"
 #include "core/runtime/stack.h"
 #include "core/runtime/string_collector.h"
 #include "core/runtime/thread_pool.h"
@@ -13,12 +12,6 @@
 
 namespace oj {
 namespace {
-
-// One core does about this many FLOPs in the time it takes to move a byte.
-constexpr int64_t kFlopsPerByte = 4;
-
-// About two microseconds: what another thread must be given to repay waking and awaiting it.
-constexpr int64_t kWorkPerThread = 400'000;
 
 // The arena looks no further ahead than this, however much room a KV cache has.
 constexpr double kMostGrowth = 2;
@@ -54,16 +47,17 @@ double seconds(RunOptions::Clock::duration time) {
 }  // namespace
 
 RunContext::RunContext(const Executor& executor)
-    : executor_(executor), program_(executor.program()), frame_(executor) {}
+    : executor_(executor), program_(executor.program()), frame_(executor), launcher_(frame_) {}
 
 std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
                                    const RunOptions& options) {
   inputs_ = inputs;
   options_ = &options;
   threads_ = threads;
-  flops_ = 0;
   Cancellation cancellation("the run", options.stop);
   cancellation_ = &cancellation;
+  launcher_.start(threads, options, cancellation);
+  if (options.strings != nullptr) frame_.resume_strings(*options.strings);
   if (options.profile != nullptr) started_ = Clock::now();
   const BusyCore busy;
 
@@ -100,6 +94,7 @@ std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
   expect_churn(bytes);
   // The next run may take a state's tensors to another queue.
   if (!options.tied.empty()) frame_.wait();
+  if (options.strings != nullptr) *options.strings = frame_.strings();
   frame_.finish();
   return outputs;
 }
@@ -170,23 +165,39 @@ void RunContext::size_growing_slots(const Segment& segment) {
   frame_.evaluate(segment);
 }
 
+void RunContext::run_steps(const Segment& segment, const std::vector<bool>* selected) {
+  const std::vector<Step>& steps = segment.steps;
+  const Instrumentation* const watch = options_->instrumentation;
+  const bool runs_waves = watch == nullptr && options_->profile == nullptr;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const Step& step = steps[i];
+    const bool is_selected = selected == nullptr || (*selected)[i];
+    const bool wave_goes_on = runs_waves && i + 1 < steps.size() && steps[i + 1].joins_previous;
+    if (is_selected && (wave_goes_on || !wave_.empty())) {
+      allocate_born(step);
+      wave_.push_back(&step);
+    } else if (is_selected) {
+      cancellation_->check();
+      if (watch != nullptr) report_step(*watch, Instrumentation::kBefore, program_, segment, step);
+      options_->profile != nullptr ? profile_step(step) : run_step(step);
+      if (watch != nullptr) report_step(*watch, Instrumentation::kAfter, program_, segment, step);
+    }
+    if (!wave_goes_on && !wave_.empty()) {
+      cancellation_->check();
+      launcher_.run_together(wave_);
+      wave_.clear();
+    }
+    release_dying(step);
+  }
+}
+
 std::vector<Datum> RunContext::run_block(BlockId id) {
   const Block& block = program_.blocks[id];
   const bool is_partial = id == 0 && !selection_.wanted.empty();
   for (size_t index = 0; index < block.segments.size(); ++index) {
     const Segment& segment = block.segments[index];
     enter(id, index);
-    for (const Step& step : segment.steps) {
-      if (is_partial && !selection_.steps[index][&step - segment.steps.data()]) {
-        release_dying(step);
-        continue;
-      }
-      cancellation_->check();
-      const Instrumentation* const watch = options_->instrumentation;
-      if (watch != nullptr) report_step(*watch, Instrumentation::kBefore, program_, segment, step);
-      options_->profile != nullptr ? profile_step(step) : run_step(step);
-      if (watch != nullptr) report_step(*watch, Instrumentation::kAfter, program_, segment, step);
-    }
+    run_steps(segment, is_partial ? &selection_.steps[index] : nullptr);
   }
   std::vector<Datum> results;
   results.reserve(block.results.size());
@@ -216,13 +227,16 @@ void RunContext::check_size(const SizeCheck& check, ErrorKind kind) const {
   throw Error(error);
 }
 
-void RunContext::run_step(const Step& step) {
+void RunContext::allocate_born(const Step& step) {
   for (const SlotId id : step.born) {
     const Slot& slot = program_.slots[id];
     if (slot.home == Slot::Home::Heap) frame_.allocate(id, destination(slot.output));
   }
+}
+
+void RunContext::run_step(const Step& step) {
+  allocate_born(step);
   std::visit([&](const auto& action) { perform(step, action); }, step.action);
-  release_dying(step);
 }
 
 void RunContext::release_dying(const Step& step) {
@@ -239,24 +253,27 @@ void RunContext::profile_step(const Step& step) {
   StepRecord record{.start_seconds = seconds(start - started_),
                     .seconds = seconds(Clock::now() - start)};
   if (const auto* call = std::get_if<KernelStep>(&step.action)) {
-    const KernelLaunch* launch = choose_launch(*call);
+    const KernelLaunch* launch = launcher_.choose_launch(*call);
     if (launch == nullptr) return;
     record.name = program_.name_of(call->backend, launch->kernel);
     record.flops = frame_[call->flops];
-    record.bytes = bytes_in(launch->buffers);
+    record.bytes = frame_.bytes_in(launch->buffers);
     record.plan = program_.backends[call->backend].kernels[launch->kernel].plan;
-    record.tasks = frame_[launch->tasks];
+    // Threads in lockstep also share the parts of each task.
+    int64_t parts = 1;
+    for (const Register count : launch->parts) parts = std::max(parts, frame_[count]);
+    record.tasks = saturating_mul(frame_[launch->tasks], parts);
   } else if (const auto* routine = std::get_if<RoutineStep>(&step.action)) {
     record.name = program_.routines[routine->routine].name;
   } else if (std::holds_alternative<CopyStep>(step.action)) {
     record.name =
         program_.slots[step.outputs.front()].memory != kHostMemory ? "upload" : "download";
-    record.bytes = bytes_in(step.inputs);
+    record.bytes = frame_.bytes_in(step.inputs);
   } else if (is_growth) {
     const bool is_in_place = frame_.address(step.outputs.front()) == past;
     record.name = "grow";
     record.plan = is_in_place ? "in place" : "copy of the past";
-    record.bytes = is_in_place ? 0 : bytes_in(step.inputs);
+    record.bytes = is_in_place ? 0 : frame_.bytes_in(step.inputs);
   } else {
     return;
   }
@@ -268,67 +285,11 @@ void RunContext::profile_step(const Step& step) {
   options_->profile->push_back(std::move(record));
 }
 
-int64_t RunContext::bytes_in(std::span<const SlotId> slots) const {
-  int64_t bytes = 0;
-  for (const SlotId id : slots) bytes = saturating_add(bytes, frame_[program_.slots[id].bytes]);
-  return bytes;
-}
-
-const KernelLaunch* RunContext::choose_launch(const KernelStep& call) const {
-  const auto launch = std::ranges::find_if(
-      call.launches, [&](const KernelLaunch& each) { return frame_[each.condition] != 0; });
-  return launch == call.launches.end() ? nullptr : &*launch;
-}
-
-void RunContext::perform(const Step& step, const KernelStep& call) {
-  flops_ = saturating_add(flops_, frame_[call.flops]);
-  const KernelLaunch* const launch = choose_launch(call);
-  // Skip a kernel whose outputs are all empty: its other loops can still be huge.
-  if (launch == nullptr || (!step.outputs.empty() && bytes_in(step.outputs) == 0)) return;
-  buffers_.clear();
-  parameters_.clear();
-  parts_.clear();
-  for (const SlotId id : launch->buffers) buffers_.push_back(frame_.address(id));
-  for (const Register id : launch->parameters) parameters_.push_back(frame_[id]);
-  for (const Register id : launch->parts) parts_.push_back(frame_[id]);
-  const StopConditions& stop = options_->stop;
-  const bool has_deadline = stop.cancelled != nullptr || stop.deadline != Clock::time_point::max();
-  Queue& queue = frame_.queue(call.backend);
-  const int64_t fault = queue.launch({
-      .kernel = launch->kernel,
-      .buffers = buffers_,
-      .parameters = parameters_,
-      .tasks = frame_[launch->tasks],
-      .scratch_bytes = frame_[launch->scratch_bytes],
-      .work = frame_[call.flops] / kWorkPerThread +
-              bytes_in(launch->buffers) / (kWorkPerThread / kFlopsPerByte),
-      .threads = threads_,
-      .can_fault = !launch->faults.empty(),
-      .cancellation = cancellation_,
-      .can_be_stopped = has_deadline || stop.interrupted,
-      .steps = frame_[launch->steps],
-      .parts = parts_,
-      .shared_bytes = frame_[launch->shared_bytes],
-  });
-  if (fault != 0) report_fault(*launch, fault);
-  // The host runs ahead of a device, unless it has to time this step or stop after it.
-  if (options_->profile != nullptr || options_->instrumentation != nullptr || has_deadline)
-    queue.finish();
-}
-
-void RunContext::report_fault(const KernelLaunch& launch, int64_t status) const {
-  const Fault& fault = launch.faults.at(fault_number(status) - 1);
-  if (fault.bounds.empty()) throw Error(ErrorKind::Run, fault.message);
-  const int64_t index = status >> kFaultBits;
-  const char* const beyond = std::abs(index) == kLargestShownIndex ? "a number beyond " : "";
-  throw Error(ErrorKind::Run,
-              fault.message + format(kIndexBounds, format("{}{}", beyond, index),
-                                     frame_[fault.bounds.front()], frame_[fault.bounds.back()]));
-}
+void RunContext::perform(const Step& step, const KernelStep&) { launcher_.run(step); }
 
 void RunContext::perform(const Step& step, const CopyStep&) {
   frame_.copy({frame_.address(step.inputs.front()), frame_.address(step.outputs.front()),
-               bytes_in(step.inputs)});
+               frame_.bytes_in(step.inputs)});
 }
 
 void RunContext::perform(const Step& step, const GrowStep&) {

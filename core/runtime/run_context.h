@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/runtime/frame.h"
+#include "core/runtime/launcher.h"
 #include "core/runtime/selection.h"
 
 namespace oj {
@@ -15,7 +16,7 @@ class RunContext {
 
   std::vector<Datum> run(std::span<const Datum> inputs, int threads, const RunOptions& options);
 
-  int64_t flops() const { return flops_; }
+  int64_t flops() const { return launcher_.flops(); }
   int64_t workspace_bytes() const { return frame_.workspace_bytes(); }
 
  private:
@@ -27,14 +28,14 @@ class RunContext {
   void enter(BlockId block, size_t segment);
   void size_growing_slots(const Segment& segment);
   void check_size(const SizeCheck& check, ErrorKind kind) const;
+  /// Runs those that are `selected`, or all if that is null.
+  void run_steps(const Segment& segment, const std::vector<bool>* selected);
+  void allocate_born(const Step& step);
   void run_step(const Step& step);
   void profile_step(const Step& step);
   void release_dying(const Step& step);
 
-  /// Null if the step has none for this run's sizes.
-  const KernelLaunch* choose_launch(const KernelStep& call) const;
   void perform(const Step& step, const KernelStep& call);
-  [[noreturn]] void report_fault(const KernelLaunch& launch, int64_t status) const;
   void perform(const Step& step, const CopyStep& copy);
   void perform(const Step& step, const GrowStep& grow);
   void perform(const Step& step, const RoutineStep& call);
@@ -45,7 +46,6 @@ class RunContext {
 
   std::vector<Datum> take_inputs(const Step& step);
   void receive(std::span<const SlotId> slots, std::vector<Datum> values);
-  int64_t bytes_in(std::span<const SlotId> slots) const;
 
   /// The memory that a kernel may write an output to straight away; null if there is none.
   const Tensor* destination(int32_t output) const;
@@ -55,16 +55,14 @@ class RunContext {
   const Executor& executor_;
   const Program& program_;
   Frame frame_;
-  std::vector<Address> buffers_;
-  std::vector<int64_t> parameters_;
-  std::vector<int64_t> parts_;
-  Selection selection_;  // Of the latest run. It is empty for all the outputs.
+  Launcher launcher_;
+  std::vector<const Step*> wave_;  // Its steps so far.
+  Selection selection_;            // Of the latest run. It is empty for all the outputs.
 
   // Of the current run.
   std::span<const Datum> inputs_;
   const RunOptions* options_ = nullptr;
   int threads_ = 1;
-  int64_t flops_ = 0;
   Cancellation* cancellation_ = nullptr;
   Clock::time_point started_;
 };

@@ -55,6 +55,10 @@ struct RunOptions {
   /// nothing grows in place.
   UndoLog* undo = nullptr;
 
+  /// If set, the run adds its strings to this table, or leaves a new one here. Inputs that are in
+  /// that table already are not read again, so a state's strings cost nothing to feed back.
+  std::shared_ptr<StringTable>* strings = nullptr;
+
   bool is_tied(size_t output) const { return output < tied.size() && tied[output]; }
 };
 

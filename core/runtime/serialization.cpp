@@ -15,15 +15,15 @@ ONNXJIT_FIELDS(Growth, axis, capacity, past, kept, may_overwrite)
 ONNXJIT_FIELDS(Slot, home, memory, is_tensor, dtype, shape, bytes, weight, base, symbol_axes,
                is_passed_on, output, growth)
 ONNXJIT_FIELDS(Fault, message, bounds)
-ONNXJIT_FIELDS(KernelLaunch, condition, kernel, buffers, parameters, tasks, scratch_bytes, faults,
-               steps, parts, shared_bytes)
+ONNXJIT_FIELDS(KernelLaunch, condition, kernel, buffers, parameters, tasks, grain, scratch_bytes,
+               faults, steps, parts, shared_bytes)
 ONNXJIT_FIELDS(KernelStep, backend, launches, flops)
 ONNXJIT_FIELDS(RoutineStep, routine)
 ONNXJIT_FIELDS(ReadStep, symbols)
 ONNXJIT_FIELDS(DemandStep, site, assumed)
 ONNXJIT_FIELDS(IfStep, then_block, else_block)
 ONNXJIT_FIELDS(LoopStep, body)
-ONNXJIT_FIELDS(Step, action, inputs, outputs, born, dying, origins)
+ONNXJIT_FIELDS(Step, action, inputs, outputs, born, dying, origins, joins_previous)
 ONNXJIT_FIELDS(SizeCheck, condition, message, shown, origins, is_assumption)
 ONNXJIT_FIELDS(Segment, symbols, formulas, growing, checks, steps)
 ONNXJIT_FIELDS(Block, parameters, segments, results, last_use_of_result, dying)
@@ -57,7 +57,7 @@ void save(Writer& archive, const Tensor& tensor) {
   if (!tensor) return;
   std::vector<std::string> strings;
   for (int64_t handle = 0; tensor.strings() && handle < tensor.strings()->size(); ++handle)
-    strings.push_back(tensor.strings()->at(handle));
+    strings.emplace_back(tensor.strings()->at(handle));
   archive(tensor.shape(), strings);
   transfer_elements(archive, tensor);
 }
@@ -75,7 +75,7 @@ void load(Reader& archive, Tensor& tensor) {
   transfer_elements(archive, tensor);
   if (strings.empty()) return;
   const auto table = std::make_shared<StringTable>();
-  for (const std::string& text : strings) table->intern(text);
+  for (const std::string& text : strings) table->add(text);
   tensor.set_strings(table);
 }
 

@@ -5,32 +5,37 @@
 namespace oj {
 namespace {
 
-/// `strip` where `holds` is 1. Locals that no stage writes any more are dropped.
+/// The stages of `strip` that run where `holds` is 1. Locals that they do not write are dropped.
 Strip assuming(const Dim& holds, Strip strip) {
-  std::erase_if(strip.stages, [&](const Compute& stage) { return stage.condition == 1 - holds; });
+  std::erase_if(strip.stages, [&](const Compute& stage) {
+    return stage.condition != 1 && stage.condition != holds;
+  });
   ValueSet written;
   for (Compute& stage : strip.stages) {
-    if (stage.condition == holds) stage.condition = 1;
+    stage.condition = 1;
     for (const Store& store : stage.stores) written.insert(store.target);
   }
   std::erase_if(strip.locals, [&](const Value& local) { return !written.contains(local); });
   return strip;
 }
 
-void add_cases(const Dim& condition, const Strip& strip, std::vector<Case>& cases) {
-  if (strip.stages.empty() || condition == 0) return;
-  const auto open =
-      std::ranges::find_if(strip.stages, [](const Compute& stage) { return stage.condition != 1; });
-  if (open == strip.stages.end()) return cases.push_back({condition, extract_kernel(strip)});
-  for (const Dim& holds : {open->condition, 1 - open->condition})
-    add_cases(condition * holds, assuming(holds, strip), cases);
+void add_cases(const Strip& strip, std::vector<Case>& cases) {
+  std::vector<Dim> conditions;
+  for (const Compute& stage : strip.stages) {
+    if (stage.condition != 1 && !contains(conditions, stage.condition))
+      conditions.push_back(stage.condition);
+  }
+  if (conditions.empty()) return cases.push_back({1, extract_kernel(strip)});
+  for (const Dim& holds : conditions) {
+    if (holds != 0) cases.push_back({holds, extract_kernel(assuming(holds, strip))});
+  }
 }
 
 std::vector<Case> cases_of(const Node& node) {
   std::vector<Case> cases;
   const auto* compute = node.as<Compute>();
-  if (compute != nullptr && !reshape_source(*compute)) add_cases(1, {.stages = {*compute}}, cases);
-  if (const auto* strip = node.as<Strip>()) add_cases(1, *strip, cases);
+  if (compute != nullptr && !reshape_source(*compute)) add_cases({.stages = {*compute}}, cases);
+  if (const auto* strip = node.as<Strip>()) add_cases(*strip, cases);
   return cases;
 }
 

@@ -14,7 +14,7 @@ struct Case {
 };
 
 /// Turns nodes into kernels, on all cores. A node whose stages have conditions gives a kernel for
-/// each combination of them, so that a run executes only the plan that suits its sizes.
+/// each of them, so that a run executes only the plan that suits its sizes.
 class KernelExtractor {
  public:
   explicit KernelExtractor(std::span<const Node> nodes) : nodes_(nodes) {}

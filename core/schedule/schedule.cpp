@@ -220,6 +220,7 @@ class Scheduler {
     return {.kernel = number,
             .parameters = formulas_.add(call.parameters),
             .tasks = here(launch.tasks),
+            .grain = here(launch.grain),
             .scratch_bytes = here(launch.scratch_bytes),
             .faults = map_to_vector(call.faults, to_fault),
             .steps = here(launch.steps),

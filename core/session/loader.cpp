@@ -7,6 +7,7 @@
 #include "core/os/build_id.h"
 #include "core/os/log.h"
 #include "core/runtime/float_mode.h"
+#include "core/runtime/thread_pool.h"
 
 namespace oj {
 namespace {
@@ -189,7 +190,7 @@ std::shared_ptr<const Executor> Loader::link(Artifact artifact) {
   }
   return std::make_shared<const Executor>(
       std::move(artifact), options_.custom_operators,
-      RunLimits{options_.max_run_bytes, options_.max_kept_bytes});
+      RunLimits{options_.max_run_bytes, options_.max_kept_bytes, threads_for(options_.threads)});
 }
 
 std::shared_ptr<const Executor> Loader::load(const Assumptions& assumptions,

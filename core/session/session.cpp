@@ -216,7 +216,7 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
     return variants.run(assumptions, arguments, threads_, run_options, shared_from_this());
   }
 
-  int threads_ = options.threads == 0 ? usable_cores() : std::min(options.threads, usable_cores());
+  int threads_ = threads_for(options.threads);
   SessionStats load_stats_;
   Loader loader_;
   std::unique_ptr<Variants> variants_;

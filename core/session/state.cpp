@@ -5,48 +5,21 @@
 namespace oj {
 namespace {
 
-/// The input that `names` ties the output `name` to, if it is about that output.
-std::optional<std::string> partner(const State::Names& names, const std::string& name) {
-  const auto& [output, input] = names;
-  if (output == name) return input;
-  const size_t star = output.find('*');
-  const size_t place = input.find('*');
-  if (star == std::string::npos || place == std::string::npos || name.size() < output.size() - 1 ||
-      !name.starts_with(output.substr(0, star)) || !name.ends_with(output.substr(star + 1))) {
-    return std::nullopt;
-  }
-  return std::string(input).replace(place, 1, name, star, name.size() + 1 - output.size());
-}
+// A smaller table of strings is not worth replacing.
+constexpr int64_t kLeastStringBytes = 4 << 10;
 
-std::string names_of(const std::vector<Port>& ports) {
-  return join(ports, ", ", [](const Port& port) { return format("'{}'", port.name); });
-}
-
-bool can_feed(const Port& output, const Port& input) {
-  const auto agree = [](const PortDim& a, const PortDim& b) {
-    return a.size < 0 || b.size < 0 || a.size == b.size;
-  };
-  return output.kind == input.kind && output.key_dtype == input.key_dtype &&
-         (output.dtype == input.dtype || output.dtype == DType::Undefined) &&
-         (!output.shape || !input.shape || std::ranges::equal(*output.shape, *input.shape, agree));
+/// Gives strings a table of their own, since a state's grows with its next run.
+void detach_strings(Datum& value) {
+  value.for_each_tensor([](Tensor& tensor) {
+    if (tensor.dtype() != DType::String) return;
+    tensor = Tensor::of_strings(tensor.shape(), [&](int64_t i) { return tensor.string_at(i); });
+  });
 }
 
 Datum copy_of(Datum value) {
   value.for_each_tensor([](Tensor& tensor) { tensor = plain_copy(tensor); });
+  detach_strings(value);
   return value;
-}
-
-/// The size that one of the `arguments` gives to the dim `name`.
-std::optional<int64_t> size_by_name(const std::string& name, const std::vector<Port>& ports,
-                                    std::span<const Datum> arguments) {
-  for (size_t i = 0; i < ports.size() && !name.empty(); ++i) {
-    const Tensor& tensor = arguments[i].tensor;
-    const auto& shape = ports[i].shape;
-    if (!tensor || !shape || shape->size() != tensor.rank()) continue;
-    const auto dim = std::ranges::find(*shape, name, &PortDim::name);
-    if (dim != shape->end()) return tensor.shape()[dim - shape->begin()];
-  }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -67,97 +40,12 @@ class State::Turn {
   std::atomic<int64_t>& user_;
 };
 
-State::State(const State& other)
-    : model_(other.model_),
-      signature_(other.signature_),
-      input_positions_(other.input_positions_),
-      output_positions_(other.output_positions_) {
+State::State(std::shared_ptr<const Ties> ties) : ties_(std::move(ties)), values_(all().size()) {}
+
+State::State(const State& other) : ties_(other.ties_) {
   const Turn turn(other);
   other.undo_.roll_back();
-  for (const Tie& tie : other.ties_) ties_.push_back({tie.input, tie.output, copy_of(tie.value)});
-}
-
-State::State(const Signature& model, const std::vector<Names>& ties) : model_(model) {
-  const std::vector<Port> inputs = concatenated(model.inputs, model.overridable);
-  for (const Names& names : ties) {
-    const size_t before = ties_.size();
-    for (size_t output = 0; output < model.outputs.size(); ++output) {
-      const std::optional<std::string> name = partner(names, model.outputs[output].name);
-      if (!name) continue;
-      const auto input = std::ranges::find(inputs, *name, &Port::name);
-      if (input == inputs.end())
-        invalid_input("the model has no input '{}': its inputs are {}", *name, names_of(inputs));
-      tie(output, static_cast<size_t>(input - inputs.begin()));
-    }
-    if (ties_.size() == before) {
-      invalid_input("the model has no output '{}': its outputs are {}", names.first,
-                    names_of(model.outputs));
-    }
-  }
-
-  std::vector<size_t> overridable;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const bool is_free = i < model.inputs.size() && std::ranges::count(ties_, i, &Tie::input) == 0;
-    (is_free ? signature_.inputs : signature_.overridable).push_back(inputs[i]);
-    (is_free ? input_positions_ : overridable).push_back(i);
-  }
-  append(input_positions_, overridable);
-  for (size_t i = 0; i < model.outputs.size(); ++i) {
-    if (std::ranges::count(ties_, i, &Tie::output) > 0) continue;
-    signature_.outputs.push_back(model.outputs[i]);
-    output_positions_.push_back(i);
-  }
-}
-
-const Port& State::port(size_t input) const {
-  const size_t count = model_.inputs.size();
-  return input < count ? model_.inputs[input] : model_.overridable[input - count];
-}
-
-void State::tie(size_t output, size_t input) {
-  const Port& from = model_.outputs[output];
-  const Port& to = port(input);
-  if (std::ranges::count(ties_, input, &Tie::input) > 0)
-    invalid_input("input '{}' is tied twice", to.name);
-  if (std::ranges::count(ties_, output, &Tie::output) > 0)
-    invalid_input("output '{}' is tied twice", from.name);
-  if (!can_feed(from, to)) {
-    invalid_input("output '{}' is {}, and cannot be tied to input '{}', which is {}", from.name,
-                  describe_type(from), to.name, describe_type(to));
-  }
-  ties_.push_back({input, output});
-}
-
-/// Zeros. A dynamic dim takes the size of a like-named dim, or else the tied output's fixed size.
-/// The one that remains is the one that grows, and starts at 0. With `prefers_growth`, so does a
-/// lone dynamic dim even if the output's size is fixed, as that of a sliding window is.
-Datum State::first_value(const Tie& tie, std::span<const Datum> arguments,
-                         bool prefers_growth) const {
-  const Port& input = port(tie.input);
-  if (input.optional || tie.input >= model_.inputs.size()) return {};
-  if (input.kind == Datum::Kind::Sequence) return Datum::sequence({});
-  const auto unknown = [&] {
-    invalid_input(
-        "the size of input '{}' ({}) does not follow from the others: fix its dims that do not "
-        "grow with shapes= or --dim, or feed it once",
-        input.name, describe_type(input));
-  };
-  if (input.kind != Datum::Kind::Tensor || !input.shape) unknown();
-  const std::vector<PortDim> dims = input.shape.value_or(std::vector<PortDim>());
-  const auto result = model_.outputs[tie.output].shape.value_or(std::vector<PortDim>(dims.size()));
-  Extents shape = map_to_vector(dims, [&](const PortDim& dim) {
-    return dim.size >= 0 ? dim.size : size_by_name(dim.name, model_.inputs, arguments).value_or(-1);
-  });
-  const bool must_grow = prefers_growth && std::ranges::count(shape, -1) == 1;
-  bool grows = false;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] < 0 && !must_grow) shape[axis] = result[axis].size;
-    if (shape[axis] >= 0) continue;
-    const bool stays = !dims[axis].name.empty() && result[axis].name == dims[axis].name;
-    if (stays || std::exchange(grows, true)) unknown();
-    shape[axis] = 0;
-  }
-  return Tensor::zeros(input.dtype, std::move(shape));
+  values_ = map_to_vector(other.values_, copy_of);
 }
 
 /// Runs with first values for the tied inputs that have none. Only the model can tell whether a
@@ -165,9 +53,9 @@ Datum State::first_value(const Tie& tie, std::span<const Datum> arguments,
 std::vector<Datum> State::run_from_start(const Session& session, std::vector<Datum> arguments,
                                          const RunOptions& options) const {
   const auto completed = [&](std::vector<Datum> values, bool prefers_growth) {
-    for (const Tie& tie : ties_) {
+    for (const Tie& tie : all()) {
       if (values[tie.input].kind == Datum::Kind::None)
-        values[tie.input] = first_value(tie, values, prefers_growth);
+        values[tie.input] = ties_->first_value(tie, values, prefers_growth);
     }
     return values;
   };
@@ -188,31 +76,41 @@ std::vector<Datum> State::run_from_start(const Session& session, std::vector<Dat
 std::vector<Datum> State::run(const Session& session, std::span<const Datum> inputs,
                               const RunOptions& options) {
   const Turn turn(*this);
-  std::vector<Datum> arguments(input_positions_.size());
-  for (size_t i = 0; i < inputs.size(); ++i) arguments[input_positions_.at(i)] = inputs[i];
-  for (const Tie& tie : ties_) {
-    if (arguments[tie.input].kind == Datum::Kind::None) arguments[tie.input] = tie.value;
+  std::vector<Datum> arguments(ties_->input_positions().size());
+  for (size_t i = 0; i < inputs.size(); ++i) arguments[ties_->input_positions().at(i)] = inputs[i];
+  for (size_t i = 0; i < all().size(); ++i) {
+    if (Datum& given = arguments[all()[i].input]; given.kind == Datum::Kind::None)
+      given = values_[i];
   }
-  std::vector<Tensor> destinations(options.destinations.empty() ? 0 : model_.outputs.size());
+  std::vector<Tensor> destinations(options.destinations.empty() ? 0 : ties_->model_outputs());
   for (size_t i = 0; i < options.destinations.size(); ++i)
-    destinations[output_positions_.at(i)] = options.destinations[i];
+    destinations[ties_->output_positions().at(i)] = options.destinations[i];
   RunOptions whole = options;
   whole.destinations = destinations;
   whole.undo = &undo_;
-  whole.tied.resize(model_.outputs.size());
-  for (const Tie& tie : ties_) whole.tied[tie.output] = true;
-  if (!options.wanted.empty()) whole.wanted.assign(model_.outputs.size(), true);
+  const auto holds_strings = [&](const Tie& tie) {
+    return ties_->port(tie.input).dtype == DType::String;
+  };
+  if (std::ranges::any_of(all(), holds_strings)) whole.strings = &strings_;
+  // Once the table has doubled, the run starts another, which leaves out what is no longer used.
+  if (strings_ && strings_->bytes() > most_string_bytes_) strings_.reset();
+  const bool starts_table = !strings_;
+  whole.tied.resize(ties_->model_outputs());
+  for (const Tie& tie : all()) whole.tied[tie.output] = true;
+  if (!options.wanted.empty()) whole.wanted.assign(ties_->model_outputs(), true);
   for (size_t i = 0; i < options.wanted.size(); ++i)
-    whole.wanted[output_positions_[i]] = options.wanted[i];
+    whole.wanted[ties_->output_positions()[i]] = options.wanted[i];
 
   const bool is_start = std::ranges::any_of(
-      ties_, [&](const Tie& tie) { return arguments[tie.input].kind == Datum::Kind::None; });
+      all(), [&](const Tie& tie) { return arguments[tie.input].kind == Datum::Kind::None; });
   std::vector<Datum> outputs =
       is_start ? run_from_start(session, arguments, whole) : session.run(arguments, whole);
   std::vector<Datum> results =
-      map_to_vector(output_positions_, [&](size_t i) { return std::move(outputs[i]); });
-  const std::scoped_lock lock(changing_ties_);
-  for (Tie& tie : ties_) tie.value = std::move(outputs[tie.output]);
+      map_to_vector(ties_->output_positions(), [&](size_t i) { return std::move(outputs[i]); });
+  if (strings_) std::ranges::for_each(results, detach_strings);
+  if (strings_ && starts_table) most_string_bytes_ = kLeastStringBytes + 2 * strings_->bytes();
+  const std::scoped_lock lock(changing_values_);
+  for (size_t i = 0; i < all().size(); ++i) values_[i] = std::move(outputs[all()[i].output]);
   undo_.clear();
   return results;
 }
@@ -220,22 +118,23 @@ std::vector<Datum> State::run(const Session& session, std::span<const Datum> inp
 Datum State::value(std::string_view input) const {
   const Turn turn(*this);
   undo_.roll_back();
-  const auto name_of = [&](const Tie& tie) { return port(tie.input).name; };
-  const auto tie = std::ranges::find(ties_, input, name_of);
-  if (tie == ties_.end())
-    invalid_input("the state holds no input '{}', but: {}", input, join(ties_, ", ", name_of));
-  return copy_of(tie->value);
+  const auto name_of = [&](const Tie& tie) { return ties_->port(tie.input).name; };
+  const auto tie = std::ranges::find(all(), input, name_of);
+  if (tie == all().end())
+    invalid_input("the state holds no input '{}', but: {}", input, join(all(), ", ", name_of));
+  return copy_of(values_[tie - all().begin()]);
 }
 
 const char* State::tied_input(size_t index) const {
-  return index < ties_.size() ? port(ties_[index].input).name.c_str() : nullptr;
+  return index < all().size() ? ties_->port(all()[index].input).name.c_str() : nullptr;
 }
 
 void State::reset() {
   const Turn turn(*this);
   undo_.clear();
-  const std::scoped_lock lock(changing_ties_);
-  for (Tie& tie : ties_) tie.value = {};
+  strings_.reset();
+  const std::scoped_lock lock(changing_values_);
+  std::ranges::fill(values_, Datum());
 }
 
 }  // namespace oj

@@ -8,6 +8,7 @@
 #include "core/os/fork.h"
 #include "core/runtime/transfers.h"
 #include "core/session/session.h"
+#include "core/session/ties.h"
 
 namespace oj {
 
@@ -15,21 +16,13 @@ namespace oj {
 /// a time, and refuses a second.
 class State {
  public:
-  /// An output's name and an input's. A `*` in both stands for the same text, which is any.
-  using Names = std::pair<std::string, std::string>;
-
-  /// Throws InvalidInput if a name is unknown, or the types of a pair differ.
-  State(const Signature& model, const std::vector<Names>& ties);
+  explicit State(std::shared_ptr<const Ties> ties);
 
   /// An independent state that holds the same values.
   State(const State& other);
   State& operator=(const State&) = delete;
 
-  /// The model as a run with this state sees it: without the tied outputs, and with the tied inputs
-  /// as overridable ones.
-  const Signature& signature() const { return signature_; }
-
-  /// As Session::run, by `signature()`. The state changes only if the run succeeds.
+  /// As Session::run, by the signature of its ties. The state changes only if the run succeeds.
   std::vector<Datum> run(const Session& session, std::span<const Datum> inputs,
                          const RunOptions& options);
 
@@ -42,26 +35,19 @@ class State {
   const char* tied_input(size_t index) const;
 
  private:
-  struct Tie {
-    size_t input;  ///< Among the model's inputs and then its overridable initialisers.
-    size_t output;
-    Datum value;  ///< Its tensor may be on a device, and may have room to grow.
-  };
+  using Tie = Ties::Tie;
   class Turn;
 
-  void tie(size_t output, size_t input);
-  const Port& port(size_t input) const;
-  Datum first_value(const Tie& tie, std::span<const Datum> arguments, bool prefers_growth) const;
+  const std::vector<Tie>& all() const { return ties_->all(); }
   std::vector<Datum> run_from_start(const Session& session, std::vector<Datum> arguments,
                                     const RunOptions& options) const;
 
-  Signature model_;
-  Signature signature_;
-  std::vector<size_t> input_positions_;  // In the model, for each input of `signature_`.
-  std::vector<size_t> output_positions_;
-  std::vector<Tie> ties_;
+  std::shared_ptr<const Ties> ties_;
+  std::vector<Datum> values_;  // For each tie. A tensor may be on a device, with room to grow.
   mutable UndoLog undo_;
-  ForkSafeMutex changing_ties_;  // So that the child of a fork never finds them half changed.
+  std::shared_ptr<StringTable> strings_;  // Of the tied strings, and of others that runs have seen.
+  int64_t most_string_bytes_ = 0;
+  ForkSafeMutex changing_values_;  // So that the child of a fork never finds them half changed.
   mutable std::atomic<int64_t> user_ = 0;  // The generation of the process that is using it.
 };
 

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/ir/product.h"
+#include "core/ir/product_plan.h"
 #include "core/runtime/lockstep.h"
 #include "jit/cpu/generators.h"
 
@@ -109,9 +110,32 @@ void emit_stage(Translator& code, const Compute& stage, const Generator& generat
                [&] { generator.emit(code, begin, end, scratch); });
 }
 
+/// Into how many parts threads cut a stage: as many as it has in the first of a strip's tasks.
+/// Where another task has more, the last part takes them too.
+Dim parts_of(const Strip& strip, const Generator& stage) {
+  DimMap<Dim> first;
+  for (const Dim& loop : strip.loops()) first.emplace(loop, 0);
+  return max(substitute(stage.tasks, first), 1);
+}
+
+bool is_long_gemv(const Compute& stage) {
+  constexpr int64_t kLeastTerms = 32;
+  return std::ranges::any_of(find_all(stage.expressions(), Op::Reduce), [](const Expr& sum) {
+    return sum->plan && sum->plan->algorithm == ProductPlan::Algorithm::Gemv &&
+           sum->plan->weight_bits == 0 && sum->ranges.back().end.range().high >= kLeastTerms;
+  });
+}
+
+/// Whether threads should be able to share one task: a wide recurrent layer's, or one head of a
+/// decoder's attention, which is flash decoding.
 bool suits_lockstep(const Strip& strip, const std::vector<Generator>& generators) {
+  const auto has_dot = [](const Compute& stage) { return stage.dot().has_value(); };
+  if (!strip.step) {
+    return !strip.is_plain() && std::ranges::any_of(strip.stages, is_long_gemv) &&
+           std::ranges::none_of(strip.stages, has_dot);
+  }
   int64_t weights = 0;
-  for (size_t i = 0; strip.step && i < generators.size(); ++i) {
+  for (size_t i = 0; i < generators.size(); ++i) {
     if (!generators[i].tasks.variables().empty()) return false;
     if (const std::optional<Product> product = find_product(strip.stages[i]))
       weights += estimate(product->depth.extent() * product->column.extent());
@@ -126,6 +150,22 @@ void define_locals(Translator& code, const Kernel& kernel, const Pointer& memory
 
 Dim local_bytes(const Kernel& kernel) { return kernel.local_offset(kernel.local_sizes.size()); }
 
+/// Takes as many consecutive values of the strip's last task at once as its stages can.
+void emit_runs(Translator& code, KernelEntry& entry, const Strip& strip, const Dim& further,
+               Translator::Body stages) {
+  const Dim& last = strip.tasks.back();
+  const emit::Variable next(entry.begin);
+  entry.function.repeat([&] {
+    const Val task = next.get();
+    code.bind_all(strip.tasks, task, [&] {
+      const Val count = min(code(min(last.extent() - last, further.extent())), entry.end - task);
+      next.set(task + count);
+      code.bind(further, count - 1, stages);
+    });
+    return next.get() < entry.end;
+  });
+}
+
 void emit_tasks(Translator& code, KernelEntry& entry, const Kernel& kernel,
                 const std::vector<Generator>& generators) {
   const Strip& body = kernel.body;
@@ -138,6 +178,7 @@ void emit_tasks(Translator& code, KernelEntry& entry, const Kernel& kernel,
       emit_stage(code, body.stages[i], generators[i], code(Dim(0)), code(generators[i].tasks),
                  scratch);
   };
+  if (body.further) return emit_runs(code, entry, body, *body.further, all_stages);
   entry.function.loop(entry.begin, entry.end, 1, [&](const Val& task) {
     code.bind_all(body.tasks, task,
                   [&] { body.step ? code.loop(*body.step, all_stages) : all_stages(); });
@@ -154,19 +195,24 @@ void emit_turn(Translator& code, KernelEntry& entry, const Kernel& kernel,
   const Val step = divide_indices(turn, f.index(std::ssize(generators)));
   const Pointer shared{(entry.buffers + std::ssize(kernel.buffers)).load(), DType::U8};
   const auto emit_parts = [&](size_t stage) {
-    const Val parts = code(generators[stage].tasks);
+    const Val parts = code(parts_of(kernel.body, generators[stage]));
     f.loop(divide_indices(begin, parts), divide_indices(end - 1, parts) + 1, 1,
            [&](const Val& task) {
              define_locals(code, kernel, shared + task * code(local_bytes(kernel)));
              const Val first = max(begin - task * parts, 0);
-             const Val limit = min(end - task * parts, parts);
              code.bind_all(kernel.body.tasks, task, [&] {
-               emit_stage(code, kernel.body.stages[stage], generators[stage], first, limit,
-                          entry.scratch.address);
+               const Val all = code(generators[stage].tasks);
+               const Val stop = end - task * parts;
+               const Val limit = select(stop < parts, min(stop, all), all);
+               code.guarded(first < limit, [&] {
+                 emit_stage(code, kernel.body.stages[stage], generators[stage], first, limit,
+                            entry.scratch.address);
+               });
              });
            });
   };
-  code.bind(kernel.body.step.value(), step, [&] {
+  // A strip without steps has just step 0, and its tasks are taken singly.
+  code.bind(kernel.body.step.value_or(kernel.body.further.value_or(Dim::variable(1))), step, [&] {
     for (size_t i = 0; i < generators.size(); ++i)
       code.guarded(equal(turn - step * std::ssize(generators), i), [&] { emit_parts(i); });
   });
@@ -180,11 +226,17 @@ Launch launch_of(const Kernel& kernel) {
   Dim scratch;
   for (const Generator& generator : generators) scratch = max(scratch, generator.scratch_bytes);
   const Dim tasks = body.is_plain() ? generators.front().tasks : product(extents_of(body.tasks));
-  if (!suits_lockstep(body, generators)) return {tasks, local_bytes(kernel) + scratch};
+  if (!suits_lockstep(body, generators)) {
+    const Dim grain = body.is_plain() ? generators.front().grain
+                      : body.further  ? body.further->extent()
+                                      : 1;
+    return {tasks, local_bytes(kernel) + scratch, grain};
+  }
   return {.tasks = tasks,
           .scratch_bytes = scratch,
-          .steps = body.step.value().extent(),
-          .parts = map_to_vector(generators, [](const Generator& stage) { return stage.tasks; }),
+          .steps = body.step ? body.step->extent() : 1,
+          .parts = map_to_vector(generators,
+                                 [&](const Generator& stage) { return parts_of(body, stage); }),
           .shared_bytes = tasks * local_bytes(kernel)};
 }
 

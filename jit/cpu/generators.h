@@ -7,11 +7,16 @@
 
 namespace oj {
 
+/// Generators count at most this many terms of a reduction towards the next poll for cancellation.
+/// A longer one polls by itself.
+inline constexpr int64_t kMostCountedTerms = 1024;
+
 /// Emits one stage of a kernel. It can emit any run of its tasks, so stages compose into strips.
 struct Generator {
   Dim tasks;
   Dim scratch_bytes;  ///< Does not depend on the variables of a strip.
   std::function<void(Translator& code, const Val& begin, const Val& end, const Val& scratch)> emit;
+  Dim grain = 1;  ///< As in a Launch.
 };
 
 // One for each algorithm of a LoopPlan. They follow the plan, and decide nothing themselves.

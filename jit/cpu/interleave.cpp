@@ -36,19 +36,21 @@ void store_pixels(Translator& code, const Compute& stage, const Val& first, int 
 Generator interleave_generator(const Compute& stage, const LoopPlan& plan) {
   const Dim& pixel = plan.vector_axis;
   const int lanes = plan.lanes;
-  const std::vector<Dim> tasks = subrange(stage.axes, 0, plan.task_axes);
+  std::vector<Dim> tasks = subrange(stage.axes, 0, plan.task_axes);
+  const Dim start =
+      tasks.emplace_back(Dim::variable(ceil_div(pixel.extent(), plan.chunk))) * plan.chunk;
+  const Dim length = min(pixel.extent() - start, plan.chunk);
   return {product(extents_of(tasks)), 0,
           [=](Translator& code, const Val& begin, const Val& end, const Val&) {
             emit::Function& f = code.function();
-            const Val whole = code(floor_div(pixel.extent(), lanes) * lanes);
-            const Val all = code(pixel.extent());
-            f.loop(begin, end, 1, [&](const Val& task) {
-              code.bind_all(tasks, task, [&] {
-                code.spend(pixel.extent());
-                f.loop(f.index(0), whole, lanes,
-                       [&](const Val& first) { store_pixels(code, stage, first, lanes, {}); });
-                f.when(whole < all, [&] { store_pixels(code, stage, whole, lanes, all); });
-              });
+            code.loop_tasks(tasks, begin, end, [&] {
+              const Val whole = code(start + floor_div(length, lanes) * lanes);
+              const Val all = code(start + length);
+              code.spend(length);
+              f.loop(code(start), whole, lanes,
+                     [&](const Val& first) { store_pixels(code, stage, first, lanes, {}); });
+              if (is_multiple(length, lanes)) return;
+              f.when(whole < all, [&] { store_pixels(code, stage, whole, lanes, all); });
             });
           }};
 }

@@ -1,6 +1,8 @@
-// Matrix products and convolutions. A task is a block of rows times one panel of columns. For each
-// block, a table holds where every row starts for every tap, so that strides, dilations, padding
-// and any number of spatial axes cost nothing in the inner loop.
+// Matrix products and convolutions. A block of rows is multiplied by one panel of columns after
+// another. A task is one register tile of that, so that many cores can share a small product, while
+// a run of tasks still goes block by block. For each block, a table holds where every row starts
+// for every tap, so that strides, dilations, padding and any number of spatial axes cost nothing in
+// the inner loop.
 #include "core/ir/product.h"
 
 #include <set>
@@ -40,12 +42,11 @@ class ProductGenerator {
     const Dim panels = ceil_div(column_.extent(), width_);
     // Products of a batch that have the same left operand are like further panels.
     for (const Dim& axis : product.batch)
-      (product.left.depends_on(axis) ? tasks_ : columns_).push_back(axis);
+      (product.left.depends_on(axis) ? batch_ : columns_).push_back(axis);
     panel_ = columns_.emplace_back(Dim::variable(panels));
     tiles_ = ceil_div(row_.extent(), tile_.rows);
     block_ = Dim::variable(ceil_div(tiles_, plan_.block_tiles));
     most_tiles_ = std::min(plan_.block_tiles, tiles_.range().high);
-    append(tasks_, concatenated({block_}, columns_));
 
     // The row axes are merged into one. For a dense tensor its index simplifies to a constant
     // stride.
@@ -59,7 +60,8 @@ class ProductGenerator {
     epilogue_accesses_ = find_accesses();
   }
 
-  Dim tasks() const { return product(extents_of(tasks_)); }
+  Dim tasks() const { return product(extents_of(batch_)) * tiles_ * column_tasks(); }
+  Dim grain() const { return min(tiles_, plan_.block_tiles); }
   Dim scratch_bytes() const {
     return padding_offset() + depth_ * byte_size(left_type_) + kAlignment;
   }
@@ -76,12 +78,19 @@ class ProductGenerator {
       f.loop(f.index(0), code(depth_), lanes,
              [&](const Val& k) { (memory.padding + k).store(padding); });
     }
-    f.loop(begin, end, 1, [&](const Val& task) {
-      code.bind_all(tasks_, task, [&] {
-        const Val starts_block = equal(code(flatten(columns_, extents_of(columns_))), 0);
-        f.when(equal(task, begin) | starts_block, [&] { fill_table(code, memory); });
-        f.loop(f.index(0), f.index(passes_), 1,
-               [&](const Val& pass) { multiply_block(code, memory, pass); });
+    const Val columns = code(max(column_tasks(), 1));
+    const Val tiles = code(max(tiles_, 1));
+    const Val blocks = code(max(block_.extent(), 1));
+    // Counted through the whole batch.
+    const auto block_of = [&](const Val& task) {
+      return divide_indices((divide_indices(task, columns) + 1) * blocks - 1, tiles);
+    };
+    f.loop(block_of(begin), block_of(end - 1) + 1, 1, [&](const Val& block) {
+      code.bind_all(concatenated(batch_, {block_}), block, [&] {
+        const Dim first_tile_of_batch = flatten(batch_, extents_of(batch_)) * tiles_;
+        const Val origin = code(first_tile_of_batch + first_tile(block_)) * columns;
+        emit_block(code, memory, max(begin - origin, 0),
+                   min(end - origin, code(block_size()) * columns));
       });
     });
   }
@@ -91,6 +100,12 @@ class ProductGenerator {
     Pointer sums;
     Pointer table;
     Pointer padding;
+  };
+
+  /// Some of the current block's tiles.
+  struct Tiles {
+    Val begin;
+    Val end;
   };
 
   /// One tile of the current block.
@@ -110,6 +125,27 @@ class ProductGenerator {
     Pointer upcoming;
     Val upcoming_step;
   };
+
+  /// Runs some tasks of the current block, which are numbered from its first.
+  void emit_block(Translator& code, const Memory& memory, const Val& begin, const Val& end) const {
+    emit::Function& f = code.function();
+    const Val size = code(max(block_size(), 1));
+    const Val first_column = divide_indices(begin, size);
+    const Val columns_end = divide_indices(end - 1, size) + 1;
+    const auto tiles_of = [&](const Val& column) {
+      return Tiles{max(begin - column * size, 0), min(end - column * size, size)};
+    };
+    const Val has_one_column = equal(first_column + 1, columns_end);
+    const Tiles first = tiles_of(first_column);
+    fill_table(code, memory, {select(has_one_column, first.begin, f.index(0)), first.end});
+    f.loop(first_column, columns_end, 1, [&](const Val& column) {
+      code.bind_all(columns_, column, [&] {
+        const Tiles tiles = tiles_of(column);
+        f.loop(f.index(0), f.index(passes_), 1,
+               [&](const Val& pass) { multiply_block(code, memory, tiles, pass); });
+      });
+    });
+  }
 
   /// Turns the parts of the depth into further taps. Returns where the depth starts for a tap.
   Dim cut_depth() {
@@ -133,6 +169,7 @@ class ProductGenerator {
     return accesses;
   }
 
+  Dim column_tasks() const { return product(extents_of(columns_)); }
   Dim tap_count() const { return product(extents_of(taps_)); }
   int64_t sums_bytes() const {
     return (passes_ > 1 ? most_tiles_ : 1) * tile_.rows * width_ * byte_size(dtype_);
@@ -145,11 +182,14 @@ class ProductGenerator {
   // Blocks differ by at most a tile and tiles by at most a row, so there is no thin tail.
   Dim first_tile(const Dim& block) const { return floor_div(block * tiles_, block_.extent()); }
 
-  void for_each_tile(Translator& code, FunctionRef<void(const Tile&)> body) const {
+  Dim block_size() const { return first_tile(block_ + 1) - first_tile(block_); }
+
+  void for_each_tile(Translator& code, const Tiles& tiles,
+                     FunctionRef<void(const Tile&)> body) const {
     const Val first = code(first_tile(block_));
     const Val height = code(floor_div(row_.extent(), tiles_));
     const Val taller = code(mod(row_.extent(), tiles_));
-    code.function().loop(first, code(first_tile(block_ + 1)), 1, [&](const Val& tile) {
+    code.function().loop(first + tiles.begin, first + tiles.end, 1, [&](const Val& tile) {
       body({tile - first, tile * height + min(tile, taller),
             height + cast(tile < taller, DType::I64)});
     });
@@ -161,8 +201,8 @@ class ProductGenerator {
     });
   }
 
-  void fill_table(Translator& code, const Memory& memory) const {
-    for_each_tile(code, [&](const Tile& tile) {
+  void fill_table(Translator& code, const Memory& memory, const Tiles& tiles) const {
+    for_each_tile(code, tiles, [&](const Tile& tile) {
       const Pointer entries = memory.table + tile.index * code(tap_count() * tile_.rows);
       for_each_row(code, tile, [&](const Val& row) {
         code.loops(taps_, [&] {
@@ -172,6 +212,22 @@ class ProductGenerator {
               select(code(mask_of(left_)), code.address(left_).address, memory.padding.address));
         });
       });
+      if (plan_.skips_padding) mark_padded_taps(code, memory, tile, entries);
+    });
+  }
+
+  /// Puts null first among a tap's `entries` if they all point to padding.
+  void mark_padded_taps(Translator& code, const Memory& memory, const Tile& tile,
+                        const Pointer& entries) const {
+    emit::Function& f = code.function();
+    const Val padding = address_bits(memory.padding.address);
+    f.loop(f.index(0), code(tap_count()), 1, [&](const Val& tap) {
+      const Pointer rows{(entries + tap * tile_.rows).address, DType::I64};
+      const emit::Variable differences(f.index(0));
+      f.loop(f.index(0), tile.rows, 1, [&](const Val& row) {
+        differences.set(differences.get() | ((rows + row).load() ^ padding));
+      });
+      rows.store(f.index(0), equal(differences.get(), 0));
     });
   }
 
@@ -186,7 +242,8 @@ class ProductGenerator {
     std::optional<Val> chosen;
     for (const int64_t height : heights) {
       const Val address =
-          f.address_of(tile_function(f.module(), plan_, {static_cast<int>(height), vectors}));
+          f.address_of(tile_function(f.module(), plan_, {static_cast<int>(height), vectors},
+                                     /*adds_in_order=*/!row_.extent().variables().empty()));
       chosen = chosen ? select(equal(rows, height), address, *chosen) : address;
     }
     return chosen.value();
@@ -203,16 +260,17 @@ class ProductGenerator {
     return select(is_last, choose_function(code.function(), rows, vectors), whole);
   }
 
-  void multiply_block(Translator& code, const Memory& memory, const Val& pass) const {
+  void multiply_block(Translator& code, const Memory& memory, const Tiles& tiles,
+                      const Val& pass) const {
     emit::Function& f = code.function();
     const Dim taps = floor_div(tap_count(), passes_);
     const Pointer panel = code.address(panel_start_) + pass * code(taps * depth_ * width_);
     // Each tile prefetches a share of the next part of the weights.
     const Pointer next{(panel + code(taps * depth_ * width_)).address, DType::U8};
-    const Val tiles = code(first_tile(block_ + 1) - first_tile(block_));
+    const Val size = code(max(block_size(), 1));
     const Dim steps = floor_div(depth_, group_);
-    const Val step = divide_indices(tiles + (width_ * byte_size(right_type_) * group_ - 1), tiles);
-    for_each_tile(code, [&](const Tile& tile) {
+    const Val step = divide_indices(size + (width_ * byte_size(right_type_) * group_ - 1), size);
+    for_each_tile(code, tiles, [&](const Tile& tile) {
       const Pointer sums =
           passes_ > 1 ? memory.sums + tile.index * (tile_.rows * width_) : memory.sums;
       const Pass share{
@@ -330,8 +388,8 @@ class ProductGenerator {
   int64_t most_tiles_ = 1;  // In a block.
   Dim block_;
   Dim panel_;
-  std::vector<Dim> columns_;  // The tasks within a block.
-  std::vector<Dim> tasks_;
+  std::vector<Dim> batch_;
+  std::vector<Dim> columns_;  // The panels of a block.
 };
 
 }  // namespace
@@ -341,7 +399,7 @@ Generator product_generator(const Compute& stage) {
   if (!product || !product->left_is_direct()) internal_error("a matrix product was not packed");
   const ProductGenerator generator(stage, *product);
   return {generator.tasks(), generator.scratch_bytes(),
-          std::bind_front(&ProductGenerator::emit, generator)};
+          std::bind_front(&ProductGenerator::emit, generator), generator.grain()};
 }
 
 }  // namespace oj

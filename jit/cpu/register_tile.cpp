@@ -23,7 +23,7 @@ constexpr int64_t kStreamingDistance = 3 << 10;
 
 class TileGenerator {
  public:
-  TileGenerator(emit::Function& function, const ProductPlan& plan, RegisterTile tile)
+  TileGenerator(emit::Function& function, const ProductPlan& plan, RegisterTile tile, int sets)
       : f_(function),
         plan_(plan),
         tile_(tile),
@@ -31,9 +31,7 @@ class TileGenerator {
             f_.parameter(5), f_.parameter(6), f_.parameter(7), f_.parameter(8), f_.parameter(9)},
         lanes_(function.target().lanes(plan.sum)),
         size_(tile.rows * tile.vectors),
-        // A thin tile keeps several sets of sums, for consecutive k, to hide the latency of a
-        // multiply-add.
-        sets_(std::min<int>(ceil_div(kSumsInFlight, size_), 4)),
+        sets_(sets),
         panel_(in_.panel),
         upcoming_(in_.upcoming) {}
 
@@ -41,7 +39,8 @@ class TileGenerator {
     sums_.reserve(static_cast<size_t>(sets_) * size_);
     for (int i = 0; i < sets_ * size_; ++i)
       sums_.emplace_back(splat(f_.integer(plan_.sum, 0), lanes_));
-    f_.loop(f_.index(0), in_.taps, 1, [&](const Val& tap) { add_tap(tap); });
+    f_.loop(f_.index(0), in_.taps, 1,
+            [&](const Val& tap) { plan_.skips_padding ? add_or_skip_tap(tap) : add_tap(tap); });
     for (int i = size_; i < sets_ * size_; ++i)
       sums_[i % size_].set(sums_[i % size_].get() + sums_[i].get());
     // Earlier sums are added last, so that a long sum is blocked.
@@ -56,6 +55,17 @@ class TileGenerator {
   Pointer place_of(int sum) const {
     return Pointer{in_.sums, plan_.sum} + in_.sums_stride * (sum / tile_.vectors) +
            int64_t{sum % tile_.vectors} * lanes_;
+  }
+
+  DType panel_type() const { return plan_.micro_kernel->group > 1 ? plan_.sum : plan_.right; }
+
+  void add_or_skip_tap(const Val& tap) {
+    const Val first = (Pointer{in_.table, DType::I64} + tap * plan_.tile.rows).load();
+    const Val skipped = (in_.end - in_.begin) * (plan_.tile.vectors * lanes_);
+    f_.branch(
+        equal(first, 0),
+        [&] { panel_.set((Pointer{panel_.get(), panel_type()} + skipped).address); },
+        [&] { add_tap(tap); });
   }
 
   void add_tap(const Val& tap) {
@@ -91,7 +101,7 @@ class TileGenerator {
 
   void add_steps(const std::vector<Pointer>& rows, const Val& k, int steps) {
     // A group of narrow elements is loaded as one element of the sums' type.
-    const DType stored = plan_.micro_kernel->group > 1 ? plan_.sum : plan_.right;
+    const DType stored = panel_type();
     Pointer panel{panel_.get(), stored};
     for (int step = 0; step < steps; ++step) {
       prefetch_weights(panel);
@@ -127,16 +137,22 @@ class TileGenerator {
 
 }  // namespace
 
-std::string tile_function(emit::Module& module, const ProductPlan& plan, RegisterTile tile) {
-  std::string name = format("tile_{}_{}_{}_{}x{}_of_{}", plan.micro_kernel->name, plan.left,
-                            plan.right, tile.rows, tile.vectors, plan.tile.vectors);
+std::string tile_function(emit::Module& module, const ProductPlan& plan, RegisterTile tile,
+                          bool adds_in_order) {
+  // A thin tile keeps several sets of sums, for consecutive k, to hide the latency of a
+  // multiply-add.
+  const int sets =
+      adds_in_order ? 1 : std::min<int>(ceil_div(kSumsInFlight, tile.rows * tile.vectors), 4);
+  std::string name = format("tile_{}_{}_{}_{}x{}_of_{}_in_{}{}", plan.micro_kernel->name, plan.left,
+                            plan.right, tile.rows, tile.vectors, plan.tile.vectors, sets,
+                            plan.skips_padding ? "_skipping" : "");
   if (module.claim(name)) {
     emit::Function function(
         module, name,
         {kAddress, kIndex, kIndex, kIndex, kAddress, kAddress, kIndex, kIndex, kAddress, kIndex},
         /*is_exported=*/module.shares_functions());
     function.mark_tight_loops();
-    TileGenerator(function, plan, tile).generate();
+    TileGenerator(function, plan, tile, sets).generate();
   }
   return name;
 }

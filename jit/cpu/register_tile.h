@@ -11,7 +11,9 @@ namespace oj {
 /// For each row r and column c: sums[r][c] += table[tap][r][k] * panel[tap][k][c], over all tap and
 /// for k from `begin` to `end` - 1. The panel starts at that of the first k.
 struct TileArguments {
-  emit::Val table;  ///< The address of each row's elements for each tap, so that nothing is copied.
+  /// The address of each row's elements for each tap, so that nothing is copied. If the plan skips
+  /// padding, a tap whose first address is null is left out.
+  emit::Val table;
   emit::Val taps;
   emit::Val begin;
   emit::Val end;
@@ -33,7 +35,8 @@ struct TileArguments {
 /// The innermost part of every matrix product and convolution is a block of sums that stays in
 /// registers. It is a function, so that each shape is compiled once for a model. This returns its
 /// name, and generates it if it is not there yet. `tile` is the plan's, or a smaller one for an
-/// edge.
-std::string tile_function(emit::Module& module, const ProductPlan& plan, RegisterTile tile);
+/// edge. With `adds_in_order`, a row gets the same bits in a tile of any height.
+std::string tile_function(emit::Module& module, const ProductPlan& plan, RegisterTile tile,
+                          bool adds_in_order);
 
 }  // namespace oj

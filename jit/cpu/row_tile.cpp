@@ -1,85 +1,108 @@
-// A row of neighbouring sums at a time, which load their common operands once.
-#include "core/ir/product_plan.h"
+// A few neighbouring sums at a time, which load their common operands once: the outputs along a row
+// of a window, or the few rows or columns of a thin product.
 #include "jit/cpu/generators.h"
 
 namespace oj {
 namespace {
 
-struct SharedSum {
-  Expr sum;
-  std::vector<Dim> loops;
-  std::vector<Expr> terms;  ///< Of one iteration of those.
-};
+constexpr int64_t kNarrowTile = 4;
 
-/// Neighbours in a window share their inputs only once its last range is unrolled.
-SharedSum unroll_sum(const Compute& stage) {
-  const Expr sum = find_all(stage.expressions(), Op::Reduce).front();
-  SharedSum shared{sum,
-                   map_to_vector(sum->ranges, [](const Range& range) { return range.variable; })};
-  if (sum->plan && sum->plan->algorithm == ProductPlan::Algorithm::BlockwiseInteger) {
-    shared.terms = {sum[0]};
-    return shared;
+class RowTileGenerator {
+ public:
+  RowTileGenerator(Compute stage, const LoopPlan& plan)
+      : stage_(std::move(stage)),
+        plan_(plan),
+        sum_(find_all(stage_.expressions(), Op::Reduce).front()),
+        ranges_(sum_->ranges),
+        terms_{sum_[0]},
+        tasks_(stage_.axes) {
+    if (plan.unrolls_taps) unroll_last_range();
+    std::erase(tasks_, plan.tile_axis);
+    std::erase(tasks_, plan.vector_axis);
+    // A task has one tile, unless there are too few to be worth tasks of their own.
+    const Dim tiles = ceil_div(length(), plan.tile);
+    if (tiles.range().high > 2) tile_ = tasks_.emplace_back(Dim::variable(tiles));
+    if (plan.vector_axis == 0) return;
+    end_ = plan.vector_axis.extent();
+    if (plan.chunk == 0) return;
+    begin_ = tasks_.emplace_back(Dim::variable(ceil_div(end_, plan.chunk))) * plan.chunk;
+    end_ = min(begin_ + plan.chunk, end_);
   }
-  for (int64_t tap = 0; tap < shared.loops.back().extent().value(); ++tap)
-    shared.terms.push_back(substitute(sum[0], {{shared.loops.back(), tap}}));
-  shared.loops.pop_back();
-  return shared;
-}
 
-/// Emits the outputs from `first` on, for the channels that are bound.
-void emit_tile(Translator& code, const Compute& stage, const SharedSum& shared, const Dim& first,
-               int64_t width, int lanes) {
-  const Dim& place = stage.axes.rbegin()[1];
-  const Expr& sum = shared.sum;
-  const bool fuses = sum->reduction == Reduction::FusedSum;
-  std::vector<emit::Variable> totals;
-  totals.reserve(width);
-  for (int64_t i = 0; i < width; ++i)
-    totals.emplace_back(splat(code.function().integer(sum.dtype(), 0), lanes));
-  code.loops(shared.loops, [&] {
-    for (int64_t i = 0; i < width; ++i) {
-      for (const Expr& term : shared.terms)
-        totals[i].set(
-            code.add_term(totals[i].get(), substitute(term, {{place, first + i}}), fuses));
+  Dim tasks() const { return product(extents_of(tasks_)); }
+
+  void emit(Translator& code, const Val& begin, const Val& end, const Val&) const {
+    code.loop_tasks(tasks_, begin, end, [&] {
+      if (tile_) return emit_tile(code, *tile_);
+      const Dim tile = Dim::variable(ceil_div(length(), plan_.tile));
+      code.loop(tile, [&] { emit_tile(code, tile); });
+    });
+  }
+
+ private:
+  const Dim& length() const { return plan_.tile_axis.extent(); }
+
+  void unroll_last_range() {
+    const Dim tap = ranges_.back().variable;
+    ranges_.pop_back();
+    terms_.clear();
+    for (int64_t i = 0; i < tap.extent().value(); ++i)
+      terms_.push_back(substitute(sum_[0], {{tap, i}}));
+  }
+
+  /// The last tile moves back to fit, and computes a few outputs again. Where it cannot, or is
+  /// narrow, that of an unknown length takes its outputs one by one.
+  void emit_tile(Translator& code, const Dim& tile) const {
+    const Dim first = tile * plan_.tile;
+    const Dim moved = min(first, length() - plan_.tile);
+    if (length().is_constant()) return emit_outputs(code, moved, plan_.tile);
+    const bool moves_back = plan_.tile > kNarrowTile;
+    const Val is_whole = code(Expr((moves_back ? 0 : first) + plan_.tile) <= length());
+    code.guarded(is_whole,
+                 [&] { emit_outputs(code, moves_back ? max(moved, 0) : first, plan_.tile); });
+    code.guarded(~is_whole, [&] {
+      const Dim single = Dim::variable(length());
+      code.loop(single, first, length(), [&] { emit_outputs(code, single, 1); });
+    });
+  }
+
+  /// Emits `count` outputs from `first` on, for the task's part of the vector axis.
+  void emit_outputs(Translator& code, const Dim& first, int64_t count) const {
+    Translator::Jam jam{sum_, ranges_};
+    std::vector<std::pair<Expr, Compute>> outputs;
+    for (int64_t i = 0; i < count; ++i) {
+      Substitution at_output(DimMap<Dim>{{plan_.tile_axis, first + i}});
+      jam.terms.push_back(map_to_vector(terms_, [&](const Expr& term) { return at_output(term); }));
+      outputs.emplace_back(at_output(sum_), stage_.rewritten(at_output));
     }
-  });
-
-  for (int64_t i = 0; i < width; ++i) {
-    Substitution at_output(DimMap<Dim>{{place, first + i}});
-    code.provide(at_output(sum), totals[i].get());
-    code.store(stage.rewritten(at_output).stores);
+    const auto emit_all = [&] {
+      const std::vector<Val> totals = code.reduce_together(jam);
+      for (int64_t i = 0; i < count; ++i) {
+        code.provide(outputs[i].first, totals[i]);
+        code.store(outputs[i].second.stores);
+      }
+    };
+    code.spend(count * max(end_ - begin_, 1) * std::min<int64_t>(plan_.terms, kMostCountedTerms));
+    if (plan_.vector_axis == 0) return code.guarded(code(Expr(true)), emit_all);
+    code.vector_loop(plan_.vector_axis, begin_, end_, plan_.lanes, emit_all);
   }
-}
+
+  Compute stage_;
+  LoopPlan plan_;
+  Expr sum_;
+  std::vector<Range> ranges_;  // Those that stay loops.
+  std::vector<Expr> terms_;    // Of one iteration of those.
+  std::vector<Dim> tasks_;
+  std::optional<Dim> tile_;  // Among the tasks.
+  Dim begin_;                // The task's part of the vector axis.
+  Dim end_;
+};
 
 }  // namespace
 
 Generator row_tile_generator(const Compute& stage, const LoopPlan& plan) {
-  const SharedSum shared = unroll_sum(stage);
-  const Dim& channel = plan.vector_axis;
-  const Dim length = stage.axes.rbegin()[1].extent();
-  const std::vector<Dim> rows = subrange(stage.axes, 0, plan.task_axes);
-
-  const auto emit_tiles = [=](Translator& code, const Dim& begin, const Dim& end, int64_t width) {
-    // The last tile moves back to fit, and computes a few outputs again.
-    const Dim tile = Dim::variable(ceil_div(end - begin, width));
-    const Dim first = begin + min(tile * width, end - begin - width);
-    code.loop(tile, [&] {
-      code.spend(width * channel.extent() * product(extents_of(shared.loops)));
-      code.vector_loop(channel, 0, channel.extent(), plan.lanes,
-                       [&] { emit_tile(code, stage, shared, first, width, code.lanes()); });
-    });
-  };
-  return {product(extents_of(rows)), 0,
-          [=](Translator& code, const Val& begin, const Val& end, const Val&) {
-            const int64_t width = plan.tile;
-            const Dim tiled = length.is_constant() ? length : floor_div(length, width) * width;
-            code.function().loop(begin, end, 1, [&](const Val& row) {
-              code.bind_all(rows, row, [&] {
-                emit_tiles(code, 0, tiled, width);
-                if (tiled != length) emit_tiles(code, tiled, length, 1);
-              });
-            });
-          }};
+  const RowTileGenerator generator(stage, plan);
+  return {generator.tasks(), 0, std::bind_front(&RowTileGenerator::emit, generator)};
 }
 
 }  // namespace oj

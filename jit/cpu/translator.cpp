@@ -119,17 +119,32 @@ void Translator::loops(const std::vector<Dim>& variables, Body body) {
   loop(variables.front(), [&] { loops(subrange(variables, 1), body); });
 }
 
+void Translator::loop_tasks(const std::vector<Dim>& variables, const Val& begin, const Val& end,
+                            Body body) {
+  const auto each = [&](const Val& task) {
+    bind_all(subrange(variables, std::max<size_t>(variables.size(), 1) - 1), task, body);
+  };
+  if (variables.size() <= 1) return function_.loop(begin, end, 1, each);
+  const Val length = (*this)(max(variables.back().extent(), 1));
+  const Val rows_end = divide_indices(end + length - 1, length);
+  function_.loop(divide_indices(begin, length), rows_end, 1, [&](const Val& row) {
+    bind_all(subrange(variables, 0, variables.size() - 1), row, [&] {
+      function_.loop(max(begin - row * length, 0), min(end - row * length, length), 1, each);
+    });
+  });
+}
+
 void Translator::vector_loop(const Dim& variable, const Dim& begin, const Dim& end, int lanes,
                              Body body) {
   if (lanes == 1) return loop(variable, begin, end, body);
   const Dim length = max(end - begin, 0);
-  const Dim whole = floor_div(length, lanes) * lanes;
+  const Dim whole = is_multiple(length, lanes) ? length : floor_div(length, lanes) * lanes;
   const Val first = (*this)(begin);
   const Val middle = (*this)(begin + whole);
   const Val last = (*this)(end);
   const auto step = [&](const Val& i, int count, const std::optional<Val>& limit) {
     bind_lanes(variable, i, count, limit, [&] {
-      scopes_.back()->is_aligned = exact_div(begin, count).has_value();
+      scopes_.back()->is_aligned = is_multiple(begin, count);
       body();
     });
   };
@@ -138,7 +153,7 @@ void Translator::vector_loop(const Dim& variable, const Dim& begin, const Dim& e
   }
   if (whole == length) return;
   const int fewer = std::min(lanes, target().lanes(DType::F32));
-  const auto mask_end = exact_div(length, fewer) ? std::nullopt : std::optional(last);
+  const auto mask_end = is_multiple(length, fewer) ? std::nullopt : std::optional(last);
   function_.loop(middle, last, fewer, [&](const Val& i) { step(i, fewer, mask_end); });
 }
 

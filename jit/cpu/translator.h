@@ -43,8 +43,13 @@ class Translator {
 
   void store(const std::vector<Store>& stores);
 
-  /// `total + term`. If `fuses`, a term that is a product is not rounded first.
-  Val add_term(const Val& total, const Expr& term, bool fuses);
+  /// Reductions that share one loop nest, and so what they load.
+  struct Jam {
+    Expr model;  ///< A Reduce of their kind and type, which has lanes where they do.
+    std::vector<Range> ranges;
+    std::vector<std::vector<Expr>> terms;  ///< For each result, what one iteration folds in.
+  };
+  std::vector<Val> reduce_together(const Jam& jam);
 
   /// The status of the last requirement that failed, or zero.
   Val fault() const { return fault_.get(); }
@@ -70,6 +75,10 @@ class Translator {
 
   /// Nested loops over the whole of each variable.
   void loops(const std::vector<Dim>& variables, Body body);
+
+  /// Binds `variables` to each row-major position from `begin` to `end` - 1. The last has a loop of
+  /// its own, so the others are worked out once for a run of its values.
+  void loop_tasks(const std::vector<Dim>& variables, const Val& begin, const Val& end, Body body);
 
   /// Covers `begin` to `end` - 1 with up to `lanes` values at a time, and the rest with fewer.
   void vector_loop(const Dim& variable, const Dim& begin, const Dim& end, int lanes, Body body);
@@ -102,11 +111,16 @@ class Translator {
   Val polynomial(const Dim& dim, bool in_lanes);
   Val atom(const AtomRef& atom, bool in_lanes);
   Val translate(const Expr& expr);
+  std::optional<Val> compare_in_lanes(const Expr& expr);
   Val load(const Expr& expr);
+  Val gather(const Expr& expr, const Scope& scope, const Mask& mask);
+  Val slope(const Dim& dim, const Scope& scope, Val& is_straight);
   std::optional<Val> load_nearby(const Expr& expr, const Scope& scope, const Mask& mask);
   void require(const Expr& expr);
   Val reduce(const Expr& expr);
-  Val reduce_block(const Expr& expr, const std::vector<Range>& ranges, int lanes);
+  Val reduce_ragged(const Expr& expr, size_t ragged, const Scope& scope);
+  std::vector<Val> reduce_block(const Jam& jam, const std::vector<Range>& ranges, int lanes);
+  Val fold(Reduction reduction, const Val& total, const Expr& term);
   void loop_over(std::span<const Range> ranges, Body body);
   Mask active_lanes(const Expr& mask, const Scope* lanes);
 

@@ -60,6 +60,10 @@ Val mask_for_store(const Val& mask, DType stored) {
   return may_truncate && mask.function().target().has("avx512f") ? opaque(mask) : mask;
 }
 
+/// Elsewhere single loads are as fast as a gather, and with the microcode that guards Intel's
+/// earlier CPUs against Downfall, several times as fast.
+bool gathers_well(const Target& target) { return target.has("serialize"); }
+
 }  // namespace
 
 llvm::Type* to_llvm(llvm::LLVMContext& context, Type type) {
@@ -307,6 +311,10 @@ Val Pointer::load(int lanes, const Mask& mask) const {
   llvm::Type* loaded = to_llvm(builder.getContext(), type);
   llvm::Value* zero = llvm::Constant::getNullValue(loaded);
   llvm::Value* value = nullptr;
+  if (address.lanes() > 1 && (!gathers_well(function.target()) || byte_size(type.scalar) < 4)) {
+    const Val safe = mask ? select(*mask, address, function.zeros()) : address;
+    return load_lanes(element, type.lanes, [&](int lane) { return slice(safe, lane, 1); });
+  }
   if (address.lanes() > 1) {
     value = builder.CreateMaskedGather(loaded, address.raw(), llvm::Align(1),
                                        mask ? splat(*mask, type.lanes).raw() : nullptr, zero);
@@ -318,6 +326,17 @@ Val Pointer::load(int lanes, const Mask& mask) const {
     value = builder.CreateAlignedLoad(loaded, source.raw(), llvm::Align(1));
   }
   const Val result(function, value, type);
+  return element == DType::Bool ? ~equal(result, 0) : result;
+}
+
+Val load_lanes(DType element, int lanes, FunctionRef<Val(int)> address_of) {
+  const DType stored = memory_type(element);
+  Val result = splat(Pointer{address_of(0), stored}.load(), lanes);
+  for (int lane = 1; lane < lanes; ++lane) {
+    llvm::Value* loaded = Pointer{address_of(lane), stored}.load().raw();
+    result = {result.function(), builder_of(result).CreateInsertElement(result.raw(), loaded, lane),
+              result.type()};
+  }
   return element == DType::Bool ? ~equal(result, 0) : result;
 }
 

@@ -75,6 +75,9 @@ struct Pointer {
   void prefetch(bool into_first_level = false) const;
 };
 
+/// What a gather gives, by a load for each lane.
+Val load_lanes(DType element, int lanes, FunctionRef<Val(int)> address_of);
+
 /// A mutable local, which ends up in a register.
 class Variable {
  public:

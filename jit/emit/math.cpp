@@ -1,129 +1,123 @@
+// The functions that are built on exponentials, the remainder, and the choice among all of them.
 #include "jit/emit/math.h"
 
 #include <cmath>
 #include <numbers>
 
+#include "jit/emit/math_parts.h"
+
 namespace oj::emit {
 namespace {
 
-using std::numbers::ln2;
-
-// ln 2 in two parts, the first with few enough bits that its multiples are exact.
-constexpr double kLn2High = 0.693359375;
-constexpr double kLn2Low = ln2 - kLn2High;
-
-constexpr int kMantissaBits = 23;
-constexpr int kExponentBias = 127;
-
-/// Coefficients from the constant term up.
-Val polynomial(const Val& x, std::initializer_list<double> coefficients) {
-  auto coefficient = std::rbegin(coefficients);
-  Val sum = operand(*coefficient, x);
-  while (++coefficient != std::rend(coefficients))
-    sum = multiply_add(sum, x, operand(*coefficient, x));
-  return sum;
-}
-
 Val clamp(const Val& x, double limit) { return min(max(x, -limit), limit); }
 
-/// (e^r - 1) / r for |r| <= ln(2) / 2. The coefficients are a minimax fit.
-Val expm1_over_x(const Val& r) {
-  return polynomial(r, {1, 0.499999934, 0.166665206, 0.0416683879, 0.00836871561, 0.00138146016});
-}
-
-Val power_of_two(const Val& exponent) {
-  return bitcast((exponent + kExponentBias) << kMantissaBits, DType::F32);
-}
-
-// Adding this rounds to an integer, which lands in the low bits.
-constexpr double kShifter = 0x1.8p23;
-
-/// `value` times 2 to the power of `shifted - kShifter`. The result may be subnormal or infinite.
-Val scale(const Val& value, const Val& shifted) {
-  constexpr int kLanes = 16;
-  Function& f = value.function();
-  if (!f.target().has("avx512f") || value.lanes() % kLanes != 0) {
-    const Val exponent =
-        bitcast(shifted, DType::I32) - bitcast(operand(kShifter, value), DType::I32);
-    return value * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
-  }
-  const Val all_lanes = f.integer(DType::U16, -1);
-  const Val current_rounding = f.integer(DType::I32, 4);
-  std::vector<Val> parts;
-  for (int first = 0; first < value.lanes(); first += kLanes) {
-    const Val part = slice(value, first, kLanes);
-    parts.push_back(call_intrinsic(
-        "llvm.x86.avx512.mask.scalef.ps.512", part.type(),
-        {part, slice(shifted - kShifter, first, kLanes), part, all_lanes, current_rounding}));
-  }
-  return join_lanes(parts);
-}
-
-// e^x is 2^n e^r.
-Val exp(const Val& x) {
-  constexpr double kUnderflow = 104;
-  const Val capped = min(x, kUnderflow);
-  const Val shifted = multiply_add(capped, operand(1 / ln2, x), operand(kShifter, x));
-  const Val n = shifted - kShifter;
-  const Val r =
-      multiply_add(n, operand(-kLn2Low, x), multiply_add(n, operand(-kLn2High, x), capped));
-  // Masked attention scores come here in droves, and a product that underflows is slow on some
-  // CPUs.
-  const Val vanishes = x <= -kUnderflow;
-  return scale(select(vanishes, operand(0.0, x), multiply_add(expm1_over_x(r), r, operand(1.0, x))),
-               select(vanishes, operand(kShifter, x), shifted));
-}
-
-Val expm1(const Val& x) { return select(abs(x) < ln2 / 2, x * expm1_over_x(x), exp(x) - 1); }
-
-// x is 2^n m with m near 1, and log m is 2 atanh s for s = (m - 1) / (m + 1).
-Val log(const Val& x, DType precision = DType::F32) {
-  const Val is_subnormal = x < 0x1p-126;
-  const Val bits = bitcast(select(is_subnormal, x * 0x1p23, x), DType::I32);
-  const Val exponent =
-      (bits - bitcast(operand(std::numbers::sqrt2 / 2, x), DType::I32)) >> kMantissaBits;
-  const Val m = cast(bitcast(bits - (exponent << kMantissaBits), DType::F32), precision);
-  const Val n = cast(select(is_subnormal, exponent - kMantissaBits, exponent), precision);
-  const Val s = (m - 1) / (m + 1);
-  const Val series =
-      s * (precision == DType::F32
-               ? polynomial(s * s, {2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9})
-               : polynomial(s * s, {2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13}));
-  const Val result =
-      multiply_add(n, operand(kLn2High, n), multiply_add(n, operand(kLn2Low, n), series));
-  const Val special = select(x < 0, operand(NAN, x), select(equal(x, 0), operand(-INFINITY, x), x));
-  return select((x > 0) & (x < INFINITY), result, cast(special, precision));
-}
-
-// The second term makes up for what rounding 1 + x lost.
-Val log1p(const Val& x) {
-  const Val sum = x + 1;
-  const Val lost = select((sum > 0) & (sum < INFINITY), (x - (sum - 1)) / sum, operand(0.0, x));
-  return select(equal(x, 0), x, log(sum) + lost);
-}
-
 /// An odd function that rises to 1 by `limit`, as x P(x²) / Q(x²).
-Val saturating(const Val& x, double limit, std::initializer_list<double> above,
-               std::initializer_list<double> below) {
+Val saturating(const Val& x, double limit, const std::vector<double>& above,
+               const std::vector<double>& below) {
   const Val clamped = clamp(x, limit);
   const Val square = clamped * clamped;
   return clamp(clamped * polynomial(square, above) / polynomial(square, below), 1);
 }
 
-// Both are minimax fits of the relative error. The limits are a little past where they reach 1.
+// In f32 these two are minimax fits of the relative error. The limits are a little past where the
+// functions reach 1.
 Val tanh(const Val& x) {
-  return saturating(x, 9.6, {1, 0.13379717, 0.00349403351, 2.05834654e-05, 1.33190524e-08},
-                    {1, 0.467130323, 0.0258710691, 0.000328309119, 7.76201096e-07});
+  if (is_single(x)) {
+    return saturating(x, 9.6, {1, 0.13379717, 0.00349403351, 2.05834654e-05, 1.33190524e-08},
+                      {1, 0.467130323, 0.0258710691, 0.000328309119, 7.76201096e-07});
+  }
+  const Val growth = expm1(2 * min(abs(x), 20));
+  return with_sign_of(x, growth / (growth + 2));
 }
 
 Val erf(const Val& x) {
-  return saturating(
-      x, 4.1,
-      {1.12837915, 0.190407392, 0.0527488503, 0.00376565817, 0.000284883915, 2.05008345e-06},
-      {1, 0.502076898, 0.114109499, 0.0149692986, 0.00116254601, 3.80917379e-05});
+  if (is_single(x)) {
+    return saturating(
+        x, 4.1,
+        {1.12837915, 0.190407392, 0.0527488503, 0.00376565817, 0.000284883915, 2.05008345e-06},
+        {1, 0.502076898, 0.114109499, 0.0149692986, 0.00116254601, 3.80917379e-05});
+  }
+  const Val size = min(abs(x), 6);
+  const Val near_zero = size * series(-size * size, 18, [](int n) {
+                          return 2 * std::numbers::inv_sqrtpi * inverse_factorial(n) / (2 * n + 1);
+                        });
+  // A Chebyshev fit of erfc(x) e^(x²) from 1 to 6.
+  const Val scaled_tail =
+      polynomial((size - 2.5) / (size + 2.5),
+                 {0.2108063640611436, -0.37173673394897294, 0.2517131932174488,
+                  -0.12503305237891782, 0.03992253907546523, -0.003993701160123029,
+                  -0.0026423659518134547, 0.0008759152875774328, 0.0002283799633257643,
+                  -0.00012887483134837842, -3.4175718896856294e-05, 1.8596747731144528e-05,
+                  7.499735050763299e-06, -2.2328516517555215e-06, -1.587633893127344e-06});
+  return with_sign_of(x, select(size < 1, near_zero, fma(-scaled_tail, exp(-size * size), 1.0)));
 }
 
-/// Calls the C library on each lane in turn.
+// Just short of their overflow e^x has overflowed already, so there they square e^(x / 2).
+Val hyperbolic(Op op, const Val& x) {
+  const Val size = abs(x);
+  const Val is_huge = size > (is_single(x) ? 88 : 709);
+  const Val exponent = select(is_huge, size * 0.5, size);
+  const Val power = exp(exponent);
+  const auto half_of = [&](const Val& sum) {
+    return 0.5 * sum * select(is_huge, power, operand(1, x));
+  };
+  if (op == Op::Cosh) return half_of(power + 1 / power);
+  const Val near_zero = size * series(size * size, is_single(x) ? 5 : 9,
+                                      [](int n) { return inverse_factorial(2 * n + 1); });
+  return with_sign_of(x, select(size < 1, near_zero, half_of(power - 1 / power)));
+}
+
+// Both are log(x + sqrt(x² ± 1)), written to keep its digits near 0 and not to overflow.
+Val inverse_hyperbolic(Op op, const Val& x) {
+  const Val t = op == Op::Asinh ? abs(x) : x - 1;
+  const Val excess = op == Op::Asinh ? t * t / (1 + unary(Op::Sqrt, fma(t, t, 1.0)))
+                                     : unary(Op::Sqrt, t * (t + 2));
+  const Val is_huge = t > 1e17;
+  const Val size = log1p(select(is_huge, t, t + excess)) +
+                   select(is_huge, operand(std::numbers::ln2, x), operand(0.0, x));
+  return op == Op::Asinh ? with_sign_of(x, size) : select(x < 1, operand(NAN, x), size);
+}
+
+Val atanh(const Val& x) { return with_sign_of(x, 0.5 * log1p(2 * abs(x) / (1 - abs(x)))); }
+
+// A fused multiply-add gives the exact remainder as long as the quotient's digits all fit, and so
+// does f64 for f32. A quotient that was rounded up leaves it negative.
+Val remainder(const Val& x, const Val& y) {
+  const bool has_fma = x.function().target().has_fma;
+  if (!has_fma && !is_single(x)) return call_library(Op::Rem, {x, y});
+  const DType wide = has_fma ? x.dtype() : DType::F64;
+  const Val quotient = unary(Op::Floor, abs(x) / abs(y));
+  const Val rest =
+      cast(fma(cast(-quotient, wide), cast(abs(y), wide), cast(abs(x), wide)), x.dtype());
+  const Val is_easy = (quotient < shifter_for(x)) & (abs(y) < INFINITY);
+  return or_library(Op::Rem, {x, y}, ~is_easy,
+                    with_sign_of(x, select(rest < 0, rest + abs(y), rest)));
+}
+
+}  // namespace
+
+Val polynomial(const Val& x, const std::vector<double>& coefficients) {
+  Val sum = operand(coefficients.back(), x);
+  for (size_t n = coefficients.size() - 1; n-- > 0;) sum = fma(sum, x, coefficients[n]);
+  return sum;
+}
+
+Val series(const Val& x, int terms, FunctionRef<double(int)> coefficient) {
+  std::vector<double> coefficients(terms);
+  for (int n = 0; n < terms; ++n) coefficients[n] = coefficient(n);
+  return polynomial(x, coefficients);
+}
+
+double inverse_factorial(int n) {
+  double factorial = 1;
+  for (int factor = 2; factor <= n; ++factor) factorial *= factor;
+  return 1 / factorial;
+}
+
+Val with_sign_of(const Val& x, const Val& size) {
+  return bitcast(bits_of(size) | (bits_of(x) & bits_of(operand(-0.0, x))), x.dtype());
+}
+
 Val call_library(Op op, const std::vector<Val>& operands) {
   Function& f = operands.front().function();
   const DType dtype = operands.front().dtype();
@@ -144,65 +138,34 @@ Val call_library(Op op, const std::vector<Val>& operands) {
   return arrays.front().load(lanes);
 }
 
-// x is a number of quarter turns and a remainder, which double precision finds well enough up to a
-// point. A vector with a larger lane goes to the library.
-Val sine(Op op, const Val& x) {
-  constexpr double kLargestInline = 1e5;
-  // π / 2 in two parts, like ln 2.
-  constexpr double kQuarterTurn = 0x1.921fb544p0;
-  constexpr double kQuarterTurnLow = 0x1.0b4611a626331p-34;
-  const Val wide = cast(x, DType::F64);
-  const Val shifted = cast(wide * (1 / kQuarterTurn), DType::F32) + kShifter;
-  const Val turns = cast(shifted - kShifter, DType::F64);
-  const Val rest = multiply_add(turns, operand(-kQuarterTurnLow, wide),
-                                multiply_add(turns, operand(-kQuarterTurn, wide), wide));
-  const Val r = select(equal(turns, 0), x, cast(rest, DType::F32));
-  const Val quadrant = bitcast(shifted, DType::I32) + (op == Op::Cos ? 1 : 0);
-  const Val odd = r * polynomial(r * r, {1, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880});
-  const Val even =
-      polynomial(r * r, {1, -1.0 / 2, 1.0 / 24, -1.0 / 720, 1.0 / 40320, -1.0 / 3628800});
-  const Val magnitude = select(equal(quadrant & 1, 0), odd, even);
-  const Variable result(select(equal(quadrant & 2, 0), magnitude, -magnitude));
-  const Val is_large = abs(x) > kLargestInline;
-  x.function().when(fold_lanes(Op::Or, is_large),
-                    [&] { result.set(select(is_large, call_library(op, {x}), result.get())); });
+Val or_library(Op op, const std::vector<Val>& operands, const Val& is_hard, const Val& value) {
+  const Variable result(value);
+  value.function().rarely(any_lane(is_hard),
+                          [&] { result.set(select(is_hard, call_library(op, operands), value)); });
   return result.get();
 }
 
-// |x|^y is e^t for t = y log |x|, whose error the exponential magnifies: so t is found in double.
-Val pow(const Val& x, const Val& y) {
-  const Val size = abs(x);
-  const Val t = cast(y, DType::F64) * log(size, DType::F64);
-  const Val high = cast(t, DType::F32);
-  const Val low =
-      select(abs(high) < 1000.0, cast(t - cast(high, DType::F64), DType::F32), operand(0.0, x));
-  const Val magnitude = select(equal(y, 0) | equal(x, 1) | (equal(size, 1) & equal(y, y)),
-                               operand(1.0, x), exp(high) * (low + 1));
-  const Val is_whole = equal(unary(Op::Floor, y), y);
-  const Val is_odd = is_whole & ~equal(unary(Op::Floor, y * 0.5), y * 0.5);
-  const Val result = select(is_odd & (bitcast(x, DType::I32) < 0), -magnitude, magnitude);
-  return select((x < 0) & (size < INFINITY) & ~is_whole, operand(NAN, x), result);
-}
-
-}  // namespace
-
 Val apply(Op op, const std::vector<Val>& operands) {
   const Val& x = operands.front();
-  const bool is_function = op >= Op::Exp || op == Op::Pow || (op == Op::Rem && is_float(x.dtype()));
-  if (!is_function) return operands.size() == 2 ? binary(op, x, operands[1]) : unary(op, x);
-  if (x.dtype() != DType::F32) return call_library(op, operands);
+  const Val& y = operands.back();
+  if (op == Op::Rem && is_float(x.dtype())) return remainder(x, y);
   switch (op) {
+    case Op::Pow: return pow(x, y);
     case Op::Exp: return exp(x);
     case Op::Log: return log(x);
     case Op::Tanh: return tanh(x);
     case Op::Erf: return erf(x);
     case Op::Expm1: return expm1(x);
     case Op::Log1p: return log1p(x);
-    case Op::Sin:
-    case Op::Cos: return sine(op, x);
-    case Op::Pow: return pow(x, operands[1]);
-    default: return call_library(op, operands);
+    case Op::Sinh:
+    case Op::Cosh: return hyperbolic(op, x);
+    case Op::Asinh:
+    case Op::Acosh: return inverse_hyperbolic(op, x);
+    case Op::Atanh: return atanh(x);
+    default: break;
   }
+  if (op >= Op::Exp) return trigonometric(op, x);
+  return operands.size() == 2 ? binary(op, x, y) : unary(op, x);
 }
 
 }  // namespace oj::emit

@@ -2,6 +2,7 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 
+#include <bit>
 #include <numeric>
 
 #include "core/ir/scalar.h"
@@ -28,7 +29,12 @@ Val intrinsic(ID id, const Val& a) {
 // One instruction on x86 passes on a NaN in `a`; the second operand needs a test of its own.
 Val float_extreme(Op op, const Val& a, const Val& b) {
   if (a.is_constant() && !b.is_constant()) return float_extreme(op, b, a);
-  return select(equal(b, b), select(op == Op::Min ? b < a : b > a, b, a), b);
+  const Val extreme = select(op == Op::Min ? b < a : b > a, b, a);
+  if (a.lanes() == 1 || a.function().target().has("avx512f"))
+    return select(equal(b, b), extreme, b);
+  // Without mask registers a blend is slow, and all ones are a NaN too.
+  const DType bits = a.dtype() == DType::F32 ? DType::I32 : DType::I64;
+  return bitcast(bitcast(extreme, bits) | -cast(~equal(b, b), bits), a.dtype());
 }
 
 Val float_binary(Op op, const Val& a, const Val& b) {
@@ -47,18 +53,28 @@ Val float_binary(Op op, const Val& a, const Val& b) {
   }
 }
 
+/// CPUs divide integers one by one, but floats in lanes. The truncated quotient is exact in a type
+/// that has more digits than the operands.
+Val divide_as_floats(const Val& a, const Val& b) {
+  const DType real = bit_width(a.dtype()) <= 16 ? DType::F32 : DType::F64;
+  llvm::Value* quotient = (cast(a, real) / cast(b, real)).raw();
+  llvm::IRBuilder<>& builder = builder_of(a);
+  return like(a, is_signed_integer(a.dtype()) ? builder.CreateFPToSI(quotient, a.raw()->getType())
+                                              : builder.CreateFPToUI(quotient, a.raw()->getType()));
+}
+
 // The divisors that would trap are replaced, and their results put right afterwards.
 Val integer_divide(Op op, const Val& a, const Val& b) {
   llvm::IRBuilder<>& builder = builder_of(a);
   const bool is_signed = is_signed_integer(a.dtype());
   const Val by_zero = equal(b, 0);
   const Val by_minus_one = is_signed ? equal(b, -1) : a.function().integer(DType::Bool, 0);
-  llvm::Value* divisor = select(by_zero | by_minus_one, operand(1, a), b).raw();
-  if (op == Op::Rem)
-    return like(
-        a, is_signed ? builder.CreateSRem(a.raw(), divisor) : builder.CreateURem(a.raw(), divisor));
-  const Val quotient = like(
-      a, is_signed ? builder.CreateSDiv(a.raw(), divisor) : builder.CreateUDiv(a.raw(), divisor));
+  const Val divisor = select(by_zero | by_minus_one, operand(1, a), b);
+  const bool in_floats = a.lanes() > 1 && bit_width(a.dtype()) <= 32 && !b.is_constant();
+  const Val quotient = in_floats   ? divide_as_floats(a, divisor)
+                       : is_signed ? like(a, builder.CreateSDiv(a.raw(), divisor.raw()))
+                                   : like(a, builder.CreateUDiv(a.raw(), divisor.raw()));
+  if (op == Op::Rem) return a - quotient * divisor;
   return select(by_zero, operand(0, a), select(by_minus_one, -a, quotient));
 }
 
@@ -181,6 +197,12 @@ Val bitcast(const Val& value, DType dtype) {
   return like(value, builder_of(value).CreateBitCast(value.raw(), type_like(value, dtype)), dtype);
 }
 
+Val address_bits(const Val& address) {
+  return like(address,
+              builder_of(address).CreatePtrToInt(address.raw(), type_like(address, DType::I64)),
+              DType::I64);
+}
+
 Val native_f16_to_f32(const Val& bits) { return cast(bitcast(bits, DType::F16), DType::F32); }
 Val native_f32_to_f16(const Val& value) { return bitcast(cast(value, DType::F16), DType::U16); }
 
@@ -196,6 +218,8 @@ Val multiply_add(const Val& a, const Val& b, const Val& c) {
 Val divide_indices(const Val& a, const Val& b) {
   const int lanes = std::max(a.lanes(), b.lanes());
   const Val first = splat(a, lanes);
+  const bool is_shift = b.constant() && std::has_single_bit(static_cast<uint64_t>(*b.constant()));
+  if (lanes > 1 && !is_shift) return divide_as_floats(first, b);
   return like(first, builder_of(a).CreateUDiv(first.raw(), splat(b, lanes).raw()));
 }
 
@@ -244,6 +268,11 @@ Val call_intrinsic(const std::string& name, Type result, const std::vector<Val>&
   llvm::Value* value = builder.CreateCall(
       module.getOrInsertFunction(llvm::Intrinsic::getName(id, types, &module, type), type), values);
   return {function, builder.CreateBitCast(value, to_llvm(builder.getContext(), result)), result};
+}
+
+Val any_lane(const Val& flags) {
+  if (flags.lanes() == 1) return flags;
+  return {flags.function(), builder_of(flags).CreateOrReduce(flags.raw()), {DType::Bool}};
 }
 
 Val fold_lanes(Op op, const Val& vector) {

@@ -12,6 +12,7 @@ Val unary(Op op, const Val& a);
 Val select(const Val& condition, const Val& if_true, const Val& if_false);
 Val cast(const Val& value, DType dtype);
 Val bitcast(const Val& value, DType dtype);
+Val address_bits(const Val& address);
 
 /// A cheaper cast to int32, for a float that is NaN or in range.
 Val truncate_in_range(const Val& value);
@@ -23,7 +24,7 @@ Val native_f32_to_f16(const Val& value);
 /// `a * b + c`, fused where the target can. Nothing else is ever fused.
 Val multiply_add(const Val& a, const Val& b, const Val& c);
 
-/// Index arithmetic that is known not to overflow: `a / b` for `a >= 0` and `b > 0`.
+/// `a / b` for indices `a >= 0` and `b > 0`. In lanes they must be below 2^52.
 Val divide_indices(const Val& a, const Val& b);
 
 Val splat(const Val& value, int lanes);
@@ -43,6 +44,9 @@ Val call_intrinsic(const std::string& name, Type result, const std::vector<Val>&
 
 /// Folds the lanes of a vector into a scalar.
 Val fold_lanes(Op op, const Val& vector);
+
+/// Whether any lane of a vector of bools is true.
+Val any_lane(const Val& flags);
 
 /// `value` itself, or a number as a constant of the type of `other`.
 inline Val operand(const Val& value, const Val&) { return value; }

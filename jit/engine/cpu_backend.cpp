@@ -81,6 +81,7 @@ class CpuBackend : public Backend {
         {"inline_views", inline_views},
         {"nest_concats", nest_concats},
         {"inline_dequantize", inline_dequantize},
+        {"split_products", split_products},
         {"choose_plans", [&](Graph& graph) { choose_plans(graph, cpu, options); },
          /*is_required=*/true},
         {"fuse_epilogues", fuse_epilogues},
@@ -88,8 +89,11 @@ class CpuBackend : public Backend {
         {"apply_plans", [&](Graph& graph) { apply_plans(graph, cpu); }, /*is_required=*/true},
         {"inline_producers", inline_producers},
         {"inline_masks", inline_masks},
+        {"drop_negligible_weights", drop_negligible_weights},
         {"form_strips", [&](Graph& graph) { form_strips(graph, cpu); }},
-        {"add_gemv_plans", [&](Graph& graph) { add_gemv_plans(graph, cpu); }},
+        {"add_plans_by_size", [&](Graph& graph) { add_plans_by_size(graph, cpu); }},
+        {"replace_divisions", [&](Graph& graph) { replace_divisions(graph, cpu); }},
+        {"split_sums", split_sums},
         {"guard_empty_sums", guard_empty_sums, /*is_required=*/true},
     };
   }

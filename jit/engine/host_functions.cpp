@@ -21,23 +21,9 @@ std::vector<HostFunction> host_functions() {
 #define ONNXJIT_BINARY(name) \
   entry<double(double, double)>(#name, std::name), entry<float(float, float)>(#name "f", name##f)
   return {
-      ONNXJIT_UNARY(exp),
-      ONNXJIT_UNARY(log),
-      ONNXJIT_UNARY(tanh),
-      ONNXJIT_UNARY(erf),
-      ONNXJIT_UNARY(expm1),
-      ONNXJIT_UNARY(log1p),
       ONNXJIT_UNARY(sin),
       ONNXJIT_UNARY(cos),
       ONNXJIT_UNARY(tan),
-      ONNXJIT_UNARY(asin),
-      ONNXJIT_UNARY(acos),
-      ONNXJIT_UNARY(atan),
-      ONNXJIT_UNARY(sinh),
-      ONNXJIT_UNARY(cosh),
-      ONNXJIT_UNARY(asinh),
-      ONNXJIT_UNARY(acosh),
-      ONNXJIT_UNARY(atanh),
       ONNXJIT_BINARY(pow),
       ONNXJIT_BINARY(fmod),
       // LLVM calls these where the CPU has no instruction.

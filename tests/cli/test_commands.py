@@ -165,6 +165,23 @@ def test_profile_accounts_for_every_step(command, tmp_path):
     assert any(step["flops"] and step["nodes"] for step in result["steps"])
 
 
+@pytest.mark.parametrize("cores", [1, 3, 64])
+def test_profile_bounds_the_scaling_by_each_steps_tasks(command, cores):
+    result = json.loads(command(f"profile {DIGITS} --json --threads 2 --cores {cores}"))
+    splits = [(step["seconds"], max(step["tasks"], 1)) for step in result["steps"]]
+    least = sum(seconds * np.ceil(tasks / cores) / tasks for seconds, tasks in splits)
+    assert result["threads"] == 1
+    assert result["scaling_limit"] == pytest.approx(result["seconds"] / least)
+    idle = sum(step["idle_seconds"] for step in result["steps"])
+    assert idle == pytest.approx(least - result["seconds"] / cores, abs=1e-12)
+
+
+def test_profile_names_the_steps_that_leave_cores_idle(command):
+    _, verdict = command(f"profile {DIGITS} --cores 1000").split("On 1000 cores: at most")
+    assert "leave cores idle" in verdict and "Conv" in verdict
+    assert "idle" not in command(f"profile {DIGITS} --cores 1")
+
+
 def test_profile_gathers_a_loops_steps(command):
     np.save("trips.npy", np.int64(50))
     _, row, *_ = command("profile spin.onnx trips.npy --top 1").splitlines()

@@ -1,4 +1,4 @@
-"""The inline float32 functions against float64, to the bounds that jit/emit/math.h states."""
+"""The inline functions against wider arithmetic, to the bounds that jit/emit/math.h states."""
 
 import math
 
@@ -10,63 +10,102 @@ from tests.engine.levels import LEVELS
 from tests.operators.support import text_model
 
 FUNCTIONS = {
-    "Exp": (np.exp, 5e-7),
-    "Log": (np.log, 5e-7),
-    "Tanh": (np.tanh, 5e-7),
-    "Erf": (np.vectorize(math.erf), 5e-7),
-    "Expm1": (np.expm1, 5e-7),
-    "Log1p": (np.log1p, 5e-7),
-    "Sin": (np.sin, 5e-7),
-    "Cos": (np.cos, 5e-7),
+    "Exp": np.exp,
+    "Log": np.log,
+    "Tanh": np.tanh,
+    "Erf": lambda x: np.vectorize(math.erf)(x.astype(np.float64)),
+    "Expm1": np.expm1,
+    "Log1p": np.log1p,
+    "Sin": np.sin,
+    "Cos": np.cos,
+    "Tan": np.tan,
+    "Asin": np.arcsin,
+    "Acos": np.arccos,
+    "Atan": np.arctan,
+    "Sinh": np.sinh,
+    "Cosh": np.cosh,
+    "Asinh": np.arcsinh,
+    "Acosh": np.arccosh,
+    "Atanh": np.arctanh,
 }
 
-FLOAT = np.finfo(np.float32)
+BOUNDS = {"float": 5e-7, "double": 1e-15}
+DTYPES = {"float": np.float32, "double": np.float64}
+WIDER = {"float": np.float64, "double": np.longdouble}
+
+pytestmark = [pytest.mark.parametrize("level", LEVELS), pytest.mark.parametrize("kind", DTYPES)]
 
 
-def evaluate(name: str, level: str, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What the JIT gives, and the true values."""
-    model = text_model(f"g (float[n] x) => (float[n] y) {{ y = {name}(x) }}", opset=29)
+def evaluate(graph: str, level: str, *operands: np.ndarray) -> np.ndarray:
+    model = text_model(graph, opset=29)
     with onnxjit.ExecutionSession(model, backend="cpu", cache=False, mcpu=level) as session:
-        (y,) = session.run([x])
+        return session.run(list(operands))[0]
+
+
+def assert_close(kind: str, actual: np.ndarray, function, *operands: np.ndarray) -> None:
+    """Also that zeros have the right sign."""
     with np.errstate(all="ignore"):
-        return y, FUNCTIONS[name][0](x.astype(np.float64))
+        true = function(*(operand.astype(WIDER[kind]) for operand in operands))
+        rounded = true.astype(actual.dtype)
+        true = np.where(np.isinf(rounded), rounded, true)
+    np.testing.assert_allclose(
+        actual, true, BOUNDS[kind], np.finfo(actual.dtype).smallest_subnormal
+    )
+    np.testing.assert_array_equal(np.signbit(actual[true == 0]), np.signbit(true[true == 0]))
 
 
-@pytest.mark.parametrize("step", [16411, pytest.param(257, marks=pytest.mark.full)])
-@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("count", [100_003, pytest.param(8_000_009, marks=pytest.mark.full)])
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_error_over_the_whole_range(name, level, step):
-    every_exponent = np.arange(0, 2**32, step).astype(np.uint32).view(np.float32)
-    dense = np.linspace(-11, 11, 2**31 // step, dtype=np.float32)
-    actual, true = evaluate(name, level, np.concatenate([every_exponent, dense]))
-    with np.errstate(over="ignore"):
-        true = np.where(np.isinf(true.astype(np.float32)), true.astype(np.float32), true)
-    np.testing.assert_allclose(actual, true, FUNCTIONS[name][1], float(FLOAT.smallest_subnormal))
+def test_error_over_the_whole_range(name, kind, level, count):
+    dtype = DTYPES[kind]
+    limits = np.finfo(dtype)
+    every_exponent = np.frombuffer(np.random.default_rng(0).bytes(count * limits.bits // 8), dtype)
+    near_one = 1 + np.arange(-100, 100) * limits.eps
+    quarter_turns = np.arange(1, 70_000, 7) * (np.pi / 2)
+    near_overflow = np.log(limits.max) + np.linspace(-2, 2, 100)
+    dense = (np.linspace(-11, 11, count), np.linspace(-1.1, 1.1, count))
+    x = np.concatenate(
+        [every_exponent, near_one, quarter_turns, near_overflow, *dense], dtype=dtype
+    )
+    actual = evaluate(f"g ({kind}[n] x) => (y) {{ y = {name}(x) }}", level, x)
+    assert_close(kind, actual, FUNCTIONS[name], x)
 
 
-@pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_special_values_are_exact(name, level):
-    x = np.float32([0.0, -0.0, np.inf, -np.inf, np.nan, 1, -1, 200, -200, FLOAT.max, FLOAT.min])
-    actual, true = evaluate(name, level, x)
-    with np.errstate(over="ignore"):
-        true = true.astype(np.float32)
+def test_special_values_are_exact(name, kind, level):
+    limits = np.finfo(DTYPES[kind])
+    special = [0.0, -0.0, np.inf, -np.inf, np.nan, 1, -1, 2000, -2000, limits.max, limits.min]
+    x = np.array(special, DTYPES[kind])
+    actual = evaluate(f"g ({kind}[n] x) => (y) {{ y = {name}(x) }}", level, x)
+    with np.errstate(all="ignore"):
+        true = FUNCTIONS[name](x.astype(WIDER[kind])).astype(x.dtype)
     is_special = np.isin(true, [0, 1, -1, np.inf, -np.inf])
     np.testing.assert_array_equal(np.isnan(actual), np.isnan(true))
     np.testing.assert_array_equal(actual[is_special], true[is_special])
     np.testing.assert_array_equal(np.signbit(actual[is_special]), np.signbit(true[is_special]))
 
 
-@pytest.mark.parametrize("level", LEVELS)
-def test_power(level):
+def of_all_pairs(node: str, kind: str, level: str, x, y):
+    """The results, and the two operands as they were fed."""
     special = [0.0, 1, 2, 3, 0.5, 1.5, 1e-40, 1e30, 2.0**24 + 2, np.inf, np.nan]
+    x, y = (np.array([*special, *np.negative(special), *more], DTYPES[kind]) for more in (x, y))
+    graph = f"g ({kind}[m, 1] x, {kind}[n] y) => (z) {{ z = {node}(x, y) }}"
+    return evaluate(graph, level, x[:, None], y), x[:, None], y
+
+
+def test_power(kind, level):
     generator = np.random.default_rng(0)
-    x = np.float32([*special, *np.negative(special), *np.exp(generator.uniform(-9, 9, 300))])
-    y = np.float32([*special, *np.negative(special), *generator.uniform(-12, 12, 300)])
-    model = text_model("g (float[m, 1] x, float[n] y) => (float[m, n] z) { z = Pow(x, y) }")
-    with onnxjit.ExecutionSession(model, backend="cpu", cache=False, mcpu=level) as session:
-        (actual,) = session.run([x[:, None], y])
+    bases, exponents = np.exp(generator.uniform(-9, 9, 300)), generator.uniform(-70, 70, 600)
+    exponents[::2] /= 6
+    actual, x, y = of_all_pairs("Pow", kind, level, bases, exponents)
+    assert_close(kind, actual, np.power, x, y)
+
+
+def test_remainder_is_exact(kind, level):
+    generator = np.random.default_rng(0)
+    x, y = (np.exp(generator.uniform(-n, n, 300)) * generator.choice([-1, 1], 300) for n in (25, 9))
+    actual, x, y = of_all_pairs("Mod<fmod = 1>", kind, level, [*x, *range(40)], [*y, 0.1, 7])
     with np.errstate(all="ignore"):
-        true = np.power(x[:, None].astype(np.float64), y.astype(np.float64)).astype(np.float32)
-    np.testing.assert_allclose(actual, true, 5e-7, float(FLOAT.smallest_subnormal))
+        true = np.fmod(x, y)
+    np.testing.assert_array_equal(actual, true)
     np.testing.assert_array_equal(np.signbit(actual[true == 0]), np.signbit(true[true == 0]))

@@ -13,6 +13,12 @@ GRAPHS = {
             tall = Unsqueeze(x, last)  a = Relu(tall)  b = Neg(tall)  y = Concat<axis = 2>(a, b)
             flat = Squeeze(a, last)  z = MatMul(flat, w)
         }""",
+    "the first block of a strip has fewer rows than the others": """
+        g (float[n, 48, h, w] x, float[48, 1, 2, 1] f) => (y) {
+            y = Conv<group = 48, pads = [1, 0, 0, 0], strides = [2, 1]>(x, f)
+        }""",
+    "a GEMV of any length follows a map over any number of rows": """
+        g (float[12, m, k] a, float[12, k, 2] b) => (y) { t = Tanh(a)  y = MatMul(t, b) }""",
     "a product has no rows": "g (float[3, 0, 9] x, float[9, n] w) => (y) { y = MatMul(x, w) }",
     "half of a load that is two vectors wide is all padding": """
         g (float[5, 8] x) => (y) <int64[4] pads = {2, 8, 1, 0}> { y = Pad(x, pads) }""",
@@ -30,7 +36,7 @@ def test_matches_the_reference(name, level, monkeypatch):
     model, feed = text_model(GRAPHS[name]), {}
     for port in model.graph.input:
         tensor = port.type.tensor_type
-        whole = np.rint(random(*(dim.dim_value for dim in tensor.shape.dim), low=-3, high=3))
+        whole = np.rint(random(*(dim.dim_value or 14 for dim in tensor.shape.dim), low=-3, high=3))
         feed[port.name] = whole.astype(helper.tensor_dtype_to_np_dtype(tensor.elem_type))
     check(model, feed)
 

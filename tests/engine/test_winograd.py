@@ -44,6 +44,29 @@ def test_error_against_the_direct_convolution(channels, side, level):
     assert np.abs(run(model, feed, mcpu=level)[0] - true).max() <= WINOGRAD_ERROR * scale
 
 
+@pytest.mark.parametrize("frames", [5, "frames"])
+@pytest.mark.parametrize("outlier", [0, 1e9])
+def test_three_dimensions(frames, outlier):
+    x, weights = random(2, 32, 5, 18, 23), random(48, 32, 3, 3, 3)
+    graph = f"""g (float[n, 32, {frames}, 18, 23] x) => (y) {{
+        y = Conv<pads = [1, 1, 1, 1, 1, 1], strides = [2, 1, 1]>(x, w) }}"""
+    model = with_weights(graph, w=weights)
+    assert uses_winograd(model)
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (0, 0), (0, 0)])
+    true = np.stack(
+        [
+            sum(convolve(padded[:, :, first + tap], weights[:, :, tap]) for tap in range(3))
+            for first in (0, 2, 4)
+        ],
+        axis=2,
+    )
+    x[1, 7, 1, 9, 9] += outlier
+    error = np.abs(run(model, {"x": x})[0] - true)
+    if outlier:
+        error[1, :, :2, 8:11, 8:11] = 0
+    assert error.max() <= WINOGRAD_ERROR * np.sqrt(np.mean(true**2))
+
+
 def layer(side: int | str, weights: np.ndarray, then: str = "y = Identity(c)", pad: int = 1):
     pads = ", ".join([str(pad)] * 4)
     graph = f"""g (float[n, {weights.shape[1]}, {side}, {side}] x) => (y) <float zero = {{0}}> {{

@@ -127,6 +127,14 @@ def test_integer_pow_is_exact():
     check(*node_model("Pow", base, np.uint8(3)), base**3)
 
 
+@pytest.mark.parametrize("bits", [32, 64])
+def test_integer_pow_wraps_for_any_exponent(bits):
+    bases, exponents = (2, 3, -5, 6, 2**31 - 1), (15, 16, 33, 2**16, 2**31 + 5, 2**32, 2**63 - 1)
+    wrapped = [[pow(base, exponent, 2**bits) for exponent in exponents] for base in bases]
+    expected = np.array(wrapped, f"uint{bits}").view(f"int{bits}")
+    check(*node_model("Pow", np.array(bases, f"int{bits}")[:, None], exponents), expected)
+
+
 def test_operators_that_also_take_integers():
     x = np.array([-7, -1, 0, 1, 7], np.int32)
     check(*node_model("Erf", x, opset=9), np.array([-1, 0, 0, 0, 1], np.int32))

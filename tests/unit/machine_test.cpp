@@ -17,14 +17,20 @@ struct Mount {
   std::string type_and_options;
 };
 
-GroupLimits limits_among(const std::vector<Mount>& mounts,
-                         const std::map<std::string, std::string>& files) {
-  std::string folder = fs::temp_directory_path() / "onnxjit-cgroup-XXXXXX";
+using Files = std::map<std::string, std::string>;
+
+std::string folder_of(const Files& files) {
+  std::string folder = fs::temp_directory_path() / "onnxjit-machine-XXXXXX";
   REQUIRE(mkdtemp(folder.data()) != nullptr);
   for (const auto& [name, content] : files) {
     fs::create_directories((fs::path(folder) / name).parent_path());
     std::ofstream(fs::path(folder) / name) << content;
   }
+  return folder;
+}
+
+GroupLimits limits_among(const std::vector<Mount>& mounts, const Files& files) {
+  const std::string folder = folder_of(files);
   std::ofstream table(folder + "/mountinfo");
   // A container's table can be longer than a page before it gets to the groups.
   for (int i = 0; i < 200; ++i) table << "22 1 8:1 / /mnt rw,relatime - ext4 /dev/sda1 rw\n";
@@ -85,6 +91,18 @@ TEST_CASE("without a quota there is no limit") {
                                                             {"cpu/cpu.cfs_quota_us", "-1\n"},
                                                             {"cpu/cpu.cfs_period_us", "100000\n"}})
           .cores == kInt64Max);
+}
+
+TEST_CASE("the threads of one physical core count once") {
+  const std::string topology = folder_of({{"cpu0/topology/thread_siblings_list", "0,2\n"},
+                                          {"cpu1/topology/thread_siblings_list", "1,3\n"},
+                                          {"cpu2/topology/thread_siblings_list", "0,2\n"},
+                                          {"cpu3/topology/thread_siblings_list", "1,3\n"}});
+  CHECK(count_physical_cores({0, 1, 2, 3}, topology) == 2);
+  CHECK(count_physical_cores({0, 2}, topology) == 1);
+  CHECK(count_physical_cores({0, 1}, topology) == 2);
+  CHECK(count_physical_cores({0, 2, 8, 9}, topology) == 3);
+  fs::remove_all(topology);
 }
 
 }  // namespace

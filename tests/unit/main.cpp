@@ -1,3 +1,10 @@
-// Runs in the folder that small_models.py fills.
-#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+#define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
+
+#include <cstdlib>
+
+int main(int argc, char** argv) {
+  // On any machine, the pool is then a tree of several levels.
+  setenv("ONNXJIT_CORES", "64", /*replace=*/1);
+  return doctest::Context(argc, argv).run();
+}

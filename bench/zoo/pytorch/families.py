@@ -16,7 +16,9 @@ class Segmenter(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.net = torchvision.models.get_model("deeplabv3_mobilenet_v3_large", weights_backbone=None)
+        self.net = torchvision.models.get_model(
+            "deeplabv3_mobilenet_v3_large", weights_backbone=None
+        )
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.net(pixels)["out"]

@@ -93,10 +93,10 @@ py::object runner(const py::object& session) {
   return py::reinterpret_steal<py::object>(PyCFunction_New(&method, owner.ptr()));
 }
 
-std::unique_ptr<TiedState> create_state(const Session& session, const py::dict& names) {
+TiedState create_state(Session& session, const py::dict& names) {
   std::vector<Tie> ties;
   for (const auto& [output, input] : names) ties.push_back({encode(output), encode(input)});
-  return std::make_unique<TiedState>(session.open()->create_state(ties));
+  return session.create_state(ties);
 }
 
 py::list tied_inputs(const TiedState& tied) {
@@ -130,8 +130,7 @@ void define_session(py::module_& module) {
       .def("value", [](const TiedState& self,
                        py::handle input) { return to_python(self.state.value(encode(input))); })
       .def("tied", tied_inputs)
-      .def("copy",
-           [](const TiedState& self) { return std::make_unique<TiedState>(self.state.copy()); })
+      .def("copy", [](const TiedState& self) { return TiedState{self.state.copy(), self.feeder}; })
       .def("reset", [](TiedState& self) { self.state.reset(); });
 
   py::class_<Session>(module, "Session")

@@ -48,13 +48,22 @@ std::shared_ptr<const ExecutionSession> Session::open() const {
   return session_;
 }
 
+TiedState Session::create_state(const std::vector<Tie>& ties) {
+  State state = open()->create_state(ties);
+  std::shared_ptr<const Feeder> feeder = tied_feeder_.lock();
+  const oj_signature* signature = oj_state_signature(state.get());
+  if (std::exchange(tied_signature_, signature) != signature || !feeder)
+    tied_feeder_ = feeder = std::make_shared<Feeder>(state.inputs(), state.overridable());
+  return {std::move(state), std::move(feeder)};
+}
+
 py::list Session::run(py::handle inputs, const Request& request) {
   const auto session = open();
   const auto* tied = request.state.is_none() ? nullptr : &request.state.cast<const TiedState&>();
   const Ports ports = tied != nullptr ? tied->state.outputs() : session->outputs();
   Scratch scratch;
   Feed feed{Values(scratch)};
-  (tied != nullptr ? tied->feeder : feeder_).collect(inputs, feed);
+  (tied != nullptr ? *tied->feeder : feeder_).collect(inputs, feed);
   RunContext context{{}, request.steps};
   oj_run_options options{.struct_size = sizeof options,
                          .input_names = feed.names ? feed.names->data() : nullptr,

@@ -12,11 +12,8 @@ namespace onnxjit::python {
 
 /// A state, with what its runs need.
 struct TiedState {
-  explicit TiedState(State made)
-      : state(std::move(made)), feeder(state.inputs(), state.overridable()) {}
-
   State state;
-  Feeder feeder;
+  std::shared_ptr<const Feeder> feeder;
 };
 
 /// A session that takes and gives Python objects. Its methods are called with the GIL.
@@ -36,6 +33,8 @@ class Session {
 
   py::list run(py::handle inputs, const Request& request);
 
+  TiedState create_state(const std::vector<Tie>& ties);
+
   /// The model is freed when the runs that are under way have ended.
   void close() { session_.reset(); }
 
@@ -45,6 +44,10 @@ class Session {
  private:
   std::shared_ptr<const ExecutionSession> session_;
   Feeder feeder_;
+
+  // States with the same ties have the same signature, and share a feeder too.
+  const oj_signature* tied_signature_ = nullptr;
+  std::weak_ptr<const Feeder> tied_feeder_;
 
   /// The input elements of the latest run, if that was too brief to be worth releasing the GIL.
   std::optional<size_t> brief_size_;

@@ -1,6 +1,7 @@
 #include "bindings/python/native/values.h"
 
 #include <algorithm>
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,7 @@ py::handle numpy_dtype(oj_dtype dtype) {
 
 oj_dtype dtype_of(py::handle array) {
   for (oj_dtype dtype = OJ_FLOAT32; oj_dtype_name(dtype) != nullptr; ++dtype) {
-    if (is_ready(array, dtype)) return dtype;
+    if (dtype != OJ_STRING && is_ready(array, dtype)) return dtype;
   }
   throw InvalidInput("ONNX has no element type " + std::string(py::str(array.attr("dtype"))));
 }
@@ -36,9 +37,18 @@ Value to_tensor(py::handle object, oj_dtype dtype) {
                        array.nbytes());
   }
   const auto* elements = static_cast<PyObject* const*>(array.data());
-  std::vector<std::string> texts(array.size());
-  std::transform(elements, elements + array.size(), texts.begin(), encode);
-  return Value::tensor(texts, Shape(array.shape(), array.shape() + array.ndim()));
+  std::vector<const char*> texts(array.size());
+  std::vector<size_t> lengths(array.size());
+  std::deque<std::string> encoded;
+  for (size_t i = 0; i < texts.size(); ++i) {
+    // The characters of an ASCII string are its UTF-8.
+    const bool is_ascii = PyUnicode_Check(elements[i]) && PyUnicode_IS_COMPACT_ASCII(elements[i]);
+    texts[i] = is_ascii ? static_cast<const char*>(PyUnicode_DATA(elements[i]))
+                        : encoded.emplace_back(encode(elements[i])).data();
+    lengths[i] = is_ascii ? PyUnicode_GET_LENGTH(elements[i]) : encoded.back().size();
+  }
+  return Value::make(oj_tensor_from_strings, array.shape(), array.ndim(), texts.data(),
+                     lengths.data(), texts.size());
 }
 
 Value to_element(py::handle prepared, const oj_port& port) {
@@ -50,8 +60,10 @@ Value to_element(py::handle prepared, const oj_port& port) {
 py::array string_array(const Value& tensor) {
   py::array array(py::dtype("O"), tensor.shape());
   auto* element = static_cast<PyObject**>(array.mutable_data());
-  for (const std::string& text : tensor.strings()) {
-    Py_XDECREF(std::exchange(*element++, decode(text).release().ptr()));
+  for (size_t i = 0, count = tensor.size(); i < count; ++i) {
+    size_t length = 0;
+    const char* text = oj_tensor_string(tensor.get(), i, &length);
+    Py_XDECREF(std::exchange(*element++, decode({text, length}).release().ptr()));
   }
   return array;
 }
@@ -119,9 +131,16 @@ py::list items_of(const oj_value* sequence) {
 
 bool is_ready(py::handle object, oj_dtype dtype) {
   constexpr int kInPlace = int{py::array::c_style} | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
-  if (dtype == OJ_STRING || dtype == OJ_UNDEFINED || !py::isinstance<py::array>(object))
-    return false;
+  if (dtype == OJ_UNDEFINED || !py::isinstance<py::array>(object)) return false;
   const auto array = py::reinterpret_borrow<py::array>(object);
+  if (dtype == OJ_STRING) {
+    const auto* elements = static_cast<PyObject* const*>(array.data());
+    const auto is_text = [](PyObject* element) {
+      return element != nullptr && PyUnicode_CheckExact(element);
+    };
+    return (array.flags() & kInPlace) == kInPlace && array.dtype().kind() == 'O' &&
+           std::all_of(elements, elements + array.size(), is_text);
+  }
   // An array that was unpickled has a copy of its dtype.
   return (array.flags() & kInPlace) == kInPlace &&
          py::detail::npy_api::get().PyArray_EquivTypes_(array.dtype().ptr(),

@@ -75,6 +75,8 @@ def _literal(value: object, dtype: np.dtype[Any]) -> NDArray[Any]:
     natural = np.asarray(value)
     if natural.size == 0:
         return np.empty(natural.shape, dtype)
+    if natural.dtype == dtype:
+        return natural
     whole = dtype.name.startswith(("int", "uint", "bool"))
     if natural.dtype.kind in "OUS" or (natural.dtype.kind == "c" and dtype.kind != "c"):
         raise _Misfit(f"must hold numbers that fit {dtype.name}")

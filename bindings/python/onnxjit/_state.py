@@ -1,6 +1,7 @@
 """State between runs."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NoReturn
 
 from . import _native
@@ -22,19 +23,20 @@ class State:
 
     def __init__(self, native: _native.State) -> None:
         self._native = native
-        self._inputs = native.inputs()
-        self._outputs = native.outputs()
-        self._tied = native.tied()
 
     @property
     def inputs(self) -> list[Port]:
         """The inputs that a run with this state takes: those that are not tied."""
-        return list(self._inputs)
+        return list(self._native.inputs())
 
     @property
     def outputs(self) -> list[Port]:
         """The outputs that a run with this state returns: those that are not tied."""
         return list(self._outputs)
+
+    @cached_property
+    def _outputs(self) -> list[Port]:
+        return self._native.outputs()
 
     def __getitem__(self, name: str) -> Any:
         """A copy of what the state holds for a tied input; None before the first run."""
@@ -42,13 +44,13 @@ class State:
 
     def keys(self) -> list[str]:
         """The names of the tied inputs, so that `dict(state)` is all that the state holds."""
-        return list(self._tied)
+        return list(self._native.tied())
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._tied)
+        return iter(self._native.tied())
 
     def __contains__(self, name: object) -> bool:
-        return name in self._tied
+        return name in self._native.tied()
 
     def __copy__(self) -> "State":
         """An independent state of the same session, which holds the same values."""

@@ -21,9 +21,9 @@ void* pack_strings(const Tensor& tensor) {
   auto** pointers = static_cast<char**>(block);
   char* next = reinterpret_cast<char*>(pointers + tensor.size());
   for (int64_t i = 0; i < tensor.size(); ++i) {
-    const std::string& text = tensor.string_at(i);
+    const std::string_view text = tensor.string_at(i);
     pointers[i] = next;
-    next = std::copy_n(text.c_str(), text.size() + 1, next);
+    next = std::copy_n(std::data(text), text.size() + 1, next);
   }
   return block;
 }

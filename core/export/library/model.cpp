@@ -106,8 +106,7 @@ int count_threads(int compiled_for) {
     if (const int64_t asked = value != nullptr ? std::strtoll(value, nullptr, 10) : 0; asked > 0)
       threads = asked;
   }
-  return static_cast<int>(threads == 0 ? usable_cores()
-                                       : std::min<int64_t>(threads, usable_cores()));
+  return threads_for(threads);
 }
 
 /// A program that links object files may have several models over one copy of this runtime.

@@ -154,7 +154,7 @@ ImportedModel lower_model(ModelFile& file, Signature declared, const Assumptions
   imported.graph = std::move(graph);
   imported.has_demands = context.demands > 0;
   for (int64_t handle = 0; handle < context.strings->size(); ++handle)
-    imported.strings.push_back(context.strings->at(handle));
+    imported.strings.emplace_back(context.strings->at(handle));
   return imported;
 }
 

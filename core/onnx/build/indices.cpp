@@ -12,6 +12,24 @@ Expr order_key(const Expr& x) {
   return select(is_nan(x), kInt64Max, cast(select(x < 0, -magnitude, magnitude), DType::I64));
 }
 
+/// Keys that lie close together, as labels and the handles of strings do, index a table directly.
+std::optional<Array> look_up_densely(const Array& sought, const std::vector<int64_t>& keys) {
+  constexpr int64_t kEntriesPerKey = 8;
+  constexpr int64_t kFreeEntries = 1024;
+  const auto [lowest, highest] = std::ranges::minmax(keys);
+  if (lowest < -kMaxExtent || highest > kMaxExtent || keys.size() > INT32_MAX ||
+      highest - lowest > kEntriesPerKey * std::ssize(keys) + kFreeEntries)
+    return std::nullopt;
+  std::vector<int32_t> positions(static_cast<size_t>(highest - lowest + 1), -1);
+  for (int32_t position = 0; const int64_t key : keys) positions[key - lowest] = position++;
+  const Value table = Value::constant(Tensor::vector(positions));
+  const auto look_up = [&, first = lowest, last = highest](const Expr& key) {
+    const Expr is_within = (key >= first) & (key <= last);
+    return cast(select(is_within, load(table, {key - first}, is_within), -1), DType::I64);
+  };
+  return map(look_up, sought);
+}
+
 }  // namespace
 
 std::vector<Expr> with_index(const Coordinates& coordinates, size_t axis, const Expr& index) {
@@ -58,6 +76,8 @@ Array find_among(const Array& x, const Tensor& keys) {
   }
   if (keys.dtype() != x.dtype()) invalid_model("cannot look {} up among {}", x.type(), keys);
   const std::vector<int64_t> known = builder.demand(order_keys(builder.constant(keys))).integers();
+  const Array sought_keys = order_keys(x);
+  if (const std::optional<Array> found = look_up_densely(sought_keys, known)) return *found;
   std::vector<int64_t> order(known.size());
   std::iota(order.begin(), order.end(), 0);
   const auto key_at = [&](int64_t position) { return known[position]; };
@@ -73,7 +93,7 @@ Array find_among(const Array& x, const Tensor& keys) {
     }
     return select(equal(load(sorted, {found}), sought), load(positions, {found}), -1);
   };
-  return map(search, order_keys(x));
+  return map(search, sought_keys);
 }
 
 Array scatter(const Array& data, const Array& offsets, const Array& updates,

@@ -81,7 +81,7 @@ std::vector<std::string> OnnxNode::strings(std::string_view name,
   if (values == nullptr) return fallback;
   std::vector<std::string> texts;
   texts.reserve(values->size());
-  for (int64_t i = 0; i < values->size(); ++i) texts.push_back(values->string_at(i));
+  for (int64_t i = 0; i < values->size(); ++i) texts.emplace_back(values->string_at(i));
   return texts;
 }
 

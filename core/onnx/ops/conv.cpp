@@ -1,7 +1,8 @@
 // Convolutions, as matrix products over channels-last tensors. The layout pass cancels the
-// transposes between them.
+// transposes between them. One with few filters works on planes instead.
 #include <array>
 
+#include "core/onnx/ops/common/filters.h"
 #include "core/onnx/ops/common/operands.h"
 #include "core/onnx/ops/common/window.h"
 
@@ -10,36 +11,6 @@ namespace {
 
 // With fewer channels than this, the sum over one tap's is too short to be worth a loop.
 constexpr int64_t kFewChannels = 8;
-
-Shape kernel_of(OnnxNode& node, const Array& weights) {
-  if (weights.rank() < 3) invalid_model("the weights must have at least three axes");
-  const Shape kernel = subrange(weights.shape(), 2);
-  const std::vector<int64_t> declared = node.integers("kernel_shape");
-  if (!declared.empty() && declared.size() != kernel.size())
-    invalid_model("attribute 'kernel_shape' does not fit the weights");
-  for (size_t i = 0; i < declared.size(); ++i)
-    node.builder().require_equal(kernel[i], declared[i], "the size of the kernel");
-  return declared.empty() ? kernel : to_shape(declared);
-}
-
-Dim share_of(Builder& builder, const Dim& channels, int64_t groups) {
-  builder.check(is_equal(mod(channels, groups), 0), "{} channels do not divide into {} groups",
-                {channels, groups});
-  return floor_div(channels, groups);
-}
-
-Coordinates framed(const Dim& first, const Coordinates& middle, const Dim& last) {
-  return concatenated(concatenated({first}, middle), {last});
-}
-
-/// The element of a channels-last tensor, or zero outside its spatial axes.
-Expr padded_at(const Array& x, const Dim& image, const Coordinates& position, const Dim& channel,
-               const Expr& mask = true) {
-  Expr inside = mask;
-  for (size_t i = 0; i < position.size(); ++i)
-    inside = inside & in_range(position[i], x.shape()[i + 1]);
-  return x.at(framed(image, position, channel), inside);
-}
 
 /// A copy of `x` with its padding in it, which `window` is changed to fit.
 Array pad_in_memory(const Array& x, Window& window) {
@@ -55,62 +26,58 @@ Array pad_in_memory(const Array& x, Window& window) {
   return padded;
 }
 
-Array add_bias(OnnxNode& node, const Array& y) {
-  if (!node.has_input(2)) return y;
-  node.builder().require_equal(node.input(2).size(), y.dim(1), "the length of the bias");
-  return y + along_axis(node.input(2), 1, y.rank());
+/// Whether a convolution has too few filters to fill a vector, and rows that are long enough to.
+bool suits_planes(const Dim& filters, int64_t groups, const Window& window) {
+  constexpr int64_t kFewFilters = 4;
+  constexpr int64_t kShortRow = 16;
+  return filters.range().high <= (groups == 1 ? kFewFilters : kFewChannels - 1) &&
+         window.back().output.range().high >= kShortRow && window.back().stride <= kFewChannels;
+}
+
+/// The convolution with vectors along the rows of padded planes. The weights are its left operand.
+Array convolve_planes(const Array& x, const Array& weights, const Window& window, int64_t groups,
+                      DType dtype) {
+  const Shape padded_sizes = map_to_vector(
+      window, [](const WindowAxis& axis) { return axis.pad_begin + axis.input + axis.pad_end; });
+  const Shape padded_shape = concatenated(subrange(x.shape(), 0, 2), padded_sizes);
+  const Array padded = x.builder().compute(x.dtype(), padded_shape, [&](Coordinates i) {
+    Expr inside = true;
+    for (size_t k = 0; k < window.size(); ++k) {
+      i[k + 2] = i[k + 2] - window[k].pad_begin;
+      inside = inside & in_range(i[k + 2], window[k].input);
+    }
+    return x.at(i, inside);
+  });
+
+  const Dim filters = floor_div(weights.dim(0), groups);
+  const Coordinates own = make_coordinates({x.dim(0), groups, filters, weights.dim(1)});
+  const auto& [image, group, filter, channel] = std::tie(own[0], own[1], own[2], own[3]);
+  const Coordinates windows = make_coordinates(output_sizes(window));
+  Coordinates taps, source{image, group * weights.dim(1) + channel};
+  for (const WindowAxis& axis : window) {
+    const Dim& place = windows[taps.size()];
+    taps.push_back(make_coordinates({axis.kernel}).front());
+    source.push_back(axis.position(place, taps.back()) + axis.pad_begin);
+  }
+  // The taps down a column come last, since neighbouring rows of the output share those.
+  const Coordinates summed =
+      concatenated({channel, taps.back()}, subrange(taps, 0, taps.size() - 1));
+  const DType wide = arithmetic_type(dtype);
+  const Expr weight = weights.at(concatenated({group * filters + filter, channel}, taps));
+  const Store store{Value(dtype, concatenated({x.dim(0), weights.dim(0)}, output_sizes(window))),
+                    concatenated({image, group * filters + filter}, windows),
+                    dot(summed, cast(weight, wide), cast(padded.at(source), wide))};
+  Coordinates loops = concatenated({image, group}, windows);
+  loops.insert(loops.end() - 1, filter);
+  return x.builder().add(Compute{variables_in(loops), {store}});
 }
 
 Results conv(OnnxNode& node) {
   return add_bias(node, convolve(node, node.input(0), node.input(1), node.input(0).dtype()));
 }
 
-// Outputs that are a stride apart use the same taps. So each phase of the stride is an ordinary
-// convolution with a share of the kernel, and nothing is multiplied by the zeros in between.
-Results conv_transpose(OnnxNode& node) {
-  Builder& builder = node.builder();
-  const Array weights = node.input(1);
-  const Window window = read_transposed_window(node, node.input(0), kernel_of(node, weights));
-  const Array x = move_axis(node.input(0), 1, window.size() + 1);
-  const int64_t groups = count_attribute(node, "group", 1);
-  const Dim depth = share_of(
-      builder, builder.require_equal(x.dim(-1), weights.dim(0), "the number of input channels"),
-      groups);
-  const Coordinates own = make_coordinates({x.dim(0), groups, weights.dim(1), depth});
-  const auto& [image, group, filter, channel] = std::tie(own[0], own[1], own[2], own[3]);
-
-  Coordinates blocks, phases, taps, source, target;
-  Coordinates weight{group * depth + channel, filter};
-  Expr is_tap = true;
-  Expr is_output = true;
-  for (const WindowAxis& axis : window) {
-    const Dim first = floor_div(axis.pad_begin, axis.stride);
-    const Dim count = max(ceil_div(axis.output + axis.pad_begin, axis.stride) - first, 0);
-    const Coordinates loops =
-        make_coordinates({count, axis.stride, ceil_div(axis.span(), axis.stride)});
-    const Dim block = first + blocks.emplace_back(loops[0]);
-    const Dim offset = phases.emplace_back(loops[1]) + taps.emplace_back(loops[2]) * axis.stride;
-    source.push_back(block - taps.back());
-    target.push_back(block * axis.stride + phases.back() - axis.pad_begin);
-    weight.push_back(floor_div(offset, axis.dilation));
-    is_tap = is_tap & (Expr(offset) < axis.span()) & equal(mod(offset, axis.dilation), 0);
-    is_output = is_output & in_range(target.back(), axis.output);
-  }
-  // Both operands are masked where there is no tap, since zero times infinity is not zero.
-  const Expr sum =
-      dot(concatenated(taps, {channel}), padded_at(x, image, source, weight.front(), is_tap),
-          weights.at(weight, is_tap));
-  const Value y(x.dtype(), framed(x.dim(0), output_sizes(window), weights.dim(1) * groups));
-  const Coordinates loops =
-      concatenated(framed(image, concatenated(blocks, phases), group), {filter});
-  const Store store{y, framed(image, target, group * weights.dim(1) + filter), sum, is_output};
-  return add_bias(
-      node, move_axis(builder.add(Compute{variables_in(loops), {store}}), window.size() + 1, 1));
-}
-
 constexpr auto kOperators = std::to_array<Operator>({
     {"Conv", conv},
-    {"ConvTranspose", conv_transpose},
 });
 
 }  // namespace
@@ -123,6 +90,8 @@ Array convolve(OnnxNode& node, const Array& x, const Array& weights, DType dtype
   const Dim& depth = weights.dim(1);
   const Dim filters = share_of(builder, weights.dim(0), groups);
   builder.require_equal(x.dim(1), depth * groups, "the number of input channels");
+  if (suits_planes(weights.dim(0), groups, window))
+    return convolve_planes(x, weights, window, groups, dtype);
   Array input = move_axis(x, 1, window.size() + 1);
 
   // A narrow group would leave most of a vector idle, so then one axis runs across the groups.

@@ -108,37 +108,6 @@ Results space_to_depth(OnnxNode& node) {
   return reshape(pixels, {x.dim(0), x.dim(1) * side * side, height, width});
 }
 
-/// Each pixel sums the taps that fell on it.
-Results col2im(OnnxNode& node) {
-  Builder& builder = node.builder();
-  const Array columns = ranked_input(node, 0, 3);
-  const auto read_sizes = [&](size_t input, int64_t least) {
-    return map_to_vector(builder.read(node.input(input)),
-                         [&](const Dim& size) { return at_least(builder, size, least, "a size"); });
-  };
-  const Shape image = read_sizes(1, 0);
-  const Shape block = read_sizes(2, 1);
-  const Dim channels =
-      divide_evenly(builder, columns.dim(1), product(block), "the size of a column");
-  const Shape shape = concatenated({columns.dim(0), channels}, image);
-  const Window window = read_window(node, {builder, Value(columns.dtype(), shape)}, block);
-  builder.require_equal(columns.dim(2), product(output_sizes(window)), "the number of columns");
-  return builder.compute(columns.dtype(), shape, [&](const Coordinates& i) {
-    const Coordinates taps = make_coordinates(block);
-    Coordinates place;
-    Expr falls_here = true;
-    for (size_t k = 0; k < window.size(); ++k) {
-      const Dim distance = i[k + 2] - window[k].position(0, taps[k]);
-      place.push_back(floor_div(distance, window[k].stride));
-      falls_here = falls_here & equal(mod(distance, window[k].stride), 0) &
-                   in_range(place.back(), window[k].output);
-    }
-    const Coordinates source{i[0], i[1] * product(block) + flatten(taps, block),
-                             flatten(place, output_sizes(window))};
-    return reduce(Reduction::Sum, whole_ranges(taps), columns.at(source, falls_here));
-  });
-}
-
 Shape unpooled_shape(OnnxNode& node, const Array& x) {
   Builder& builder = node.builder();
   const Window window = read_transposed_window(node, x, to_shape(node.integers("kernel_shape")));
@@ -159,7 +128,6 @@ Results max_unpool(OnnxNode& node) {
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"Col2Im", col2im},
     {"DepthToSpace", depth_to_space},
     {"EyeLike", eye_like},
     {"MaxUnpool", max_unpool},

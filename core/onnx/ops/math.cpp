@@ -86,12 +86,17 @@ Results modulo(OnnxNode& node) {
 
 /// By squaring, so that it is exact. A negative exponent gives the reciprocal, truncated.
 Expr integer_power(const Expr& base, const Expr& exponent) {
+  const int low_bits = std::min(bit_width(base.dtype()) / 2, bit_width(exponent.dtype()));
   Expr result = Expr::integer(base.dtype(), 1);
   Expr square = base;
-  for (int bit = 0; bit < bit_width(exponent.dtype()); ++bit) {
+  for (int bit = 0; bit < low_bits; ++bit) {
     result = select(equal((exponent >> bit) & 1, 0), result, result * square);
     square = square * square;
   }
+  // By now the square is 0, or else 1 + d with d² = 0 as it wraps, whose n-th power is 1 + nd.
+  const Expr rest = exponent >> low_bits;
+  result = select(equal(square, 0) & ~equal(rest, 0), 0,
+                  result * (cast(rest, base.dtype()) * (square - 1) + 1));
   return select((exponent < 0) & ~equal(abs(base), 1), 0, result);
 }
 

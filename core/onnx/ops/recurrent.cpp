@@ -34,14 +34,15 @@ Results gru(OnnxNode& node) {
   return step.finish({(1 - gate(kUpdate)) * candidate + gate(kUpdate) * hidden});
 }
 
-Results lstm_with(OnnxNode& node, const Array& weights, const Array& recurrent_weights) {
+Results lstm_with(OnnxNode& node, const Array& weights, const Array& recurrent_weights,
+                  const Array& recurrent_scales = {}) {
   constexpr int kInput = 0;
   constexpr int kOutput = 1;
   constexpr int kForget = 2;
   constexpr int kCell = 3;
   constexpr size_t kPeepholes = 7;
   Recurrence step(node, {.gates = 4, .states = 2, .activations = {"Sigmoid", "Tanh", "Tanh"}},
-                  weights, recurrent_weights);
+                  weights, recurrent_weights, recurrent_scales);
   const Value product = step.multiply(step.state(0), 0, 4);
   const auto sum = [&](int number) { return step.input(number) + step.at(product, number); };
   const auto gate = [&](int number, const Expr& cell) {
@@ -58,15 +59,21 @@ Results lstm_with(OnnxNode& node, const Array& weights, const Array& recurrent_w
 // Only the weights are quantised here. ONNX Runtime also quantises the states as it goes, in
 // groups that depend on its number of threads.
 Results dynamic_quantize_lstm(OnnxNode& node) {
-  const auto weights = [&](size_t values, size_t scale) {
+  const auto quantized = [&](size_t values, size_t scale) -> Quantized {
     const auto per_column = [&](size_t input) {
       const Array x = node.input(input);
       return reshape(x, {x.dim(0), 1, x.rank() == 1 ? 1 : x.dim(1)});
     };
-    const Array matrices = ranked_input(node, values, 3);
-    return transpose(dequantize({matrices, per_column(scale), per_column(scale + 1)}), {0, 2, 1});
+    return {ranked_input(node, values, 3), per_column(scale), per_column(scale + 1)};
   };
-  return lstm_with(node, weights(1, 8), weights(2, 10));
+  // Every step reads all of R, so it stays narrow. Its integers are exact in f16.
+  const Quantized recurrent = quantized(2, 10);
+  const Array integers = cast(centre(recurrent.values, recurrent.zero_point), DType::F16);
+  const Shape columns{integers.dim(0), 1, integers.dim(2)};
+  return lstm_with(
+      node, transpose(dequantize(quantized(1, 8)), {0, 2, 1}),
+      node.builder().rounded(transpose(integers, {0, 2, 1})),
+      reshape(expand(cast(recurrent.scale, DType::F32), columns), {columns[0], columns[2]}));
 }
 
 constexpr auto kOperators = std::to_array<Operator>({

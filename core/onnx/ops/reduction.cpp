@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/onnx/build/indices.h"
 #include "core/onnx/build/node.h"
 #include "core/onnx/ops/common/statistics.h"
 
@@ -77,7 +78,7 @@ Results position(OnnxNode& node) {
   return node.flag("keepdims") ? found : reshape(found, others);
 }
 
-/// A running reduction, which steps along one axis and reads back what the step before stored.
+/// A running reduction, which steps along one axis and keeps its totals from step to step.
 struct Accumulation {
   Expr start;  ///< Also gives the type that the totals have.
   FunctionRef<Expr(const Expr&, const Expr&)> combine;
@@ -87,23 +88,22 @@ struct Accumulation {
 
 Array accumulate(const Array& x, size_t axis, const Accumulation& how) {
   const DType dtype = how.start.dtype();
-  const Value totals(dtype, x.shape());
+  const Value results(arithmetic_type(x.dtype()), x.shape());
+  const Value totals(dtype, replaced(x.shape(), axis, 1));
   const Coordinates loops = make_coordinates(x.shape());
   const Dim& step = loops[axis];
   const auto at_step = [&](const Dim& number) {
-    Coordinates i = loops;
-    i[axis] = how.is_reversed ? x.shape()[axis] - 1 - number : number;
-    return i;
+    return replaced(loops, axis, how.is_reversed ? x.shape()[axis] - 1 - number : number);
   };
+  const Coordinates place = replaced(loops, axis, 0);
   const Expr has_begun = Expr(step) > 0;
-  const Expr before = select(has_begun, load_at(totals, at_step(step - 1), has_begun), how.start);
-  const Expr element = how.is_exclusive ? x.at(at_step(step - 1), has_begun) : x.at(at_step(step));
-  const Expr combined = how.combine(before, cast(element, dtype));
-  const Expr total = how.is_exclusive ? select(has_begun, combined, how.start) : combined;
-
+  const Expr before = select(has_begun, load_at(totals, place, has_begun), how.start);
+  const Expr after = how.combine(before, cast(x.at(at_step(step)), dtype));
+  const Store result{results, at_step(step),
+                     cast(how.is_exclusive ? before : after, results.dtype())};
   Strip strip{
       .tasks = variables_in(subrange(loops, 0, axis)),
-      .stages = {{variables_in(subrange(loops, axis + 1)), {{totals, at_step(step), total}}}}};
+      .stages = {{variables_in(subrange(loops, axis + 1)), {result, {totals, place, after}}}}};
   if (!step.is_constant()) strip.step = step;
   return cast(x.builder().add(Node{.operation = std::move(strip)}).front(), x.dtype());
 }

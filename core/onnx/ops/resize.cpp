@@ -49,6 +49,7 @@ struct ResizedAxis {
   // makes up for that: 3 / 0.3 is then 10, and not just less.
   DType precision = DType::F64;
 
+  bool shrinks = false;  ///< Whether the scale is known to be below 1.
   Expr crop_begin = 0.0;
   Expr crop_end = 1.0;
 
@@ -133,7 +134,7 @@ Array nearest(const Array& x, const std::vector<ResizedAxis>& axes, const Method
   });
 }
 
-/// For each element of the output, the elements that it blends and their weights.
+/// For each tap and each element of the output, the element that it blends and its weight.
 struct Taps {
   Array indices;
   Array weights;
@@ -144,9 +145,9 @@ Taps make_taps(Builder& builder, const ResizedAxis& along, const Method& method)
   const Expr narrowing = method.antialiases ? min(along.scale(), 1) : 1.0;
   const Expr widened = select(equal(along.output, 0), 1, ceil(support / narrowing));
   const Dim reach = method.antialiases ? max(read_scalar(builder, widened), 1) : support;
-  const Shape shape{along.output, 2 * reach};
-  const auto position = [&](const Coordinates& i) { return along.position(method.mapping, i[0]); };
-  const auto tap = [&](const Coordinates& i) { return floor(position(i)) + (i[1] + 1 - reach); };
+  const Shape shape{2 * reach, along.output};
+  const auto position = [&](const Coordinates& i) { return along.position(method.mapping, i[1]); };
+  const auto tap = [&](const Coordinates& i) { return floor(position(i)) + (i[0] + 1 - reach); };
   Array weights = builder.compute(DType::F64, shape, [&](const Coordinates& i) {
     const Expr distance = (tap(i) - position(i)) * narrowing;
     const Expr weight = method.mode == Mode::Linear ? linear_weight(distance)
@@ -161,7 +162,7 @@ Taps make_taps(Builder& builder, const ResizedAxis& along, const Method& method)
     const auto share = [](const Expr& part, const Expr& sum) {
       return part / select(equal(sum, 0), 1, sum);
     };
-    weights = map(share, weights, reduce(Reduction::Sum, weights, {1}));
+    weights = map(share, weights, reduce(Reduction::Sum, weights, {0}));
   }
   return {indices, weights};
 }
@@ -171,16 +172,16 @@ Array blend(const Array& x, const ResizedAxis& along, const Method& method) {
   const Array weights = cast(taps.weights, x.dtype());
   const Shape shape = replaced(x.shape(), along.axis, along.output);
   return x.builder().compute(x.dtype(), shape, [&](const Coordinates& i) {
-    const auto weight = [&](const Dim& tap) { return weights.at({i[along.axis], tap}); };
+    const auto weight = [&](const Dim& tap) { return weights.at({tap, i[along.axis]}); };
     const auto element = [&](const Dim& tap) {
-      return load(x.value(), with_index(i, along.axis, taps.indices.at({i[along.axis], tap})));
+      return load(x.value(), with_index(i, along.axis, taps.indices.at({tap, i[along.axis]})));
     };
     if (method.antialiases) {
-      const Dim tap = Dim::variable(weights.dim(1));
+      const Dim tap = Dim::variable(weights.dim(0));
       return reduce(Reduction::FusedSum, {Range::whole(tap)}, element(tap) * weight(tap));
     }
     Expr sum = element(0) * weight(0);
-    for (int tap = 1; tap < weights.dim(1).value(); ++tap)
+    for (int tap = 1; tap < weights.dim(0).value(); ++tap)
       sum = multiply_add(element(tap), weight(tap), sum);
     return sum;
   });
@@ -197,8 +198,12 @@ Array narrow(const Array& x, DType dtype) {
 }
 
 Array interpolate(const Array& x, std::vector<ResizedAxis> axes, const Method& method) {
-  // The innermost axis goes first, so that enlarging gathers single elements as little as it can.
-  std::ranges::sort(axes, std::greater(), &ResizedAxis::axis);
+  // Blending along the innermost axis gathers single elements, so it is done where the tensor is
+  // smallest: after the other axes have shrunk, and before they grow.
+  std::ranges::sort(axes, {}, [&](const ResizedAxis& along) {
+    const bool shrinks = method.antialiases || along.shrinks;
+    return std::pair(!shrinks, shrinks ? along.axis : x.rank() - along.axis);
+  });
   Array y = cast(x, blending_type(x.dtype()));
   for (const ResizedAxis& along : axes) y = blend(y, along, method);
   return narrow(y, x.dtype());
@@ -238,6 +243,7 @@ void apply_scales(std::vector<ResizedAxis>& axes, const Array& scales) {
     ResizedAxis& along = axes[i];
     along.numerator = real(list.at({i}));
     along.precision = arithmetic_type(list.dtype());
+    along.shrinks = (along.numerator < 1).is(1);
     // In the scales' own type: 640 * 0.7 is 448 in f32, and just less in f64.
     const Expr size = list.at({i}) * along.input;
     along.output = read_scalar(builder, select(along.numerator > 0, size, -1));
@@ -263,6 +269,7 @@ void apply_sizes(OnnxNode& node, std::vector<ResizedAxis>& axes, const Shape& si
     axes[i].output = stays ? axes[i].input : sizes[i];
     axes[i].numerator = real(axes[i].output);
     axes[i].denominator = real(axes[i].input);
+    axes[i].shrinks = prove_less_equal(axes[i].output + 1, axes[i].input);
   }
   const auto policy = static_cast<Aspect>(
       node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}));

@@ -19,11 +19,12 @@ struct Sampler {
   Mode mode = Mode::Linear;
   Padding padding = Padding::Zeros;
   bool aligns_corners = false;
+  std::vector<Expr> trailing;  ///< The coordinates after a point's, in a channels-last image.
 
   /// The value of `x` at `point`, in pixels along the axes that follow the `leading` coordinates.
   Expr operator()(const Array& x, const std::vector<Expr>& leading, std::span<const Expr> point,
                   const Expr& mask = true) const {
-    if (point.empty()) return load(x.value(), leading, mask);
+    if (point.empty()) return load(x.value(), concatenated(leading, trailing), mask);
     const Dim& extent = x.shape()[leading.size()];
     const auto at = [&](const Expr& pixel) {
       const Expr index =
@@ -76,7 +77,7 @@ Results grid_sample(OnnxNode& node) {
   const DType dtype = node.input(0).dtype();
   const size_t mode = node.opset() < 20 ? node.choice("mode", {"bilinear", "nearest", "bicubic"})
                                         : node.choice("mode", {"linear", "nearest", "cubic"});
-  const Sampler sampler{
+  Sampler sampler{
       static_cast<Mode>(mode),
       static_cast<Padding>(node.choice("padding_mode", {"zeros", "border", "reflection"})),
       node.flag("align_corners")};
@@ -89,16 +90,24 @@ Results grid_sample(OnnxNode& node) {
   builder.require_equal(grid.dim(-1), rank, "the number of coordinates of a point");
   for (const Dim& extent : subrange(x.shape(), 2)) at_least(builder, extent, 1, "an image's size");
 
-  const Shape shape = concatenated(subrange(x.shape(), 0, 2), subrange(grid.shape(), 1, rank + 1));
-  const auto element = [&](const Coordinates& i) {
-    const Coordinates place = concatenated({i[0]}, subrange(i, 2));
+  // Enough channels fill vectors by themselves, and share the work of finding each point.
+  constexpr int64_t kManyChannels = 12;
+  const size_t channel_axis = x.dim(1).range().low >= kManyChannels ? rank + 1 : 1;
+  const Array source = move_axis(x, 1, channel_axis);
+  Shape shape = subrange(grid.shape(), 0, rank + 1);
+  shape.insert(shape.begin() + static_cast<ptrdiff_t>(channel_axis), x.dim(1));
+  const auto element = [&](Coordinates place) {
+    const Dim channel = place[channel_axis];
+    place.erase(place.begin() + static_cast<ptrdiff_t>(channel_axis));
     const auto point = map_to_vector(axis_range(0, rank), [&](size_t axis) {
       return sampler.to_pixels(grid.at(concatenated(place, {rank - 1 - axis})),
                                x.shape()[axis + 2]);
     });
-    return sampler(x, {i[0], i[1]}, point);
+    std::vector<Expr> leading{place[0]};
+    (channel_axis == 1 ? leading : sampler.trailing).emplace_back(channel);
+    return sampler(source, leading, point);
   };
-  return cast(builder.compute(x.dtype(), shape, element), dtype);
+  return cast(move_axis(builder.compute(x.dtype(), shape, element), channel_axis, 1), dtype);
 }
 
 Results affine_grid(OnnxNode& node) {
@@ -136,6 +145,7 @@ Array deformed_columns(OnnxNode& node, const Window& window, const Shape& kernel
   const Array offsets = reshape(node.input(2), {x.dim(0), groups, taps, window.size(), positions});
   const Array scales =
       node.has_input(4) ? reshape(node.input(4), {x.dim(0), groups, taps, positions}) : Array();
+  const Array pixels = move_axis(x, 1, x.rank() - 1);
   const Shape shape{x.dim(0), positions, taps, groups, group_size};
   const auto element = [&](const Coordinates& i) {
     const Coordinates place = unflatten(i[1], sizes);
@@ -143,7 +153,7 @@ Array deformed_columns(OnnxNode& node, const Window& window, const Shape& kernel
     const auto point = map_to_vector(axis_range(0, window.size()), [&](size_t k) {
       return offsets.at({i[0], i[3], i[2], k, i[1]}) + window[k].position(place[k], tap[k]);
     });
-    const Expr value = Sampler{}(x, {i[0], i[3] * group_size + i[4]}, point);
+    const Expr value = Sampler{.trailing = {i[3] * group_size + i[4]}}(pixels, {i[0]}, point);
     return scales ? value * scales.at({i[0], i[3], i[2], i[1]}) : value;
   };
   return reshape(builder.compute(arithmetic_type(x.dtype()), shape, element),

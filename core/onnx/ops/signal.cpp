@@ -114,19 +114,20 @@ Results mel_weight_matrix(OnnxNode& node) {
   constexpr double kCornerHertz = 700;
   const Expr low = unary(Op::Log1p, number(3) / kCornerHertz);
   const Expr high = unary(Op::Log1p, number(4) / kCornerHertz);
-  const Array edges = builder.compute(DType::F64, {bands + 2}, [&](const Coordinates& i) {
+  const DType dtype = node.dtype("output_datatype");
+  const DType real = dtype == DType::F64 ? dtype : DType::F32;  // Bins are small integers.
+  const Array edges = builder.compute(real, {bands + 2}, [&](const Coordinates& i) {
     const Expr hertz = kCornerHertz * unary(Op::Expm1, low + (high - low) / (bands + 2) * i[0]);
     return floor(hertz * (length + 1) / number(2));
   });
   const auto triangle = [&](const Coordinates& i) {
-    const Expr bin = cast(i[0], DType::F64);
+    const Expr bin = cast(i[0], real);
     const Expr peak = edges.at({i[1] + 1});
     const Expr foot = select(bin < peak, edges.at({i[1]}), edges.at({i[1] + 2}));
     return select(equal(bin, peak), 1,
                   select(equal(foot, peak), 0, max((bin - foot) / (peak - foot), 0)));
   };
-  return cast(builder.compute(DType::F64, {floor_div(length, 2) + 1, bands}, triangle),
-              node.dtype("output_datatype"));
+  return cast(builder.compute(real, {floor_div(length, 2) + 1, bands}, triangle), dtype);
 }
 
 constexpr auto kOperators = std::to_array<Operator>({

@@ -20,7 +20,7 @@ std::string to_text(T number) {
   if constexpr (std::is_floating_point_v<T>) {
     if (std::isnan(number)) return "NaN";
     if (std::isinf(number)) return number < 0 ? "-INF" : "INF";
-    std::array<char, kLongestNumber> text{};
+    std::array<char, kLongestNumber> text;
     return {text.data(),
             std::to_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed)
                 .ptr};
@@ -36,7 +36,7 @@ bool parse(std::string_view text, T& number) {
 }
 
 template <class T>
-T from_text(const std::string& original) {
+T from_text(std::string_view original) {
   std::string_view text = trimmed(original);
   if (text.starts_with('+')) text.remove_prefix(1);
   T number{};
@@ -56,7 +56,10 @@ std::vector<Datum> to_strings(std::span<Datum> inputs) {
   const Tensor& numbers = inputs[0].tensor;
   return {visit_arithmetic(numbers.dtype(), [&]<class T>(T) {
     const Tensor aligned = numbers.clone();
-    return Tensor::of(numbers.shape(), map_to_vector(aligned.elements<T>(), to_text<T>));
+    std::string text;
+    return Tensor::of_strings(numbers.shape(), [&](int64_t i) -> std::string_view {
+      return text = to_text(aligned.data<T>()[i]);
+    });
   })};
 }
 

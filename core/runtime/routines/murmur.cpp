@@ -29,7 +29,7 @@ uint32_t murmur3(std::string_view bytes, uint32_t hash) {
 
 /// A string's own bytes, or a number's in little-endian order.
 std::string bytes_of(const Tensor& x, int64_t index) {
-  if (x.dtype() == DType::String) return x.string_at(index);
+  if (x.dtype() == DType::String) return std::string(x.string_at(index));
   const auto size = static_cast<size_t>(byte_size(x.dtype()));
   std::string bytes(x.data<char>() + static_cast<size_t>(index) * size, size);
   if constexpr (std::endian::native == std::endian::big) std::ranges::reverse(bytes);

@@ -10,10 +10,10 @@
 namespace oj {
 namespace {
 
-std::unique_ptr<RE2> compile(const std::string& pattern) {
+std::unique_ptr<RE2> compile(std::string_view pattern) {
   RE2::Options options(RE2::Quiet);
   options.set_longest_match(true);
-  auto compiled = std::make_unique<RE2>(pattern, options);
+  auto compiled = std::make_unique<RE2>(std::string(pattern), options);
   if (!compiled->ok())
     invalid_model("the pattern '{}' is not valid: {}", pattern, compiled->error());
   return compiled;
@@ -29,8 +29,9 @@ class MatchStrings {
     const Tensor matches = Tensor::uninitialized(DType::Bool, strings.shape());
     Pacer pacer;
     for (int64_t i = 0; i < strings.size(); ++i) {
-      pacer.spend(100 + 4 * std::ssize(strings.string_at(i)));
-      matches.data<bool>()[i] = RE2::FullMatch(strings.string_at(i), *pattern_);
+      const std::string_view text = strings.string_at(i);
+      pacer.spend(100 + 4 * std::ssize(text));
+      matches.data<bool>()[i] = RE2::FullMatch({text.data(), text.size()}, *pattern_);
     }
     return {matches};
   }
@@ -54,13 +55,13 @@ class Tokenize {
   }
 
   std::vector<Datum> operator()(std::span<Datum> inputs, const RoutineContext&) const {
-    return {
-        tabulate(inputs[0].tensor, padding_, [&](std::string_view text) { return cut(text); })[0]};
+    return {tabulate(inputs[0].tensor, padding_,
+                     [&](std::string_view text, Tokens& tokens) { cut(text, tokens); })[0]};
   }
 
  private:
-  Tokens cut(std::string_view text) const {
-    Tokens tokens{text};
+  void cut(std::string_view text, Tokens& tokens) const {
+    tokens.push_back(text);
     for (const std::unique_ptr<RE2>& pattern : patterns_) {
       for (const std::string_view piece : std::exchange(tokens, {}))
         cut_by(*pattern, piece, tokens);
@@ -69,7 +70,6 @@ class Tokenize {
       tokens.insert(tokens.begin(), "\x02");
       tokens.emplace_back("\x03");
     }
-    return tokens;
   }
 
   void cut_by(const RE2& pattern, std::string_view text, Tokens& tokens) const {

@@ -20,9 +20,11 @@ struct Runs {
   template <class Function>
   void for_each(const Function& function) const {
     Pacer pacer;
+    const int64_t length = width;
     for (int64_t update = 0; const int64_t offset : offsets) {
-      pacer.spend(width + 4);
-      for (int64_t i = 0; i < width; ++i) function(offset + i, update++);
+      pacer.spend(length + 4);
+      function(offset, update++);
+      for (int64_t i = 1; i < length; ++i) function(offset + i, update++);
     }
   }
 };
@@ -55,8 +57,18 @@ void average(std::span<T> result, const T* updates, const Runs& runs) {
   });
 }
 
-void add_in_f64(std::span<float> result, const float* updates, const Runs& runs) {
-  std::vector<double> sums(result.begin(), result.end());
+/// Adds in f32, and counts the updates of each element. Only if one takes a long sum is it all done
+/// again in f64.
+void add_floats(std::span<float> result, const float* original, const float* updates,
+                const Runs& runs) {
+  std::vector<uint8_t> counts(result.size());
+  bool is_long = false;
+  runs.for_each([&](int64_t place, int64_t update) {
+    result[place] += updates[update];
+    is_long |= ++counts[place] == 0;
+  });
+  if (!is_long) return;
+  std::vector<double> sums(original, original + result.size());
   runs.for_each([&](int64_t place, int64_t update) { sums[place] += updates[update]; });
   std::ranges::transform(sums, result.begin(), [](double sum) { return static_cast<float>(sum); });
 }
@@ -103,7 +115,8 @@ class Scatter {
       overwrite(result, updates, runs);
     } else if (reduction_ == "add" && result.dtype() == DType::F32 &&
                offsets.size() > kLongestPlainSum) {
-      add_in_f64(result.elements<float>(), updates.data<float>(), runs);
+      add_floats(result.elements<float>(), inputs[0].tensor.data<float>(), updates.data<float>(),
+                 runs);
     } else {
       const bool is_logical_or = result.dtype() == DType::Bool && reduction_ == "add";
       visit_arithmetic(result.dtype(), [&]<class T>(T) {

@@ -1,6 +1,8 @@
 // Routines that find the indices of elements.
 #include <array>
+#include <memory_resource>
 #include <numeric>
+#include <unordered_map>
 
 #include "core/runtime/routine_support.h"
 
@@ -35,9 +37,26 @@ std::vector<int64_t> first_integers(int64_t count) {
 
 using KeyAndIndex = std::pair<int64_t, int64_t>;
 
-/// Leaves the `k` smallest of `keys` in `best`, in order. Most keys cost one comparison, with the
+/// Leaves the `k` smallest of `keys` in `best`, by inserting each that beats the last kept so far.
+void insert_smallest(std::span<const int64_t> keys, int64_t k, std::vector<KeyAndIndex>& best) {
+  best.resize(static_cast<size_t>(k));
+  const auto insert = [&](int64_t index, int64_t place) {
+    for (; place > 0 && best[place - 1].first > keys[index]; --place) best[place] = best[place - 1];
+    best[place] = {keys[index], index};
+  };
+  for (int64_t index = 0; index < k; ++index) insert(index, index);
+  for (int64_t index = k, bound = best.back().first; index < std::ssize(keys); ++index) {
+    if (keys[index] >= bound) continue;
+    insert(index, k - 1);
+    bound = best.back().first;
+  }
+}
+
+/// The same for any `k`. Most keys cost one comparison, with the
 /// largest that was kept when the candidates were last thinned out.
 void find_smallest(std::span<const int64_t> keys, int64_t k, std::vector<KeyAndIndex>& best) {
+  constexpr int64_t kMostInserted = 32;
+  if (k <= kMostInserted) return insert_smallest(keys, k, best);
   Pacer pacer;
   const auto keep_best = [&] {
     std::ranges::nth_element(best, best.begin() + k - 1, paced(pacer));
@@ -99,35 +118,38 @@ class Unique {
   std::vector<Datum> operator()(std::span<Datum> inputs, const RoutineContext&) const {
     const Tensor& keys = inputs[0].tensor;
     const int64_t width = element_count(std::span(keys.shape()).subspan(1));
+    const auto slice = [&](int64_t i) {
+      return keys.elements<int64_t>().subspan(i * width, width);
+    };
+    const auto bytes_of = [&](int64_t i) {
+      return std::string_view(reinterpret_cast<const char*>(slice(i).data()),
+                              slice(i).size_bytes());
+    };
     Pacer pacer;
+    std::vector<int64_t> group_of(keys.shape().front());
+    std::pmr::monotonic_buffer_resource memory;
+    std::pmr::unordered_map<std::string_view, int64_t> first_with(group_of.size(), &memory);
+    std::vector<int64_t> firsts;
+    for (int64_t i = 0; i < std::ssize(group_of); ++i) {
+      pacer.spend(width + 50);
+      group_of[i] = first_with.try_emplace(bytes_of(i), i).first->second;
+      if (group_of[i] == i) firsts.push_back(i);
+    }
     const auto is_before = [&](int64_t a, int64_t b) {
       pacer.spend(width + 4);
-      const auto slice = [&](int64_t i) {
-        return keys.elements<int64_t>().subspan(i * width, width);
-      };
       return std::ranges::lexicographical_compare(slice(a), slice(b));
     };
-    std::vector<int64_t> order = first_integers(keys.shape().front());
-    std::ranges::sort(order, is_before);
+    if (is_sorted_) std::ranges::sort(firsts, is_before);
 
-    using Group = std::span<const int64_t>;
-    std::vector<Group> groups;
-    for (auto first = order.begin(); first != order.end();) {
-      const auto end =
-          std::find_if(first, order.end(), [&](int64_t i) { return is_before(*first, i); });
-      std::iter_swap(first, std::min_element(first, end));
-      groups.emplace_back(std::exchange(first, end), end);
+    std::vector<int64_t> number_of(group_of.size());
+    for (int64_t number = 0; const int64_t first : firsts) number_of[first] = number++;
+    std::vector<int64_t> counts(firsts.size());
+    for (int64_t& group : group_of) {
+      pacer.spend(10);
+      group = number_of[group];
+      ++counts[group];
     }
-    const auto first_of = [](Group group) { return group.front(); };
-    if (!is_sorted_) std::ranges::sort(groups, paced(pacer), first_of);
-    std::vector<int64_t> group_of(order.size());
-    for (int64_t number = 0; number < std::ssize(groups); ++number) {
-      pacer.spend(std::ssize(groups[number]));
-      for (const int64_t member : groups[number]) group_of[member] = number;
-    }
-    const auto size_of = [](Group group) -> int64_t { return std::ssize(group); };
-    return {Tensor::vector(map_to_vector(groups, first_of)), Tensor::vector(group_of),
-            Tensor::vector(map_to_vector(groups, size_of))};
+    return {Tensor::vector(firsts), Tensor::vector(group_of), Tensor::vector(counts)};
   }
 
  private:

@@ -15,20 +15,33 @@ namespace {
 /// Joins the strings of two tensors of one shape.
 std::vector<Datum> join_strings(std::span<Datum> inputs) {
   const Tensor& left = inputs[0].tensor;
-  std::vector<std::string> joined(static_cast<size_t>(left.size()));
-  for (int64_t i = 0; i < left.size(); ++i)
-    joined[i] = left.string_at(i) + inputs[1].tensor.string_at(i);
-  return {Tensor::of(left.shape(), joined)};
+  std::string joined;
+  return {Tensor::of_strings(left.shape(), [&](int64_t i) -> std::string_view {
+    return joined.assign(left.string_at(i)).append(inputs[1].tensor.string_at(i));
+  })};
 }
 
 /// Changes the case of UTF-8 text as a language does, without touching the process's locale.
 class LetterCase {
  public:
-  explicit LetterCase(const std::string& name) : locale_(open(name), freelocale) {}
+  explicit LetterCase(const std::string& name) : locale_(open(name), freelocale) {
+    for (wint_t letter = 0; letter < kAscii; ++letter) {
+      const std::array forms{towlower_l(letter, locale_.get()), towupper_l(letter, locale_.get())};
+      for (size_t i = 0; i < forms.size(); ++i)
+        ascii_[i][letter] = static_cast<char>(forms[i] < kAscii ? forms[i] : 0);
+    }
+  }
 
   std::string convert(std::string_view text, bool to_upper) const {
     std::string converted;
     while (!text.empty()) {
+      if (const auto byte = static_cast<unsigned char>(text.front()); byte < kAscii) {
+        if (const char known = ascii_[to_upper ? 1 : 0][byte]; known != 0) {
+          converted += known;
+          text.remove_prefix(1);
+          continue;
+        }
+      }
       append_character(converted,
                        (to_upper ? towupper_l : towlower_l)(take_character(text), locale_.get()));
     }
@@ -36,6 +49,8 @@ class LetterCase {
   }
 
  private:
+  static constexpr wint_t kAscii = 128;
+
   static locale_t open(const std::string& name) {
     // Only Turkish and Azeri pair letters otherwise than Unicode does, by their dotless i.
     const bool is_special = name.starts_with("tr") || name.starts_with("az");
@@ -47,13 +62,15 @@ class LetterCase {
   }
 
   std::unique_ptr<std::remove_pointer_t<locale_t>, void (*)(locale_t)> locale_;
+  std::array<std::array<char, kAscii>, 2>
+      ascii_{};  // Lower and upper case; 0 if that is not ASCII.
 };
 
 /// ONNX's StringNormalizer, on a vector.
 class NormalizeStrings {
  public:
   explicit NormalizeStrings(const Attributes& attributes)
-      : letter_case_(attributes.at("locale").string_at(0)),
+      : letter_case_(std::string(attributes.at("locale").string_at(0))),
         action_(attributes.at("action").string_at(0)),
         is_case_sensitive_(attributes.at("case_sensitive").integer_at(0) != 0) {
     const Tensor& words = attributes.at("stopwords");
@@ -62,19 +79,22 @@ class NormalizeStrings {
 
   std::vector<Datum> operator()(std::span<Datum> inputs, const RoutineContext&) const {
     const Tensor& words = inputs[0].tensor;
+    const bool keeps_case = action_ == "NONE";
+    const bool to_upper = action_ == "UPPER";
     std::vector<std::string> kept;
+    kept.reserve(static_cast<size_t>(words.size()));
     for (int64_t i = 0; i < words.size(); ++i) {
-      const std::string& word = words.string_at(i);
+      const std::string_view word = words.string_at(i);
       if (!stopwords_.empty() && stopwords_.contains(comparable(word))) continue;
-      kept.push_back(action_ == "NONE" ? word : letter_case_.convert(word, action_ == "UPPER"));
+      kept.push_back(keeps_case ? std::string(word) : letter_case_.convert(word, to_upper));
     }
     if (kept.empty()) kept.emplace_back();
     return {Tensor::vector(kept)};
   }
 
  private:
-  std::string comparable(const std::string& word) const {
-    return is_case_sensitive_ ? word : letter_case_.convert(word, false);
+  std::string comparable(std::string_view word) const {
+    return is_case_sensitive_ ? std::string(word) : letter_case_.convert(word, false);
   }
 
   LetterCase letter_case_;

@@ -30,19 +30,20 @@ class SplitStrings {
         most_splits_(attributes.at("maxsplit").integer_at(0)) {}
 
   std::vector<Datum> operator()(std::span<Datum> inputs, const RoutineContext&) const {
-    return tabulate(inputs[0].tensor, "", [&](std::string_view text) { return cut(text); });
+    return tabulate(inputs[0].tensor, "",
+                    [&](std::string_view text, Tokens& tokens) { cut(text, tokens); });
   }
 
  private:
-  Tokens cut(std::string_view text) const {
+  void cut(std::string_view text, Tokens& tokens) const {
     const bool at_space = delimiter_.empty();
-    for (Tokens tokens;;) {
+    while (true) {
       if (at_space) text.remove_prefix(run_length(text, true));
-      if (at_space && text.empty()) return tokens;
+      if (at_space && text.empty()) return;
       size_t length = at_space ? run_length(text, false) : text.find(delimiter_);
       if (std::ssize(tokens) == most_splits_) length = text.size();
       tokens.push_back(text.substr(0, length));
-      if (length >= text.size()) return tokens;
+      if (length >= text.size()) return;
       text.remove_prefix(length + delimiter_.size());
     }
   }
@@ -56,23 +57,25 @@ constexpr std::array kRoutines{prepared_routine<SplitStrings>("split_strings")};
 }  // namespace
 
 std::vector<Datum> tabulate(const Tensor& strings, const std::string& padding,
-                            FunctionRef<Tokens(std::string_view)> cut) {
-  std::vector<Tokens> rows(static_cast<size_t>(strings.size()));
+                            FunctionRef<void(std::string_view, Tokens&)> cut) {
+  const auto texts = std::make_shared<StringTable>();
+  std::vector<int64_t> handles;
+  std::vector<int64_t> counts(static_cast<size_t>(strings.size()));
+  Tokens tokens;
   Pacer pacer;
   for (int64_t i = 0; i < strings.size(); ++i) {
-    pacer.spend(100 + 10 * std::ssize(strings.string_at(i)));
-    rows[i] = cut(strings.string_at(i));
+    const std::string_view text = strings.string_at(i);
+    pacer.spend(100 + 10 * std::ssize(text));
+    tokens.clear();
+    cut(text, tokens);
+    counts[i] = std::ssize(tokens);
+    for (const std::string_view token : tokens) handles.push_back(texts->add(token));
   }
-  const auto counts =
-      map_to_vector(rows, [](const Tokens& row) -> int64_t { return std::ssize(row); });
-  const int64_t width = rows.empty() ? 0 : std::ranges::max(counts);
+  const int64_t width = counts.empty() ? 0 : std::ranges::max(counts);
   Tensor table = Tensor::uninitialized(DType::String, concatenated(strings.shape(), {width}));
-  const auto texts = std::make_shared<StringTable>();
-  std::ranges::fill(table.elements<int64_t>(), texts->intern(padding));
-  for (int64_t i = 0; i < strings.size(); ++i) {
-    std::ranges::transform(rows[i], table.data<int64_t>() + i * width,
-                           [&](std::string_view token) { return texts->intern(token); });
-  }
+  std::ranges::fill(table.elements<int64_t>(), texts->add(padding));
+  for (int64_t i = 0, first = 0; i < strings.size(); first += counts[i++])
+    std::copy_n(handles.data() + first, counts[i], table.data<int64_t>() + i * width);
   table.set_strings(texts);
   return {table, Tensor::of(strings.shape(), counts)};
 }

@@ -8,6 +8,6 @@ using Tokens = std::vector<std::string_view>;
 
 /// The tokens of each string along a new last axis, filled up with `padding`; and their numbers.
 std::vector<Datum> tabulate(const Tensor& strings, const std::string& padding,
-                            FunctionRef<Tokens(std::string_view)> cut);
+                            FunctionRef<void(std::string_view, Tokens&)> cut);
 
 }  // namespace oj

@@ -1,5 +1,6 @@
 #include "core/onnx/ops/common/recurrence.h"
 
+#include "core/onnx/build/indices.h"
 #include "core/onnx/ops/common/operands.h"
 
 namespace oj {
@@ -7,6 +8,9 @@ namespace {
 
 // Rows of the batch that share one pass over the recurrent weights: two register tiles.
 constexpr int64_t kRowsPerTask = 12;
+
+// Up to this many steps all run, which is cheaper than finding out how many the rows need.
+constexpr int64_t kFewSteps = 16;
 
 constexpr size_t kBiasInput = 3;
 constexpr size_t kLengthsInput = 4;
@@ -58,13 +62,14 @@ Value add_local_stage(Strip& strip, DType dtype, const Shape& shape,
 }
 
 Recurrence::Recurrence(OnnxNode& node, const Cell& cell, const Array& weights,
-                       const Array& recurrent_weights)
+                       const Array& recurrent_weights, const Array& recurrent_scales)
     : node_(node),
       gates_(cell.gates),
       batch_first_(node.flag("layout")),
       dtype_(arithmetic_type(node.input(0).dtype())),
       hidden_(recurrent_weights.dim(2)),
-      recurrent_weights_(recurrent_weights) {
+      recurrent_weights_(recurrent_weights),
+      recurrent_scales_(recurrent_scales) {
   node.ignore("output_sequence");
   if (node.has("clip")) clip_ = node.real("clip");
   const Array x = swap_if(batch_first_, ranked_input(node, 0, 3));
@@ -72,8 +77,8 @@ Recurrence::Recurrence(OnnxNode& node, const Cell& cell, const Array& weights,
   activations_ = read_activations(node, cell.activations, static_cast<size_t>(directions_.value()));
   require_shape(recurrent_weights, {directions_, gates_ * hidden_, hidden_}, "R");
   bias_ = shaped_input(node, kBiasInput, {directions_, 2 * gates_ * hidden_});
-  lengths_ = shaped_input(node, kLengthsInput, {batch_});
-  project_input(x, require_shape(weights, {directions_, gates_ * hidden_, x.dim(2)}, "W"));
+  project_input(slice(x, 0, 0, steps_),
+                require_shape(weights, {directions_, gates_ * hidden_, x.dim(2)}, "W"));
   for (int state = 0; state < cell.states; ++state) start_state(kFirstStateInput + state);
 }
 
@@ -83,8 +88,13 @@ void Recurrence::read_sizes(const Array& x) {
     node_.builder().require_equal(std::exchange(hidden_, declared), declared, "the hidden size");
   }
   const Direction direction = read_direction(node_);
-  steps_ = x.dim(0);
+  steps_ = padded_steps_ = x.dim(0);
   batch_ = x.dim(1);
+  lengths_ = shaped_input(node_, kLengthsInput, {batch_});
+  if (lengths_ && steps_.range().high > kFewSteps) {
+    const Expr longest = reduce(Reduction::Max, lengths_, {0}).item();
+    steps_ = min(max(read_scalar(node_.builder(), longest), 0), steps_);
+  }
   directions_ = direction == Direction::Both ? 2 : 1;
   const Dim blocks = max(ceil_div(batch_, kRowsPerTask), 1);
   rows_per_task_ = ceil_div(batch_, blocks);
@@ -134,8 +144,9 @@ Value Recurrence::multiply(const Value& local, int first, int count) {
   return add_local_stage(strip_, dtype_, shape, [&](const Coordinates& i) {
     const Coordinates k = make_coordinates({hidden_});
     const Dim column = first * hidden_ + i[1];
-    const Expr sum = dot(k, load_at(local, {i[0], k[0]}),
-                         cast(recurrent_weights_.at({direction_, column, k[0]}), dtype_));
+    Expr sum = dot(k, load_at(local, {i[0], k[0]}),
+                   cast(recurrent_weights_.at({direction_, column, k[0]}), dtype_));
+    if (recurrent_scales_) sum = sum * recurrent_scales_.at({direction_, column});
     return bias_ ? sum + bias_.at({direction_, gates_ * hidden_ + column}) : sum;
   });
 }
@@ -161,7 +172,7 @@ Expr Recurrence::activate(size_t function, const Expr& x) const {
 
 Expr Recurrence::length_of(const Dim& row, const Expr& mask) const {
   const Expr length = cast(lengths_.at({row}, mask), DType::I64);
-  return node_.builder().require(in_range(length, steps_ + 1), length,
+  return node_.builder().require(in_range(length, padded_steps_ + 1), length,
                                  "a sequence length is out of range");
 }
 
@@ -174,6 +185,13 @@ Array Recurrence::final_state(size_t number, const Array& last) const {
   };
   return swap_if(batch_first_,
                  node_.builder().compute(node_.input(0).dtype(), last.shape(), element));
+}
+
+Array Recurrence::padded(const Array& by_step) const {
+  if (steps_ == padded_steps_) return by_step;
+  return node_.builder().compute(
+      by_step.dtype(), replaced(by_step.shape(), 0, padded_steps_),
+      [&](const Coordinates& i) { return by_step.at(i, Expr(i[0]) < steps_); });
 }
 
 Results Recurrence::finish(const std::vector<Expr>& states) {
@@ -194,7 +212,8 @@ Results Recurrence::finish(const std::vector<Expr>& states) {
 
   std::vector<Array> outputs(1);
   if (node_.wants_output(0)) {
-    outputs[0] = batch_first_ ? move_axis(written.back(), 2, 0) : written.back();
+    const Array all = padded(written.back());
+    outputs[0] = batch_first_ ? move_axis(all, 2, 0) : all;
   }
   for (size_t number = 0; number < states.size(); ++number) {
     outputs.push_back(final_state(number, written[number]));

@@ -24,9 +24,10 @@ class Recurrence {
     std::vector<std::string> activations;  ///< The defaults for one direction.
   };
 
-  /// `weights` and `recurrent_weights` are ONNX's W and R. The other operands come from `node`.
-  Recurrence(OnnxNode& node, const Cell& cell, const Array& weights,
-             const Array& recurrent_weights);
+  /// `weights` and `recurrent_weights` are ONNX's W and R. R may come with a scale for each of
+  /// its rows. The other operands come from `node`.
+  Recurrence(OnnxNode& node, const Cell& cell, const Array& weights, const Array& recurrent_weights,
+             const Array& recurrent_scales = {});
 
   /// The hidden state (0) or the cell state (1) from the step before.
   const Value& state(size_t number) const { return previous_[number]; }
@@ -57,6 +58,7 @@ class Recurrence {
   void project_input(const Array& x, const Array& weights);
   void start_state(size_t input);
   Expr length_of(const Dim& row, const Expr& mask) const;
+  Array padded(const Array& by_step) const;
   Array final_state(size_t number, const Array& last) const;
 
   OnnxNode& node_;
@@ -64,11 +66,12 @@ class Recurrence {
   bool batch_first_;
   DType dtype_;  ///< That the states are kept in.
   std::optional<double> clip_;
-  Dim steps_, directions_, batch_, hidden_, rows_per_task_;
+  Dim steps_;  ///< Those that run, which are as many as the longest row has.
+  Dim padded_steps_, directions_, batch_, hidden_, rows_per_task_;
   Dim direction_, step_, time_, local_row_, row_, unit_;
   Expr in_batch_ = true;
   std::vector<NamedActivation> activations_;
-  Array recurrent_weights_, bias_, lengths_, projected_;
+  Array recurrent_weights_, recurrent_scales_, bias_, lengths_, projected_;
   std::vector<Array> initial_;
   std::vector<Value> previous_, latest_;
   Strip strip_;
