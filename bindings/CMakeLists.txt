@@ -10,6 +10,7 @@ function(onnxjit_export_only target script)
 endfunction()
 
 add_subdirectory(c)
+add_subdirectory(onnxruntime)
 if(ONNXJIT_BUILD_PYTHON)
   add_subdirectory(python)
 endif()

@@ -15,7 +15,8 @@ endif()
 
 file(GLOB_RECURSE sources core/*.cpp jit/*.cpp bindings/*.cpp tests/*.cpp)
 set_property(SOURCE ${sources}
-             DIRECTORY . bindings/c bindings/java bindings/python tests/bindings tests/fuzz tests/unit
+             DIRECTORY . bindings/c bindings/java bindings/onnxruntime bindings/python
+                       tests/bindings tests/fuzz tests/unit
              APPEND PROPERTY COMPILE_OPTIONS ${checks} ${extras} -O1 -gline-tables-only)
 
 # The runtime is a shared library, so that a Python that is not instrumented can preload it.

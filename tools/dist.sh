@@ -32,6 +32,7 @@ dist_jar() {
   build onnxjit_java
   maven package source:jar-no-fork javadoc:jar -Dmaven.test.skip
   cp build/java/onnxjit-"$(version)"{,-sources,-javadoc}.jar "$OUT"
+  jar --create --file "$OUT/onnxjit-onnxruntime-$(version).jar" -C build/java/onnxruntime .
 }
 
 dist_archive() {

@@ -51,7 +51,8 @@ LONG_RUNS = {
     ),
     "pooling": LongRun(
         """g (float[1, 1, n, n] x) => (y) {
-            y = MaxPool<kernel_shape = [201, 201], pads = [100, 100, 100, 100]>(x) }""",
+            y = MaxPool<kernel_shape = [4001, 1], dilations = [2, 1], pads = [4000, 0, 4000, 0]>(x)
+        }""",
         lambda n: {"x": ones(1, 1, n, n)},
         3000,
     ),

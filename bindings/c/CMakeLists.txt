@@ -6,7 +6,7 @@ add_library(onnxjit::onnxjit ALIAS onnxjit)
 target_include_directories(onnxjit PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                           $<INSTALL_INTERFACE:include>)
 target_compile_definitions(onnxjit PRIVATE ONNXJIT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(onnxjit PRIVATE onnxjit_jit onnxjit_core)
+target_link_libraries(onnxjit PRIVATE onnxjit_jit onnxjit_core onnxjit_json)
 
 # LLVM, ONNX and protobuf stay hidden, so that the host may have its own. The pool's threads run
 # this library's code until the process ends, so it is never unloaded.

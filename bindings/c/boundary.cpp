@@ -1,5 +1,6 @@
 #include "bindings/c/boundary.h"
 
+#include <memory>
 #include <new>
 #include <string>
 
@@ -52,6 +53,12 @@ oj_status* current_status() noexcept {
   }
 }
 
+void throw_status(oj_status* status, ErrorKind kind) {
+  const std::unique_ptr<oj_status, void (*)(oj_status*)> owner(status, oj_status_free);
+  if (status == nullptr) return;
+  throw Error(status->kind == OJ_UNSUPPORTED ? ErrorKind::Unsupported : kind, status->message);
+}
+
 void null_argument(const char* name) { invalid_input("the argument '{}' must not be NULL", name); }
 
 }  // namespace oj::c
@@ -60,6 +67,14 @@ oj_error_kind oj_status_kind(const oj_status* status) { return status ? status->
 
 const char* oj_status_message(const oj_status* status) {
   return status ? status->message.c_str() : nullptr;
+}
+
+oj_status* oj_status_create(oj_error_kind kind, const char* message) {
+  try {
+    return new oj_status{kind, message != nullptr ? message : ""};
+  } catch (...) {
+    return &oj::c::out_of_memory;
+  }
 }
 
 void oj_status_free(oj_status* status) {

@@ -22,6 +22,9 @@ oj_status* guarded(const Body& body) noexcept {
   }
 }
 
+/// Frees the status that a callback returned, and throws it as `kind` if it is a failure.
+void throw_status(oj_status* status, ErrorKind kind);
+
 [[noreturn]] void null_argument(const char* name);
 
 /// The argument `name`, which must not be null.

@@ -6,13 +6,16 @@
 #include <utility>
 
 #include "bindings/c/description.h"
+#include "bindings/c/run_counts.h"
 #include "bindings/c/stop.h"
+#include "bindings/c/trace.h"
 #include "core/base/datum.h"
 #include "core/session/state.h"
 
 struct oj_options {
   oj::Options options;
   oj::c::StopRequest stop;
+  oj::GivenWeights given;
 };
 
 namespace oj::c {
@@ -38,6 +41,14 @@ struct oj_session {
   std::shared_ptr<const bool> identity = std::make_shared<bool>();  ///< Its states outlive it.
   mutable oj::ForkSafeMutex making_ties;
   mutable std::shared_ptr<const oj::c::SharedTies> latest_ties;
+  mutable oj::c::RunCounts counts;
+  mutable oj::c::Trace trace;
+
+  /// The caller's handle, and each asynchronous run. The last to leave deletes it.
+  mutable std::atomic<int64_t> holders = 1;
+  void release() const {
+    if (--holders == 0) delete this;
+  }
 };
 
 struct oj_state {

@@ -22,6 +22,25 @@ oj_status* oj_options_set_flags(oj_options* options, const char* flags) {
       [&] { required(options, "options")->options.set_flags(required(flags, "flags")); });
 }
 
+oj_status* oj_options_set_initializer(oj_options* options, const char* name, const oj_value* value,
+                                      bool is_required) {
+  return guarded([&] {
+    const Datum& datum = *unwrap(required(value, "value"));
+    if (datum.kind != Datum::Kind::Tensor)
+      invalid_input("the value of an initializer must be a tensor, but got {}", datum);
+    required(options, "options")->given.initializers[required(name, "name")] = {datum.tensor,
+                                                                                is_required};
+  });
+}
+
+oj_status* oj_options_set_file(oj_options* options, const char* name, const void* bytes,
+                               size_t size) {
+  return guarded([&] {
+    const auto content = required(static_cast<const char*>(bytes), size, "bytes");
+    required(options, "options")->given.files[required(name, "name")] = {content.data(), size};
+  });
+}
+
 const oj_option_info* oj_option_at(size_t index) {
   static const auto* const table =
       new std::vector(map_to_vector(option_table(), [](const OptionInfo& row) {

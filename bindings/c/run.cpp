@@ -1,3 +1,5 @@
+#include "bindings/c/run.h"
+
 #include <algorithm>
 #include <cstring>
 
@@ -11,19 +13,6 @@ using namespace oj::c;
 namespace {
 
 using Inputs = std::span<const oj_value* const>;
-
-/// The caller's options in this version's struct, whichever header the caller was built with.
-oj_run_options in_current_layout(const oj_run_options* given) {
-  constexpr size_t kFirstVersionSize = offsetof(oj_run_options, on_step) + sizeof(void*);
-  oj_run_options options{};
-  if (given == nullptr) return options;
-  if (given->struct_size < kFirstVersionSize || given->struct_size > sizeof options) {
-    invalid_input("struct_size must be sizeof(oj_run_options), {} in this library, but is {}",
-                  sizeof options, given->struct_size);
-  }
-  std::memcpy(&options, given, given->struct_size);
-  return options;
-}
 
 const Datum& input_at(Inputs inputs, size_t index) {
   return *unwrap(required(inputs[index], "inputs[i]"));
@@ -185,27 +174,45 @@ void run(const oj_session& session, Inputs inputs, std::span<oj_value*> outputs,
     run_options.destinations = destinations;
   }
   std::vector<StepRecord> profile;
-  if (options.on_step) run_options.profile = &profile;
+  const bool is_traced = session.trace.is_on();
+  if (options.on_step || is_traced) run_options.profile = &profile;
+  const auto start = is_traced ? Trace::Clock::now() : Trace::Clock::time_point();
 
   std::vector<Datum> results = state != nullptr
                                    ? state->state.run(session.session, data, run_options)
                                    : session.session.run(data, run_options);
-  for (const StepRecord& record : profile) report(record, options);
+  if (is_traced) session.trace.add(start, profile);
+  for (size_t i = 0; options.on_step && i < profile.size(); ++i) report(profile[i], options);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = new_value(std::move(results[choice[i]]));
 }
 
 }  // namespace
 
+oj_run_options oj::c::in_current_layout(const oj_run_options* given) {
+  constexpr size_t kFirstVersionSize = offsetof(oj_run_options, on_step) + sizeof(void*);
+  oj_run_options options{};
+  if (given == nullptr) return options;
+  if (given->struct_size < kFirstVersionSize || given->struct_size > sizeof options) {
+    invalid_input("struct_size must be sizeof(oj_run_options), {} in this library, but is {}",
+                  sizeof options, given->struct_size);
+  }
+  std::memcpy(&options, given, given->struct_size);
+  return options;
+}
+
 oj_status* oj_session_run(const oj_session* session, const oj_value* const* inputs,
                           size_t input_count, oj_value** outputs, size_t output_count,
                           const oj_run_options* options) {
   std::span<oj_value*> results;
-  oj_status* status = guarded([&] {
-    results = required(outputs, output_count, "outputs");
-    std::ranges::fill(results, nullptr);
-    run(*required(session, "session"), required(inputs, input_count, "inputs"), results,
-        in_current_layout(options));
-  });
+  const auto attempt = [&] {
+    return guarded([&] {
+      results = required(outputs, output_count, "outputs");
+      std::ranges::fill(results, nullptr);
+      run(*required(session, "session"), required(inputs, input_count, "inputs"), results,
+          in_current_layout(options));
+    });
+  };
+  oj_status* const status = session != nullptr ? session->counts.count(attempt) : attempt();
   if (status != nullptr) {
     for (oj_value*& result : results) oj_value_free(std::exchange(result, nullptr));
   }

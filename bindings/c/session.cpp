@@ -2,6 +2,7 @@
 
 #include "bindings/c/boundary.h"
 #include "bindings/c/handles.h"
+#include "bindings/c/run.h"
 #include "core/base/util.h"
 #include "core/export/abi/signature_json.h"
 #include "core/os/log.h"
@@ -13,14 +14,18 @@ using namespace oj::c;
 
 namespace {
 
-ModelLocation in_file(const char* path) {
-  if (*required(path, "path") == '\0') invalid_model("the model's path is empty");
-  return {.path = path};
+GivenWeights given_in(const oj_options* options) {
+  return options ? options->given : GivenWeights();
 }
 
-ModelLocation in_memory(const void* bytes, size_t size) {
+ModelLocation in_file(const char* path, const oj_options* options) {
+  if (*required(path, "path") == '\0') invalid_model("the model's path is empty");
+  return {.path = path, .given = given_in(options)};
+}
+
+ModelLocation in_memory(const void* bytes, size_t size, const oj_options* options) {
   const auto text = required(static_cast<const char*>(bytes), size, "bytes");
-  return {.bytes = {text.data(), text.size()}};
+  return {.bytes = {text.data(), text.size()}, .given = given_in(options)};
 }
 
 /// Calls `work` with the options of a load, under their conditions for stopping it.
@@ -29,7 +34,10 @@ auto loading(const oj_options* options, const Work& work) {
   const StopConditions stop = options ? options->stop.conditions() : StopConditions();
   Cancellation cancellation("the load", stop);
   cancellation.check();
-  return work(options ? options->options : Options::defaults());
+  Options chosen = options ? options->options : Options::defaults();
+  if (std::ranges::count(chosen.custom_operators, "", &CustomOperator::version) > 0)
+    chosen.set("cache", "false");
+  return work(std::move(chosen));
 }
 
 oj_session* load(const ModelLocation& model, const oj_options* options) {
@@ -87,15 +95,17 @@ struct StatsSnapshot : oj_stats {
 }  // namespace
 
 oj_status* oj_session_load(const char* path, const oj_options* options, oj_session** session) {
-  return create(session, [&] { return load(in_file(path), options); });
+  return create(session, [&] { return load(in_file(path, options), options); });
 }
 
 oj_status* oj_session_load_bytes(const void* bytes, size_t size, const oj_options* options,
                                  oj_session** session) {
-  return create(session, [&] { return load(in_memory(bytes, size), options); });
+  return create(session, [&] { return load(in_memory(bytes, size, options), options); });
 }
 
-void oj_session_free(oj_session* session) { delete session; }
+void oj_session_free(oj_session* session) {
+  if (session) session->release();
+}
 
 const oj_signature* oj_session_signature(const oj_session* session) {
   return session ? &session->description.signature : nullptr;
@@ -128,8 +138,17 @@ int oj_session_threads(const oj_session* session) {
 }
 
 oj_status* oj_session_stats(const oj_session* session, oj_stats** stats) {
-  return create(stats,
-                [&] { return new StatsSnapshot(required(session, "session")->session.stats()); });
+  return create(stats, [&] {
+    const RunCounts& counts = required(session, "session")->counts;
+    const int64_t queued = count_queued(*session);
+    auto* snapshot = new StatsSnapshot(session->session.stats());
+    snapshot->runs = counts.ended;
+    snapshot->errors = counts.errors;
+    snapshot->runs_in_flight = counts.started - snapshot->runs;
+    snapshot->runs_queued = queued;
+    snapshot->run_seconds = 1e-9 * static_cast<double>(counts.nanoseconds);
+    return snapshot;
+  });
 }
 
 int64_t oj_session_trim(const oj_session* session) { return session ? session->session.trim() : 0; }
@@ -139,26 +158,26 @@ void oj_stats_free(oj_stats* stats) { delete static_cast<StatsSnapshot*>(stats);
 oj_status* oj_cache_warm(const char* path, const oj_options* options, oj_stats** stats) {
   return create(stats, [&] {
     return loading(options, [&](const Options& chosen) {
-      return new StatsSnapshot(warm_cache(in_file(path), chosen));
+      return new StatsSnapshot(warm_cache(in_file(path, options), chosen));
     });
   });
 }
 
 oj_status* oj_dump(const char* path, const oj_options* options, const char* stage,
                    oj_value** text) {
-  return create(text, [&] { return dump(in_file(path), options, stage); });
+  return create(text, [&] { return dump(in_file(path, options), options, stage); });
 }
 
 oj_status* oj_dump_bytes(const void* bytes, size_t size, const oj_options* options,
                          const char* stage, oj_value** text) {
-  return create(text, [&] { return dump(in_memory(bytes, size), options, stage); });
+  return create(text, [&] { return dump(in_memory(bytes, size, options), options, stage); });
 }
 
 oj_status* oj_export(const char* path, const oj_options* options,
                      const oj_export_settings* settings) {
   return guarded([&] {
     loading(options, [&](const Options& chosen) {
-      export_model(in_file(path), chosen, settings_of(*required(settings, "settings")),
+      export_model(in_file(path, options), chosen, settings_of(*required(settings, "settings")),
                    llvm_object_writer());
     });
   });

@@ -15,5 +15,5 @@ add_custom_command(
   OUTPUT ${folder}/index.properties
   COMMAND ${CMAKE_COMMAND} -Dfolder=${folder} -Dbuild=${PROJECT_BINARY_DIR} -Dpython=${Python_EXECUTABLE}
           -Dglue=$<TARGET_FILE:onnxjit_jni> -P ${CMAKE_CURRENT_SOURCE_DIR}/resources.cmake
-  DEPENDS onnxjit onnxjit_jni resources.cmake)
-add_custom_target(onnxjit_java ALL DEPENDS ${folder}/index.properties)
+  DEPENDS onnxjit onnxjit_onnxruntime onnxjit_redirect onnxjit_jni resources.cmake)
+add_custom_target(onnxjit_java ALL DEPENDS ${folder}/index.properties onnxjit_bootstrap)

@@ -4,7 +4,7 @@ set(prefix ${build}/java/prefix)
 file(REMOVE_RECURSE ${prefix} ${folder})
 execute_process(COMMAND ${CMAKE_COMMAND} --install ${build} --component c --strip --prefix ${prefix}
                 OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
-file(GLOB libraries ${prefix}/lib/lib*)
+file(GLOB libraries ${prefix}/lib/lib* ${prefix}/lib/onnxruntime/libonnxruntime.so.1)
 file(COPY ${libraries} ${glue} DESTINATION ${folder})
 
 foreach(library ${libraries})

@@ -20,7 +20,7 @@ target_link_options(onnxjit_python PRIVATE LINKER:--disable-new-dtags)
 onnxjit_export_only(onnxjit_python native/exports.map)
 set_target_properties(onnxjit_python PROPERTIES OUTPUT_NAME _native INSTALL_RPATH $ORIGIN/lib
                                                 LIBRARY_OUTPUT_DIRECTORY ${package})
-add_dependencies(onnxjit_python onnxjit_zdlc)
+add_dependencies(onnxjit_python onnxjit_zdlc onnxjit_onnxruntime onnxjit_redirect)
 
 if(SKBUILD)
   install(FILES ${compat_modules} DESTINATION ${SKBUILD_PLATLIB_DIR} COMPONENT python)

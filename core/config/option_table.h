@@ -44,7 +44,10 @@ ONNXJIT_OPTION(SESSION, std::string, config_file, ,
                "Take the options that are not given from this JSON file.")
 ONNXJIT_OPTION(SESSION, int, threads, 0,
                "threads", "N", "ONNXJIT_THREADS", parse_count(text),
-               "The most threads that one run uses; 0 is all usable cores.")
+               "The most threads that one run uses; 0 is one for each core.")
+ONNXJIT_OPTION(SESSION, int, max_queued_runs, 1024,
+               "max-queued-runs", "N", nullptr, parse_count(text),
+               "The most asynchronous runs that may be waiting or under way; by default 1024.")
 ONNXJIT_OPTION(SESSION, std::optional<bool>, cache, ,
                "cache", nullptr, nullptr, parse_switch(text),
                "Keep compiled models on disk (on by default, but not for a model given as bytes).")

@@ -119,7 +119,7 @@ std::shared_ptr<const Executor> load_library(const std::string& path,
                       .outputs = library.ports("omOutputSignature")};
   apply_hints(signature.inputs, assumptions);
   const CustomOperator entry_point{.name = kEntryPoint,
-                                   .prepare = [&](const Attributes&) { return Routine(library); }};
+                                   .prepare = [&](const CustomNode&) { return Routine(library); }};
   return std::make_shared<const Executor>(
       Artifact{program_of_one_call(std::move(signature), std::filesystem::path(path).filename())},
       std::span(&entry_point, 1));

@@ -14,6 +14,8 @@ namespace oj {
 /// Joins the inputs along an axis. The scheduler has their producers write in place.
 struct Concat {
   size_t axis;
+  /// If the later rows are only filler, which an update in place need not store.
+  std::optional<Dim> rows_needed{};
 };
 
 /// Precompiled C++, for irregular work.

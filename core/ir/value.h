@@ -120,13 +120,15 @@ class Value {
 
 /// What a growing buffer holds. It is a parameter of the model, such as past keys, or else the
 /// result that extends one: then it starts with rows of its `past`, and one Compute stores the
-/// rest.
+/// rest, up to `end`.
 struct Extension {
   size_t axis;
   Dim length;  ///< The rows that are in use.
   Value past;
   Dim kept;           ///< How many rows come from the past.
   size_t output = 0;  ///< Which output of the model it becomes.
+  Dim needed{};       ///< The rows after these are filler.
+  Dim end{};          ///< With filler, a symbol: `needed` in the past's memory, or else `length`.
 };
 
 struct ValueHash {

@@ -146,6 +146,7 @@ class SizePlanner {
       cases.operations.emplace_back(std::move(gemv));
     };
     if (takes_any_rows) add(is_narrow, kMaxExtent);
+    if (takes_any_rows) add(is_equal(rows, 1), 1);
     if (product.batch.empty() || stays_large(product, rows))
       add(is_less_equal(rows, kThinRows), kThinRows);
   }

@@ -12,6 +12,8 @@ namespace {
 
 // With more results than this for each item of a batch, there are tasks enough without a split.
 constexpr int64_t kFewResults = 2048;
+// Where the lanes run along the reduction, each result can be a task of its own.
+constexpr int64_t kFewRows = 128;
 // A part has about this many terms in all its results, and at least so many in each.
 constexpr int64_t kPartWork = 8192;
 constexpr int64_t kLeastPartTerms = 64;
@@ -117,6 +119,8 @@ std::optional<Dim> part_length(const Compute& stage, const Expr& sum) {
   if (sum->reduction == Reduction::Dot) {
     return depth_of_part(stage, results);
   }
+  if (results > kFewRows && !sum->plan && is_contiguous({sum[0]}, sum->ranges.back().variable))
+    return std::nullopt;
   const int64_t terms = round_up(ceil_div(kPartWork, results), kLeastPartTerms);
   // An unknown length may be anything in a product, or with nothing else to share among threads.
   const bool may_be_long = sum->plan || stage.axes.empty();

@@ -165,8 +165,11 @@ class Grower {
                              .outputs = {added},
                              .origins = node.origins});
     }
-    Value buffer = buffer_for(present, {axis, length, parameter, kept, output});
-    const Coordinates i = make_coordinates(with_length(present.shape(), axis, added.shape()[axis]));
+    const Dim needed = node.as<Concat>()->rows_needed.value_or(length);
+    const Dim end = needed == length ? length : Dim::symbol("end");
+    Value buffer = buffer_for(present, {axis, length, parameter, kept, output, needed, end});
+    const Dim stored = needed == length ? added.shape()[axis] : end - kept;
+    const Coordinates i = make_coordinates(with_length(present.shape(), axis, stored));
     const Store store{buffer, with_length(i, axis, i[axis] + kept), load_at(added, i)};
     graph.nodes.push_back(
         {.operation = Compute{variables_in(i), {store}}, .origins = node.origins});

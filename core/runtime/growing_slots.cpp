@@ -49,7 +49,7 @@ int64_t GrowingSlot::capacity() const {
 void GrowingSlot::start(const Tensor* destination, int threads) const {
   const size_t axis = growth_.axis;
   if (is_in_place()) {
-    const int64_t overwritten = std::min(length_, past_.shape()[axis]) - kept_;
+    const int64_t overwritten = std::min(end(), past_.shape()[axis]) - kept_;
     if (overwritten > 0) {
       Tensor saved = allocate_in(memory_, slot_.dtype, with_rows(past_.shape(), axis, overwritten));
       frame_.copy(transfer_of(past_, saved, {axis, overwritten, kept_}), threads);

@@ -16,6 +16,9 @@ class GrowingSlot {
   /// The rows that its memory will have. A segment needs this on entry, for its strides.
   int64_t capacity() const;
 
+  /// The row at which its kernel has to stop storing, which a segment also needs on entry.
+  int64_t end() const { return is_in_place() ? frame_[growth_.needed] : length_; }
+
   /// Gives it that memory, with the rows that it keeps of its past. `destination` may be null.
   void start(const Tensor* destination, int threads) const;
 

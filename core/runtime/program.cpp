@@ -24,7 +24,9 @@ void add_registers(const Program& program, SlotId id, std::vector<Register>& reg
   const Slot& slot = program.slots[id];
   append(registers, slot.shape);
   registers.push_back(slot.bytes);
-  if (slot.growth) registers.insert(registers.end(), {slot.growth->capacity, slot.growth->kept});
+  if (const std::optional<Growth>& growth = slot.growth)
+    registers.insert(registers.end(),
+                     {growth->capacity, growth->kept, growth->needed, growth->end});
 }
 
 void add_registers(const Program& program, const Step& step, std::vector<Register>& registers) {

@@ -44,6 +44,8 @@ struct Growth {
   // A Growing slot starts with the first `kept` rows of the slot `past`.
   SlotId past = kNoSlot;
   Register kept = 0;
+  Register needed = 0;         ///< The rows after these are filler, which is not stored in place.
+  Register end = 0;            ///< Where its kernel stops storing. A symbol, unless it is `needed`.
   bool may_overwrite = false;  ///< Whether nothing reads the past's other rows afterwards.
 };
 

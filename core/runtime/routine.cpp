@@ -10,7 +10,7 @@ namespace oj {
 Routine prepare_routine(std::string_view name, const Attributes& attributes,
                         std::span<const CustomOperator> custom) {
   for (const CustomOperator& own : custom) {
-    if (own.name == name) return own.prepare(attributes);
+    if (own.name == name) return own.prepare(CustomNode::restore(attributes));
   }
 #define ONNXJIT_FAMILY(family) family##_routines(),
   for (const std::span<const RoutineEntry> table : {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,8 +15,11 @@ namespace oj {
 /// What a routine knows before it runs. Numbers, lists and strings are all tensors.
 using Attributes = std::map<std::string, Tensor, std::less<>>;
 
+class CallLog;
+
 struct RoutineContext {
   int threads = 1;  ///< The most that it may give to `parallel_for`.
+  CallLog* calls = nullptr;
 };
 
 /// Precompiled C++ for irregular work, which every back end shares.
@@ -47,7 +51,21 @@ constexpr RoutineEntry plain_routine(const char* name) {
 /// run will tell.
 struct TensorType {
   DType dtype = DType::Undefined;
-  Extents shape;
+  std::optional<Extents> shape;  ///< Absent if only the run will tell the rank.
+};
+
+/// A node of a custom operator.
+struct CustomNode {
+  std::string name;
+  int64_t opset = 1;
+  std::vector<std::string> inputs;  ///< These two are empty where one is left out.
+  std::vector<std::string> outputs;
+  std::vector<TensorType> input_types;
+  Attributes attributes;
+
+  /// A Program keeps all of it as its routine's attributes.
+  Attributes stored() const;
+  static CustomNode restore(Attributes stored);
 };
 
 /// An operator that a session brings along. Its nodes become calls of its routine, which runs on
@@ -55,9 +73,8 @@ struct TensorType {
 struct CustomOperator {
   std::string name;     ///< "domain.Type". It beats a built-in operator of that name.
   std::string version;  ///< Part of the cache's key: change it whenever `infer` changes.
-  std::function<std::vector<TensorType>(std::span<const TensorType> inputs, const Attributes&)>
-      infer;
-  std::function<Routine(const Attributes&)> prepare;
+  std::function<std::vector<TensorType>(const CustomNode&)> infer;
+  std::function<Routine(const CustomNode&)> prepare;
 };
 
 /// The routine `name`: that of one of `custom`, or else a built-in one.

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/os/pages.h"
+#include "core/runtime/custom_calls.h"
 #include "core/runtime/growing_slots.h"
 #include "core/runtime/instrumentation.h"
 #include "core/runtime/stack.h"
@@ -63,6 +64,8 @@ std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
 
   // This may be a second attempt, with another variant or a fresh workspace.
   if (options.undo != nullptr) options.undo->roll_back();
+  if (options.calls != nullptr)
+    options.calls->begin_attempt(program_.has_demands || program_.has_assumptions);
   if (options.wanted != selection_.wanted) {
     selection_ =
         options.wanted.empty() ? Selection() : select_for_outputs(program_, options.wanted);
@@ -155,9 +158,11 @@ void RunContext::enter(BlockId block, size_t index) {
 void RunContext::size_growing_slots(const Segment& segment) {
   for (const SlotId id : segment.growing) {
     const Growth& growth = program_.slots[id].growth.value();
-    const int64_t capacity = GrowingSlot(executor_, frame_, *options_, id).capacity();
+    const GrowingSlot slot(executor_, frame_, *options_, id);
+    const int64_t capacity = slot.capacity();
     const int64_t length = frame_[program_.slots[id].shape[growth.axis]];
     frame_[growth.capacity] = capacity;
+    frame_[growth.end] = slot.end();
     if (length > 0)
       frame_.expect_growth(
           std::min(static_cast<double>(capacity) / static_cast<double>(length), kMostGrowth));
@@ -319,7 +324,7 @@ void RunContext::receive(std::span<const SlotId> slots, std::vector<Datum> value
 
 void RunContext::perform(const Step& step, const RoutineStep& call) try {
   std::vector<Datum> inputs = take_inputs(step);
-  std::vector<Datum> results = executor_.routine(call.routine)(inputs, {threads_});
+  std::vector<Datum> results = executor_.routine(call.routine)(inputs, {threads_, options_->calls});
   for (Datum& result : results) {
     own(result);
     frame_.adopt(result);

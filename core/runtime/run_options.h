@@ -11,6 +11,7 @@
 namespace oj {
 
 struct Instrumentation;
+class CallLog;
 class UndoLog;
 
 /// What one step of a run did.
@@ -54,6 +55,9 @@ struct RunOptions {
   /// Records the rows that a run overwrites in place, in a state or in a destination. Without it,
   /// nothing grows in place.
   UndoLog* undo = nullptr;
+
+  /// Keeps a run that starts again from calling a custom operator twice.
+  CallLog* calls = nullptr;
 
   /// If set, the run adds its strings to this table, or leaves a new one here. Inputs that are in
   /// that table already are not read again, so a state's strings cost nothing to feed back.

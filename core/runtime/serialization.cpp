@@ -11,7 +11,7 @@ ONNXJIT_FIELDS(Metadata, producer_name, producer_version, graph_name, graph_desc
                description, model_version, ir_version, opsets, properties, operator_counts)
 ONNXJIT_FIELDS(Signature, inputs, outputs, overridable, metadata)
 ONNXJIT_FIELDS(Formula, kind, a, b, constant, name)
-ONNXJIT_FIELDS(Growth, axis, capacity, past, kept, may_overwrite)
+ONNXJIT_FIELDS(Growth, axis, capacity, past, kept, needed, end, may_overwrite)
 ONNXJIT_FIELDS(Slot, home, memory, is_tensor, dtype, shape, bytes, weight, base, symbol_axes,
                is_passed_on, output, growth)
 ONNXJIT_FIELDS(Fault, message, bounds)

@@ -25,6 +25,8 @@ SlotId SlotTable::add(const Value& value, Slot::Home home, BackendId memory) {
                    .capacity = formulas_.add(value.shape()[extension->axis]),
                    .past = of(extension->past),
                    .kept = formulas_.add(extension->kept),
+                   .needed = formulas_.add(extension->needed),
+                   .end = formulas_.add(extension->end),
                    .may_overwrite = true};
     if (extension->past) slot.output = static_cast<int32_t>(extension->output);
   }

@@ -12,10 +12,10 @@
 namespace oj {
 namespace {
 
-/// Whether the model is in a file with a name, unlike bytes, a pipe or a memfd.
+/// Whether all of the model is in a file with a name, unlike bytes, a pipe or a memfd.
 bool is_on_disk(const ModelLocation& location) {
   const std::optional<FileStatus> status = FileStatus::of(location.path);
-  return status && status->is_regular && status->has_name;
+  return status && status->is_regular && status->has_name && location.given.empty();
 }
 
 /// A model that is not on the disk, such as one decrypted in memory, gets there only on request.

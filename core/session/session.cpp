@@ -3,12 +3,14 @@
 #include <atomic>
 #include <functional>
 #include <mutex>
+#include <thread>
 
 #include "core/compile/confinement.h"
 #include "core/compile/placement_report.h"
 #include "core/export/library_loader.h"
 #include "core/onnx/file/opsets.h"
 #include "core/os/log.h"
+#include "core/runtime/custom_calls.h"
 #include "core/runtime/random_stream.h"
 #include "core/runtime/thread_pool.h"
 #include "core/runtime/transfers.h"
@@ -69,12 +71,17 @@ void keep_source_if_needed(ModelSource& source, const Artifact& artifact, const 
   timer.lap("retain");
 }
 
+Options for_one_session(Options options) {
+  options.custom_operators = with_shared_kernels(std::move(options.custom_operators));
+  return resolve_options(std::move(options));
+}
+
 }  // namespace
 
 class Session::Loaded : public std::enable_shared_from_this<Loaded> {
  public:
   Loaded(const ModelLocation& location, Options chosen)
-      : options(resolve_options(std::move(chosen))),
+      : options(for_one_session(std::move(chosen))),
         loader_(location, options, /*is_baking=*/false),
         variants_(load(load_stats_)),
         same_named_axes_(find_same_named_axes(original().program())),
@@ -122,8 +129,9 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
     for (size_t i = 0; i < ports.size(); ++i) {
       if (!can_vary_ || !outranks(inputs[i], ports[i])) check_input(ports[i], inputs[i]);
     }
-    return may_update_input(run_options) ? run_with_undo(inputs, run_options)
-                                         : run_checked(inputs, run_options);
+    return may_update_input(run_options) || !options.custom_operators.empty()
+               ? run_with_logs(inputs, run_options)
+               : run_checked(inputs, run_options);
   }
 
   void stop_loading_variants() const {
@@ -152,8 +160,10 @@ class Session::Loaded : public std::enable_shared_from_this<Loaded> {
   }
 
   /// The caller's buffer is restored before an error leaves, since it may be freed afterwards.
-  std::vector<Datum> run_with_undo(std::span<const Datum> inputs, RunOptions run_options) {
+  std::vector<Datum> run_with_logs(std::span<const Datum> inputs, RunOptions run_options) {
     UndoLog undo;
+    CallLog calls;
+    run_options.calls = &calls;
     if (run_options.undo == nullptr) run_options.undo = &undo;
     try {
       return run_checked(inputs, run_options);
@@ -233,7 +243,16 @@ Session::Session(const ModelLocation& model, Options options) {
   loaded_ = std::make_shared<Loaded>(model, std::move(options));
 }
 
-Session::~Session() { loaded_->stop_loading_variants(); }
+Session::~Session() {
+  loaded_->stop_loading_variants();
+  if (loaded_->options.custom_operators.empty()) return;
+  // The caller may free its operators next, so a variant's thread must not be the one to free their
+  // kernels. The wait has an end, since that thread may have been lost in a fork.
+  using namespace std::chrono_literals;
+  const auto deadline = RunOptions::Clock::now() + 5s;
+  while (loaded_.use_count() > 1 && RunOptions::Clock::now() < deadline)
+    std::this_thread::sleep_for(100us);
+}
 
 const Signature& Session::signature() const { return loaded_->signature(); }
 const Options& Session::options() const { return loaded_->options; }

@@ -24,6 +24,7 @@ bool resolves_under(const fs::path& path, const fs::path& folder) {
 
 ModelSource::ModelSource(const ModelLocation& location, std::string base_dir, Cache* cache)
     : cache_(cache), base_dir_(std::move(base_dir)) {
+  take_given(location.given);
   if (location.path.empty()) {
     model_.emplace(Bytes::borrow(location.bytes), cache);
     return;
@@ -37,6 +38,23 @@ ModelSource::ModelSource(const ModelLocation& location, std::string base_dir, Ca
     model_.emplace(location.path, cache);
   } catch (const std::system_error& error) {
     invalid_model("cannot read the model {}: {}", name_, error.code().message());
+  }
+}
+
+// An initialiser's value becomes a file too, so it is hashed, streamed and retained like any other.
+void ModelSource::take_given(const GivenWeights& given) {
+  for (const auto& [location, content] : given.files)
+    given_files_.emplace(fs::path(location).lexically_normal(), Bytes::borrow(content));
+  for (const auto& [name, initializer] : given.initializers) {
+    const Tensor& value = initializer.value;
+    NewInitializer& added = replacements_.emplace_back(
+        NewInitializer{name, value.dtype(), value.shape(), initializer.is_required,
+                       format("/given/{}", replacements_.size())});
+    if (value.dtype() != DType::String) given_files_.emplace(added.location, raw_data_of(value));
+    for (int64_t i = 0; value.dtype() == DType::String && i < value.size(); ++i)
+      added.strings.emplace_back(value.string_at(i));
+    const std::string type = format("{} {}", value, added.is_required);
+    replacements_text_ += serialize(concatenated({name, type}, added.strings));
   }
 }
 
@@ -71,6 +89,8 @@ fs::path ModelSource::find_external(const std::string& location) const {
 }
 
 ModelSource::External ModelSource::open_external(const std::string& location) const try {
+  const auto given = given_files_.find(fs::path(location).lexically_normal());
+  if (given != given_files_.end()) return SourceFile(given->second, cache_);
   const fs::path path = find_external(location);
   try {
     if (!fs::is_regular_file(path)) throw std::system_error(ENOENT, std::generic_category());
@@ -88,7 +108,10 @@ void ModelSource::add_externals(const std::vector<std::string>& locations) {
   knows_externals_ = true;
 }
 
-std::string ModelSource::externals_question() { return "externals of " + to_hex(model_->digest()); }
+std::string ModelSource::externals_question() {
+  const std::string edits = replacements_.empty() ? "" : to_hex(cache_->hash()(replacements_text_));
+  return "externals of " + to_hex(model_->digest()) + edits;
+}
 
 FileContent ModelSource::content(const SourceFile& file) const {
   std::optional<FileContent> content = file.content();
@@ -108,7 +131,7 @@ std::unique_ptr<ModelFile> ModelSource::parse() {
     if (const auto* error = std::get_if<Error>(&external)) throw Error(*error);
     return content(std::get<SourceFile>(external));
   };
-  auto file = std::make_unique<ModelFile>(content(*model_), name_, read_external);
+  auto file = std::make_unique<ModelFile>(content(*model_), name_, read_external, replacements_);
   if (knows_externals_) return file;
   const std::vector<std::string> locations = file->external_locations();
   add_externals(locations);
@@ -133,6 +156,7 @@ std::string ModelSource::list_files(const Digest& (SourceFile::*hash)()) {
     auto* file = std::get_if<SourceFile>(&external);
     parts.push_back(file != nullptr ? to_hex((file->*hash)()) : "unreadable");
   }
+  if (!replacements_.empty()) parts.push_back(replacements_text_);
   return serialize(parts);
 }
 
@@ -154,6 +178,7 @@ bool ModelSource::is_intact() const {
 void ModelSource::retain(std::optional<int64_t> entry_bytes) {
   // A hit without a note of external files proves that there are none.
   knows_externals_ = true;
+  given_files_.clear();
   std::vector<SourceFile*> files{&*model_};
   for (auto& [location, external] : externals_) {
     if (auto* file = std::get_if<SourceFile>(&external)) files.push_back(file);
@@ -166,6 +191,8 @@ void ModelSource::retain(std::optional<int64_t> entry_bytes) {
 void ModelSource::release() {
   model_.reset();
   externals_.clear();
+  given_files_.clear();
+  replacements_.clear();
 }
 
 }  // namespace oj

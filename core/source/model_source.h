@@ -53,6 +53,7 @@ class ModelSource {
   /// A file that cannot be read is an error only for the tensors that need it.
   using External = std::variant<SourceFile, Error>;
 
+  void take_given(const GivenWeights& given);
   std::filesystem::path find_external(const std::string& location) const;
   External open_external(const std::string& location) const;
   void add_externals(const std::vector<std::string>& locations);
@@ -68,6 +69,9 @@ class ModelSource {
   std::optional<SourceFile> model_;
   std::map<std::string, External> externals_;  ///< By location.
   bool knows_externals_ = false;
+  std::map<std::string, Bytes> given_files_;  ///< By location, until `externals_` has taken them.
+  std::vector<NewInitializer> replacements_;
+  std::string replacements_text_;  ///< All of them, for keys. Empty if there are none.
 };
 
 }  // namespace oj

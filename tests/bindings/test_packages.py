@@ -7,9 +7,12 @@ import tarfile
 import zipfile
 from pathlib import Path
 
+import onnx
 import onnxjit
 import pytest
 
+from bench.clients.packages import resolve
+from bench.clients.programs import CLIENTS, JAVA_INTERFACE
 from tests.bindings.programs import (
     BUILD,
     DIGITS,
@@ -19,6 +22,7 @@ from tests.bindings.programs import (
     exported_symbols,
     output_of,
 )
+from tests.ort_clients.support import assert_switches, embedder
 
 PYTHON_SAMPLE = SAMPLES / "python" / "read_digit.py"
 STRICT = ("-Wall", "-Wextra", "-pedantic", "-Werror")
@@ -132,7 +136,8 @@ def fat_jar(jar, tmp_path_factory) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     maven = (*MAVEN, f"-Dmaven.repo.local={cache}/onnxjit-dev/maven")
     installer = "org.apache.maven.plugins:maven-install-plugin:3.1.3:install-file"
-    output_of(*maven, installer, f"-Dfile={jar}", cwd=jar.parent)
+    for file in (jar, jar.with_name(jar.name.replace("onnxjit", "onnxjit-onnxruntime"))):
+        output_of(*maven, installer, f"-Dfile={file}", cwd=jar.parent)
     output_of(*maven, "package", cwd=project)
     return project / "target" / "read-digit.jar"
 
@@ -163,6 +168,24 @@ def test_jar_unpacks_once_where_it_is_told(fat_jar, expected, tmp_path):
     library.parent.chmod(0o777)
     with pytest.raises(AssertionError, match="can be written by other users"):
         output_of(*command)
+
+
+@pytest.mark.usefixtures("fat_jar")
+def test_one_maven_dependency_switches_from_onnx_runtime(tmp_path):
+    ours = f"org.onnxjit:onnxjit-onnxruntime:{onnxjit.__version__}"
+    class_path = resolve(tmp_path, ours, f"{JAVA_INTERFACE}:1.29.0")
+    onnx.save(embedder(), model := tmp_path / "embedder.onnx")
+    real = CLIENTS["java-1.29"]()
+    switched = ["java", f"-Donnxjit.native.dir={tmp_path}", "-cp", class_path, real[-1]]
+    assert_switches(real, switched, model, tmp_path)
+
+
+def test_the_wheel_switches_other_programs(programs, tmp_path):
+    onnx.save(embedder(), model := tmp_path / "embedder.onnx")
+    real = CLIENTS["java-1.29"]()
+    launcher = ["env", "PYTHONPATH=", programs / "python", "-m", "onnxjit.ort", "exec"]
+    assert_switches(real, [*launcher, *real], model, tmp_path)
+    assert list(programs.parent.rglob("lib/onnxruntime/capi/libonnxruntime.so.1"))
 
 
 def test_jar_needs_no_home(fat_jar, expected, tmp_path):

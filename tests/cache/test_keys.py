@@ -123,6 +123,7 @@ LEAVES_THE_CODE = {
     "save-device-placement-file": "saved.json",
     "onnx-op-stats": "TXT",
     "max-variants": "1",
+    "max-queued-runs": "1",
     "max-run-memory": "1G",
     "max-kept-memory": "1M",
     "profile-ir": "Onnx",

@@ -126,6 +126,22 @@ def test_past_and_present_may_be_one_buffer_of_the_caller(through):
         assert_same(ours, theirs, 1e-3, 1e-4)
 
 
+@pytest.mark.parametrize("backend", ["cpu", "opencl"])
+def test_a_long_buffer_gets_zeros_after_its_rows_in_use_unless_it_is_updated_in_place(backend):
+    session = onnxjit.ExecutionSession(GROUPED, backend=backend)
+    key, value = random(2, 2, HEADS, 300, SIZE)
+    feed = grouped_feed(1, [9, 5]) | {"past.key": key, "past.value": value}
+    expected = onnx_runtime(GROUPED, feed)
+    assert_same(session.run(feed), expected, 1e-3, 1e-4)
+
+    if backend == "cpu":
+        key[:, :, 9:] = value[:, :, 9:] = np.nan
+        row, *_ = session.run(feed, out={"present.key": key, "present.value": value})
+        assert np.isnan([key[:, :, 9:], value[:, :, 9:]]).all()
+        in_use = [row, key[:, :, :9], value[:, :, :9]]
+        assert_same(in_use, [expected[0], *(each[:, :, :9] for each in expected[1:])], 1e-3, 1e-4)
+
+
 def test_any_other_overlap_of_an_input_and_an_output_is_refused():
     session = onnxjit.ExecutionSession(GROUPED)
     key, value = np.zeros((2, 1, HEADS, 20, SIZE), np.float32)

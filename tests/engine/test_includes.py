@@ -8,6 +8,7 @@ ROOT = Path(__file__).parents[2]
 LAYERS = [
     "bindings/python",
     "bindings/java",
+    "bindings/onnxruntime",
     "bindings/c",
     "jit/opencl",
     "jit/engine",
@@ -79,7 +80,10 @@ def test_only_the_os_layer_includes_posix():
     posix = ("sys/", "unistd.h", "fcntl.h", "dlfcn.h", "pthread.h", "sched.h", "spawn.h", "elf.h")
     layers = set(map(layer_of, includers(*posix, "link.h", "dirent.h", "signal.h", "pwd.h")))
     # onnx-mlir's public headers are compiled into users' programs, which have no `core/os`.
-    assert layers - {"bindings/python"} == {"core/os", "core/export/include"}
+    assert layers - {"bindings/python", "bindings/onnxruntime"} == {
+        "core/os",
+        "core/export/include",
+    }
 
 
 def test_the_core_names_no_accelerator():
@@ -89,4 +93,4 @@ def test_the_core_names_no_accelerator():
 
 def test_the_other_languages_stand_on_the_c_interface():
     layers = set(map(layer_of, includers("core/", "jit/", "bindings/c/")))
-    assert layers.isdisjoint({"bindings/python", "bindings/java"})
+    assert layers.isdisjoint({"bindings/python", "bindings/java", "bindings/onnxruntime"})

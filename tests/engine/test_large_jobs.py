@@ -26,7 +26,8 @@ def test_attention_never_holds_all_its_scores(heads, tokens, width):
 
 def columns_by_split(count):
     names = ", ".join(f"y{i}" for i in range(count))
-    return f"g (float[n, {count}] x) => ({names}) {{ {names} = Split<axis = 1, num_outputs = {count}>(x) }}"
+    split = f"Split<axis = 1, num_outputs = {count}>(x)"
+    return f"g (float[n, {count}] x) => ({names}) {{ {names} = {split} }}"
 
 
 def columns_by_gather(count):

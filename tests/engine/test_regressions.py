@@ -36,7 +36,8 @@ def test_matches_the_reference(name, level, monkeypatch):
     model, feed = text_model(GRAPHS[name]), {}
     for port in model.graph.input:
         tensor = port.type.tensor_type
-        whole = np.rint(random(*(dim.dim_value or 14 for dim in tensor.shape.dim), low=-3, high=3))
+        shape = [14 if dim.dim_param else dim.dim_value for dim in tensor.shape.dim]
+        whole = np.rint(random(*shape, low=-3, high=3))
         feed[port.name] = whole.astype(helper.tensor_dtype_to_np_dtype(tensor.elem_type))
     check(model, feed)
 

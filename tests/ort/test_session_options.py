@@ -1,5 +1,8 @@
 """Options that are accepted, obeyed, warned of and refused."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxjit.ort
@@ -85,16 +88,51 @@ def test_a_gpu_provider_warns(load):
     assert session.get_providers() == ["CPUExecutionProvider"]
 
 
-def test_profiling_warns():
-    options = SessionOptions()
-    options.enable_profiling = True
-    with pytest.warns(UserWarning, match="onnxjit profile"):
-        InferenceSession(MODEL, options)
+def test_profiling_writes_a_trace(ort, load, tmp_path):
+    options = ort.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "trace")
+    session, x = load("arithmetic", options), np.ones((1, 3), np.float32)
+    for _ in range(3):
+        session.run(["sum"], {"a": x, "b": x})
+    events = json.loads(Path(session.end_profiling()).read_text())
+    assert [event["name"] for event in events].count("model_run") == 3
+    added = [event for event in events if event["name"] == "add_kernel_time"]
+    assert [(event["cat"], event["args"]["op_name"]) for event in added] == [("Node", "Add")] * 3
+    assert session.get_profiling_start_time_ns() > 0
+
+    load("arithmetic", options)
+    assert len(list(tmp_path.glob("trace_*.json"))) == 2
 
 
-def test_custom_operators_are_refused_by_name():
-    with pytest.raises(errors.NotImplemented, match=r"libextensions\.so"):
+def test_a_missing_library_of_operators_is_named():
+    with pytest.raises(errors.Fail, match=r"libextensions\.so"):
         SessionOptions().register_custom_ops_library("libextensions.so")
+
+
+def test_an_entry_that_would_change_results_is_refused():
+    SessionOptions().add_session_config_entry("session.set_denormal_as_zero", "0")
+    with pytest.raises(errors.NotImplemented, match="set_denormal_as_zero"):
+        SessionOptions().add_session_config_entry("session.set_denormal_as_zero", "1")
+
+
+def test_a_load_can_be_cancelled(ort, load):
+    options = ort.SessionOptions()
+    options.set_load_cancellation_flag(True)
+    with pytest.raises(Exception, match="MODEL_LOAD_CANCELED"):
+        load("negate", options)
+    options.set_load_cancellation_flag(False)
+    assert load("negate", options).get_inputs()
+
+
+def test_what_programs_set_up_for_shared_arenas_and_devices(ort, load):
+    kind = ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    memory = ort.OrtMemoryInfo("Cpu", kind, 0, ort.OrtMemType.DEFAULT)
+    ort.create_and_register_allocator(memory, ort.OrtArenaCfg({"max_mem": 0}))
+    assert "CPUExecutionProvider" in [device.ep_name for device in ort.get_ep_devices()]
+    assert not ort.SessionOptions().has_providers()
+    session = load("negate")
+    assert [each.name for each in session.get_input_memory_infos()] == [memory.name]
+    assert isinstance(session.io_binding(), ort.IOBinding)
 
 
 def test_the_ort_format_is_refused_by_name(tmp_path):

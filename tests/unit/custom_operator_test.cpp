@@ -10,11 +10,11 @@ namespace {
 
 /// Multiplies by its attribute `factor`, and gives the positive products as well.
 CustomOperator scale_operator() {
-  const auto infer = [](std::span<const TensorType> inputs, const Attributes&) {
-    return std::vector<TensorType>{inputs[0], {DType::F32, {-1}}};
+  const auto infer = [](const CustomNode& node) {
+    return std::vector<TensorType>{node.input_types[0], {DType::F32, Extents{-1}}};
   };
-  const auto prepare = [](const Attributes& attributes) -> Routine {
-    const auto factor = static_cast<float>(attributes.at("factor").integer_at(0));
+  const auto prepare = [](const CustomNode& node) -> Routine {
+    const auto factor = static_cast<float>(node.attributes.at("factor").integer_at(0));
     return [factor](std::span<Datum> inputs, const RoutineContext&) {
       const Tensor scaled = inputs[0].tensor.clone();
       std::vector<float> positive;
@@ -72,9 +72,7 @@ TEST_CASE("a failure of a custom operator names its node") {
 
 TEST_CASE("a result that breaks the shape rule is an error") {
   CustomOperator wrong = scale_operator();
-  wrong.infer = [](std::span<const TensorType> inputs, const Attributes&) {
-    return std::vector{inputs[0], inputs[0]};
-  };
+  wrong.infer = [](const CustomNode& node) { return std::vector(2, node.input_types[0]); };
   const Session session = load({wrong});
   CHECK_THROWS_WITH(run(session, {1, -2}), doctest::Contains("expected float32[2]"));
 }

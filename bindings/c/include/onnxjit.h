@@ -36,17 +36,21 @@ typedef struct oj_status oj_status;
 typedef int32_t oj_error_kind;
 enum {
   OJ_OK,
-  OJ_INVALID_MODEL, /* The file is not a valid model. */
-  OJ_UNSUPPORTED,   /* The model is valid, but asks for something that onnxjit cannot do. */
-  OJ_INVALID_INPUT, /* The caller's inputs, options or arguments do not fit. */
-  OJ_RUN_ERROR,     /* A run failed: a bad index, a zero divisor, no memory. */
-  OJ_CANCELLED,     /* The caller stopped the run, or its deadline passed. */
-  OJ_INTERNAL_ERROR /* A bug in onnxjit. */
+  OJ_INVALID_MODEL,  /* The file is not a valid model. */
+  OJ_UNSUPPORTED,    /* The model is valid, but asks for something that onnxjit cannot do. */
+  OJ_INVALID_INPUT,  /* The caller's inputs, options or arguments do not fit. */
+  OJ_RUN_ERROR,      /* A run failed: a bad index, a zero divisor, no memory. */
+  OJ_CANCELLED,      /* The caller stopped the run, or its deadline passed. */
+  OJ_INTERNAL_ERROR, /* A bug in onnxjit. */
+  OJ_OVERLOADED      /* A session's queue of asynchronous runs is full. */
 };
 
 OJ_API oj_error_kind oj_status_kind(const oj_status* status);
 OJ_API const char* oj_status_message(const oj_status* status);
 OJ_API void oj_status_free(oj_status* status);
+
+/* A failure, for one of the caller's own operators to return. */
+OJ_API oj_status* oj_status_create(oj_error_kind kind, const char* message);
 
 /* Element types, numbered as ONNX numbers them. Those narrower than a byte take one byte each, with
  * their bits at its low end. */
@@ -149,6 +153,67 @@ OJ_API oj_status* oj_options_set(oj_options* options, const char* name, const ch
 /* Sets options from a command line's worth of text: "--threads=2 --no-cache". */
 OJ_API oj_status* oj_options_set_flags(oj_options* options, const char* flags);
 
+/* Gives an initialiser, in any graph of the model, another value of the same type and shape. A load
+ * fails if the initialiser `is_required` and the model lacks it. The options share `value`. */
+OJ_API oj_status* oj_options_set_initializer(oj_options* options, const char* name,
+                                             const oj_value* value, bool is_required);
+
+/* Gives the content of a file of external data, by the name that the model has for it. `bytes` has
+ * to outlive the loads with these options. */
+OJ_API oj_status* oj_options_set_file(oj_options* options, const char* name, const void* bytes,
+                                      size_t size);
+
+/* A tensor's type as an operator's shape rule sees it. A size of -1 is one that only a run tells.
+ * Sizes below that are dynamic too, and equal numbers stand for equal sizes. */
+enum { OJ_MAX_RANK = 16 };
+typedef struct oj_tensor_type {
+  oj_dtype dtype; /* OJ_UNDEFINED for an input that is left out. */
+  int64_t rank;   /* -1 if only a run tells it. */
+  int64_t shape[OJ_MAX_RANK];
+} oj_tensor_type;
+
+/* One node of one of the caller's own operators. */
+typedef struct oj_node {
+  const char* name;
+  int64_t opset;                  /* Of the operator's domain. */
+  const char* const* input_names; /* Here and for the outputs, "" for one that is left out. */
+  const oj_tensor_type* input_types;
+  size_t input_count;
+  const char* const* output_names;
+  size_t output_count;
+  const char* const* attribute_names;
+  const oj_value* const* attributes; /* Numbers and strings are scalars, and lists are vectors. */
+  size_t attribute_count;
+} oj_node;
+
+/* An operator of the caller's own, over tensors. Its functions get `context` first, may be called
+ * on any thread, and fail by returning a status, to which onnxjit adds the node. */
+typedef struct oj_operator {
+  size_t struct_size; /* sizeof(oj_operator) */
+  const char* name;   /* "domain.Type". It takes the place of a built-in operator of that name. */
+
+  /* Part of the cache's key, so change it whenever `infer` changes. Without one, the sessions
+   * that have this operator are not cached. */
+  const char* version;
+  void* context;
+
+  /* The shape rule: fills in the type of each output. A run's results are checked against it. */
+  oj_status* (*infer)(void* context, const oj_node* node, oj_tensor_type* outputs);
+
+  /* Puts a new handle in each of `outputs`. `inputs` last only for this call, must not be written
+   * to, and are NULL where they are left out. Several threads may run one kernel at once. */
+  oj_status* (*run)(void* context, void* kernel, const oj_node* node, const oj_value* const* inputs,
+                    oj_value** outputs);
+
+  /* These are optional. A kernel is what a node needs in all its runs, and `node` outlives it. */
+  oj_status* (*make_kernel)(void* context, const oj_node* node, void** kernel);
+  void (*free_kernel)(void* context, void* kernel);
+  void (*free_context)(void* context); /* Once no options and no session has the operator. */
+} oj_operator;
+
+/* Copies `definition`, and takes over its context if it succeeds. */
+OJ_API oj_status* oj_options_add_operator(oj_options* options, const oj_operator* definition);
+
 typedef struct oj_option_info {
   const char* name;
   const char* value_name;  /* NULL for a switch. */
@@ -168,7 +233,8 @@ OJ_API oj_status* oj_session_load(const char* path, const oj_options* options,
 OJ_API oj_status* oj_session_load_bytes(const void* bytes, size_t size, const oj_options* options,
                                         oj_session** session);
 
-/* No run may be under way. Outputs outlive their session. */
+/* No call of oj_session_run may be under way. Asynchronous runs go on to their end, and outputs
+ * outlive their session. */
 OJ_API void oj_session_free(oj_session* session);
 
 /* An input or output of a model. For a sequence, the types and sizes describe its elements. */
@@ -266,6 +332,11 @@ typedef struct oj_stats {
   int64_t flops;                     /* Of the latest run's matrix products and convolutions. */
   const oj_named_real* load_seconds; /* By phase, in order. */
   size_t phase_count;
+  int64_t runs;           /* Those that have ended, well or not. */
+  int64_t errors;         /* Those of them that failed or were cancelled. */
+  int64_t runs_in_flight; /* Those that are under way. */
+  int64_t runs_queued;    /* Asynchronous ones that wait for their turn. */
+  double run_seconds;     /* The sum of the times of `runs`, without their waits. */
 } oj_stats;
 
 OJ_API oj_status* oj_session_stats(const oj_session* session, oj_stats** stats);
@@ -380,6 +451,29 @@ typedef struct oj_run_options {
 OJ_API oj_status* oj_session_run(const oj_session* session, const oj_value* const* inputs,
                                  size_t input_count, oj_value** outputs, size_t output_count,
                                  const oj_run_options* options);
+
+/* Gets the result of an asynchronous run, on a thread of the library's: a status, or else a handle
+ * for each output. Those are the callback's to free, but the array is not. */
+typedef void (*oj_run_callback)(void* context, oj_status* status, oj_value** outputs,
+                                size_t output_count);
+
+/* Queues a run and returns at once. Unless this fails, `done` is called exactly once. It fails with
+ * OJ_OVERLOADED if the session has oj_session_queue_limit such runs that have not ended.
+ *
+ * Handles of values, names and `options` may be freed at once. Borrowed memory, the token and the
+ * state must last until `done`. The timeout includes the wait. */
+OJ_API oj_status* oj_session_run_async(const oj_session* session, const oj_value* const* inputs,
+                                       size_t input_count, size_t output_count,
+                                       const oj_run_options* options, oj_run_callback done,
+                                       void* context);
+
+/* The option "max-queued-runs". */
+OJ_API int oj_session_queue_limit(const oj_session* session);
+
+/* Records the steps of all later runs, up to a million, until the trace is ended. That writes them
+ * to a file as JSON, in the form of ONNX Runtime's profiles, which Perfetto reads. */
+OJ_API oj_status* oj_session_start_trace(const oj_session* session);
+OJ_API oj_status* oj_session_end_trace(const oj_session* session, const char* path);
 
 /* One stage of a model's compilation, "graph", "placement", "program", "llvm", "asm", "opencl" or
  * "rows", as a tensor of one string. `options` is optional. */

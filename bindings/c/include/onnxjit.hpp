@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <future>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -42,6 +43,7 @@ using Unsupported = ErrorOf<OJ_UNSUPPORTED>;
 using InvalidInput = ErrorOf<OJ_INVALID_INPUT>;
 using RunError = ErrorOf<OJ_RUN_ERROR>;
 using Cancelled = ErrorOf<OJ_CANCELLED>;
+using Overloaded = ErrorOf<OJ_OVERLOADED>;
 
 namespace detail {
 
@@ -71,6 +73,7 @@ inline void check(oj_status* status) {
     case OJ_INVALID_INPUT: throw InvalidInput(message);
     case OJ_RUN_ERROR: throw RunError(message);
     case OJ_CANCELLED: throw Cancelled(message);
+    case OJ_OVERLOADED: throw Overloaded(message);
     default: throw Error(oj_status_kind(status), message);
   }
 }
@@ -343,6 +346,7 @@ class Options {
   }
 
   const oj_options* get() const { return handle_.get(); }
+  oj_options* get() { return handle_.get(); }
 
  private:
   detail::Owned<oj_options> handle_ = detail::create<oj_options>(oj_options_create);
@@ -437,17 +441,24 @@ class ExecutionSession {
 
   /// Runs the model on inputs in the order of `inputs()`.
   std::vector<Value> run(const std::vector<Value>& inputs, const RunOptions& options = {}) const {
-    return run(detail::collect(inputs, std::mem_fn(&Value::get)), nullptr, options);
+    return Call(*this, inputs, options).run();
   }
 
   /// Runs the model on named inputs, which may leave out optional ones and add overridable ones.
   std::vector<Value> run(const std::vector<NamedValue>& inputs,
                          const RunOptions& options = {}) const {
-    const auto name = [](const NamedValue& input) { return detail::c_string(input.first); };
-    const auto value = [](const NamedValue& input) { return input.second.get(); };
-    const char* const no_name = nullptr;
-    const auto names = detail::collect(inputs, name);
-    return run(detail::collect(inputs, value), names.empty() ? &no_name : names.data(), options);
+    return Call(*this, inputs, options).run();
+  }
+
+  /// Queues a run, or throws Overloaded. Borrowed memory, the token and the state must last until
+  /// the future is ready. The session need not.
+  std::future<std::vector<Value>> run_async(const std::vector<Value>& inputs,
+                                            const RunOptions& options = {}) const {
+    return Call(*this, inputs, options).queue();
+  }
+  std::future<std::vector<Value>> run_async(const std::vector<NamedValue>& inputs,
+                                            const RunOptions& options = {}) const {
+    return Call(*this, inputs, options).queue();
   }
 
   /// A new state: `create_state({{"present.*", "past_key_values.*"}})`.
@@ -483,19 +494,109 @@ class ExecutionSession {
   const oj_session* get() const { return handle_.get(); }
 
  private:
-  /// Shows steps to the caller's function, and keeps what that throws from crossing C.
-  struct StepRelay {
-    const RunOptions& options;
+  /// Receives what a run reports, and keeps what the caller's function throws from crossing C.
+  struct Receiver {
+    std::function<void(const Step&)> on_step;
     std::exception_ptr error;
 
     static void show(void* context, const oj_step* step) {
-      auto& relay = *static_cast<StepRelay*>(context);
+      auto& self = *static_cast<Receiver*>(context);
       try {
-        if (!relay.error) relay.options.on_step(*step);
+        if (!self.error) self.on_step(*step);
       } catch (...) {
-        relay.error = std::current_exception();
+        self.error = std::current_exception();
       }
     }
+
+    std::vector<Value> results(oj_status* status, Span<oj_value*> outputs) const {
+      check(status);
+      std::vector<Value> values = detail::collect(outputs, Value::adopt);
+      if (error) std::rethrow_exception(error);
+      return values;
+    }
+  };
+
+  struct Pending {
+    Receiver receiver;
+    std::promise<std::vector<Value>> promise;
+
+    static void finish(void* context, oj_status* status, oj_value** outputs, size_t count) {
+      const std::unique_ptr<Pending> self(static_cast<Pending*>(context));
+      try {
+        self->promise.set_value(self->receiver.results(status, {outputs, count}));
+      } catch (...) {
+        self->promise.set_exception(std::current_exception());
+      }
+    }
+  };
+
+  /// The arguments of one run, as C takes them.
+  class Call {
+   public:
+    Call(const ExecutionSession& session, const std::vector<Value>& inputs,
+         const RunOptions& options)
+        : Call(session, options) {
+      inputs_ = detail::collect(inputs, std::mem_fn(&Value::get));
+    }
+
+    Call(const ExecutionSession& session, const std::vector<NamedValue>& inputs,
+         const RunOptions& options)
+        : Call(session, options) {
+      inputs_ = detail::collect(inputs, [](const NamedValue& input) { return input.second.get(); });
+      names_.reserve(inputs.size() + 1);
+      for (const NamedValue& input : inputs) names_.push_back(detail::c_string(input.first));
+      names_.push_back(nullptr);
+      run_.input_names = names_.data();
+    }
+
+    std::vector<Value> run() {
+      std::vector<oj_value*> outputs(output_count_);
+      run_.context = &receiver_;
+      oj_status* status = oj_session_run(session_, inputs_.data(), inputs_.size(), outputs.data(),
+                                         outputs.size(), &run_);
+      return receiver_.results(status, {outputs.data(), outputs.size()});
+    }
+
+    std::future<std::vector<Value>> queue() {
+      auto pending = std::make_unique<Pending>(Pending{std::move(receiver_), {}});
+      std::future<std::vector<Value>> future = pending->promise.get_future();
+      run_.context = &pending->receiver;
+      check(oj_session_run_async(session_, inputs_.data(), inputs_.size(), output_count_, &run_,
+                                 Pending::finish, pending.get()));
+      [[maybe_unused]] const Pending* freed_by_finish = pending.release();
+      return future;
+    }
+
+   private:
+    Call(const ExecutionSession& session, const RunOptions& options)
+        : session_(session.get()),
+          chosen_(detail::collect(options.outputs, detail::c_string)),
+          output_count_((options.state ? options.state->outputs() : session.outputs()).size()),
+          receiver_{options.on_step, nullptr} {
+      if (!chosen_.empty()) output_count_ = chosen_.size();
+      destinations_ = detail::collect(options.destinations, [](const Value& value) {
+        return value.kind() == OJ_NONE ? nullptr : value.get();
+      });
+      if (destinations_.size() > output_count_)
+        throw InvalidInput("more destinations than outputs");
+      if (!destinations_.empty()) destinations_.resize(output_count_);
+      run_.struct_size = sizeof run_;
+      if (!chosen_.empty()) run_.output_names = chosen_.data();
+      if (!destinations_.empty()) run_.destinations = destinations_.data();
+      if (options.cancel_token) run_.cancel_token = options.cancel_token->get();
+      if (options.deadline) run_.timeout_seconds = seconds_until(*options.deadline);
+      if (options.on_step) run_.on_step = Receiver::show;
+      if (options.state) run_.state = options.state->get();
+    }
+
+    const oj_session* session_;
+    std::vector<const oj_value*> inputs_;
+    std::vector<const char*> names_;
+    std::vector<const char*> chosen_;
+    std::vector<const oj_value*> destinations_;
+    size_t output_count_;
+    Receiver receiver_;
+    oj_run_options run_{};
   };
 
   explicit ExecutionSession(detail::Owned<oj_session> handle) : handle_(std::move(handle)) {}
@@ -505,36 +606,6 @@ class ExecutionSession {
   static double seconds_until(std::chrono::steady_clock::time_point deadline) {
     const auto now = std::chrono::steady_clock::now();
     return deadline > now ? std::chrono::duration<double>(deadline - now).count() : -1;
-  }
-
-  std::vector<Value> run(const std::vector<const oj_value*>& inputs, const char* const* names,
-                         const RunOptions& options) const {
-    const auto chosen = detail::collect(options.outputs, detail::c_string);
-    const Ports all = options.state ? options.state->outputs() : outputs();
-    std::vector<oj_value*> handles(chosen.empty() ? all.size() : chosen.size());
-    auto destinations = detail::collect(options.destinations, [](const Value& value) {
-      return value.kind() == OJ_NONE ? nullptr : value.get();
-    });
-    if (destinations.size() > handles.size()) throw InvalidInput("more destinations than outputs");
-    if (!destinations.empty()) destinations.resize(handles.size());
-
-    StepRelay relay{options, nullptr};
-    oj_run_options run{};
-    run.struct_size = sizeof run;
-    run.input_names = names;
-    run.context = &relay;
-    if (!chosen.empty()) run.output_names = chosen.data();
-    if (!destinations.empty()) run.destinations = destinations.data();
-    if (options.cancel_token) run.cancel_token = options.cancel_token->get();
-    if (options.deadline) run.timeout_seconds = seconds_until(*options.deadline);
-    if (options.on_step) run.on_step = StepRelay::show;
-    if (options.state) run.state = options.state->get();
-
-    check(
-        oj_session_run(get(), inputs.data(), inputs.size(), handles.data(), handles.size(), &run));
-    std::vector<Value> results = detail::collect(handles, Value::adopt);
-    if (relay.error) std::rethrow_exception(relay.error);
-    return results;
   }
 
   detail::Owned<oj_session> handle_;

@@ -57,6 +57,10 @@ JNIEXPORT jobjectArray Java_org_onnxjit_Native_stats(JNIEnv* env, jclass native_
   });
 }
 
+JNIEXPORT jint Java_org_onnxjit_Native_queueLimit(JNIEnv*, jclass, jlong address) {
+  return oj_session_queue_limit(session_at(address).get());
+}
+
 JNIEXPORT jlong Java_org_onnxjit_Native_trim(JNIEnv*, jclass, jlong address) {
   return session_at(address).trim();
 }

@@ -66,7 +66,8 @@ void Writer::put(const oj_metadata& metadata) {
 
 void Writer::put(const oj_stats& stats) {
   put_all(stats.cache_hit, stats.kernels_compiled, stats.variants, stats.weight_bytes,
-          stats.workspace_bytes, stats.flops, Span(stats.load_seconds, stats.phase_count));
+          stats.workspace_bytes, stats.flops, Span(stats.load_seconds, stats.phase_count),
+          stats.runs, stats.errors, stats.runs_in_flight, stats.run_seconds);
 }
 
 void Writer::put(const oj_step& step) {

@@ -7,6 +7,7 @@
 #include "bindings/python/native/cache.h"
 #include "bindings/python/native/callbacks.h"
 #include "bindings/python/native/export.h"
+#include "bindings/python/native/operators.h"
 #include "bindings/python/native/process.h"
 #include "bindings/python/native/records.h"
 #include "bindings/python/native/session.h"
@@ -150,6 +151,14 @@ void define_session(py::module_& module) {
       .def("backend", [](const Session& self) { return self.open()->backend(); })
       .def("placement", [](const Session& self) { return to_records(self.open()->placement()); })
       .def("threads", [](const Session& self) { return self.open()->threads(); })
+      .def("queue_limit",
+           [](const Session& self) { return oj_session_queue_limit(self.open()->get()); })
+      .def("start_trace",
+           [](const Session& self) { check(oj_session_start_trace(self.open()->get())); })
+      .def("end_trace",
+           [](const Session& self, const std::string& path) {
+             check(oj_session_end_trace(self.open()->get(), detail::c_string(path)));
+           })
       .def("trim", [](const Session& self) { return self.open()->trim(); })
       .def("stats", [](const Session& self) { return to_record(*self.open()->stats()); });
 }
@@ -172,6 +181,8 @@ void define_module(py::module_& module) {
       .def(py::init())
       .def("set", [](Options& self, py::handle name,
                      py::handle value) { self.set(encode(name), encode(value)); })
+      .def("add_operator", add_python_operator)
+      .def("address", [](Options& self) { return reinterpret_cast<uintptr_t>(self.get()); })
       .def("set_flags", [](Options& self, py::handle flags) { self.flags(encode(flags)); });
 
   py::class_<CancelToken>(module, "CancelToken",

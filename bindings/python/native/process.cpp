@@ -1,7 +1,5 @@
 #include "bindings/python/native/process.h"
 
-#include <unistd.h>
-
 #include "bindings/python/native/records.h"
 
 namespace onnxjit::python {
@@ -13,20 +11,11 @@ py::list backend_names() {
   return names;
 }
 
-PyGILState_STATE take_gil() noexcept {
-  try {
-    return PyGILState_Ensure();
-  } catch (...) {
-    for (;;) pause();  // As in GilRelease::reacquire.
-  }
-}
-
 void forward_message(void* function, oj_log_level level, const char* message) {
-  const PyGILState_STATE state = take_gil();
+  const GilHold gil;
   PyObject* result = PyObject_CallFunction(static_cast<PyObject*>(function), "iy", level, message);
   if (result == nullptr) PyErr_WriteUnraisable(static_cast<PyObject*>(function));
   Py_XDECREF(result);
-  PyGILState_Release(state);
 }
 
 /// The function is never let go of, since another thread may be about to call it.

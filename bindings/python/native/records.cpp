@@ -61,11 +61,13 @@ py::object to_record(const oj_metadata& metadata) {
 }
 
 py::object to_record(const oj_stats& stats) {
-  return record_class("Stats")("cache_hit"_a = stats.cache_hit,
-                               "kernels_compiled"_a = stats.kernels_compiled,
-                               "variants"_a = stats.variants, "weight_bytes"_a = stats.weight_bytes,
-                               "workspace_bytes"_a = stats.workspace_bytes, "flops"_a = stats.flops,
-                               "load_seconds"_a = to_dict(stats.load_seconds, stats.phase_count));
+  return record_class("Stats")(
+      "cache_hit"_a = stats.cache_hit, "kernels_compiled"_a = stats.kernels_compiled,
+      "variants"_a = stats.variants, "weight_bytes"_a = stats.weight_bytes,
+      "workspace_bytes"_a = stats.workspace_bytes, "flops"_a = stats.flops,
+      "load_seconds"_a = to_dict(stats.load_seconds, stats.phase_count), "runs"_a = stats.runs,
+      "errors"_a = stats.errors, "runs_in_flight"_a = stats.runs_in_flight,
+      "runs_queued"_a = stats.runs_queued, "run_seconds"_a = stats.run_seconds);
 }
 
 py::object to_record(const oj_cache_item& item) {

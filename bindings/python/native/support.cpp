@@ -25,6 +25,14 @@ std::string encode(py::handle text) {
   return py::reinterpret_steal<py::bytes>(bytes);
 }
 
+GilHold::GilHold() noexcept {
+  try {
+    state_ = PyGILState_Ensure();
+  } catch (...) {
+    for (;;) pause();  // As in GilRelease::reacquire.
+  }
+}
+
 void GilRelease::release() {
   if (saved_ == nullptr) saved_ = PyEval_SaveThread();
 }

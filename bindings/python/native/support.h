@@ -33,6 +33,18 @@ class GilRelease {
   PyThreadState* saved_ = nullptr;
 };
 
+/// Holds the GIL on any thread, also on one that Python has never seen.
+class GilHold {
+ public:
+  GilHold() noexcept;
+  GilHold(const GilHold&) = delete;
+  GilHold& operator=(const GilHold&) = delete;
+  ~GilHold() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_{};
+};
+
 template <class Function>
 auto without_gil(const Function& function) {
   GilRelease gil;

@@ -26,9 +26,10 @@ from ._backends import (
     set_seed,
     system_metadata,
 )
-from ._errors import Cancelled, Error, InvalidInput, InvalidModel, RunError, Unsupported
+from ._errors import Cancelled, Error, InvalidInput, InvalidModel, Overloaded, RunError, Unsupported
 from ._logging import set_log_level
 from ._native import CancelToken
+from ._operators import Operator, TensorType
 from ._records import Device, Metadata, OptionInfo, PlacedNode, Port, Stats, Step, SystemMetadata
 from ._session import ExecutionSession
 from ._state import State
@@ -47,7 +48,9 @@ __all__ = [
     "InvalidInput",
     "InvalidModel",
     "Metadata",
+    "Operator",
     "OptionInfo",
+    "Overloaded",
     "PlacedNode",
     "Port",
     "PyExecutionSession",
@@ -56,6 +59,7 @@ __all__ = [
     "Stats",
     "Step",
     "SystemMetadata",
+    "TensorType",
     "Unsupported",
     "backends_len",
     "cache",

@@ -35,3 +35,9 @@ class Cancelled(Error):
     """The caller stopped the run, or its time ran out."""
 
     __module__ = "onnxjit"
+
+
+class Overloaded(Error):
+    """A session's queue of asynchronous runs is full."""
+
+    __module__ = "onnxjit"

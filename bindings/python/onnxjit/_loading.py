@@ -13,6 +13,12 @@ class Serializable(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
+class Operators(Protocol):
+    """An `Operator`, or a library of them."""
+
+    def _add_to(self, options: _native.Options) -> None: ...
+
+
 PathLike: TypeAlias = str | os.PathLike[str]
 Model: TypeAlias = PathLike | bytes | bytearray | memoryview | Serializable
 Shapes: TypeAlias = Mapping[str, int | str | Sequence[int | str | None]]
@@ -49,6 +55,7 @@ class Settings(NamedTuple):
 
     flags: str
     options: tuple[tuple[str, str], ...]
+    operators: tuple[Operators, ...] = ()
 
     @classmethod
     def of(cls, flags: str, shapes: Shapes | None, **options: object) -> "Settings":
@@ -65,6 +72,8 @@ class Settings(NamedTuple):
         options.set_flags(self.flags)
         for name, value in self.options:
             options.set(name, value)
+        for operators in self.operators:
+            operators._add_to(options)
         return options
 
 

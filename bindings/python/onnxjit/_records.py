@@ -60,6 +60,15 @@ class Stats(NamedTuple):
     """Of the latest run's matrix products and convolutions, two to a multiply-add."""
     load_seconds: dict[str, float]
     """By phase, in order."""
+    runs: int
+    """Those that have ended, well or not."""
+    errors: int
+    """Those of them that failed or were cancelled."""
+    runs_in_flight: int
+    runs_queued: int
+    """Those of `run_async` that wait for their turn."""
+    run_seconds: float
+    """The sum of the times of `runs`, without their waits."""
 
 
 class CacheItem(NamedTuple):

@@ -2,12 +2,13 @@
 
 import copy
 import os
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from . import _native, _outputs
+from . import _native, _outputs, _queue
 from ._errors import InvalidInput, InvalidModel
-from ._loading import Model, PathLike, Settings, Shapes, Source
+from ._loading import Model, Operators, PathLike, Settings, Shapes, Source
 from ._records import Metadata, PlacedNode, Port, Stats, Step
 from ._state import State
 
@@ -28,13 +29,14 @@ class ExecutionSession:
             `zdlc` made, which ends in ".so".
         backend: "cpu", the compiler and the default; "interpreter"; "opencl"; or "auto", which
             takes a GPU if there is one.
-        threads: One run's share of the process's threads; by default all usable cores.
+        threads: One run's share of the process's threads; by default one for each core.
         cache: Whether compiled code is kept on disk and looked for there; by default it is,
             unless the model is given as bytes and no `cache_dir` is named.
         cache_dir: Where that is.
         shapes: Sizes to compile for: an input's, `{"pixels": [-1, 3, 224, 224]}`, where -1, None
             or a name leaves an axis as it is; or a named dim's, `{"batch": 1}`.
         flags: Any options, spelled as on the command line: "--threads=2 --no-cache".
+        operators: Each `onnxjit.Operator` of one's own that the model uses.
         timeout: The seconds after which the load is given up.
         cancel: A token with which another thread can stop the load.
         **options: Any other of `onnxjit.option_table()`, with "_" for "-": `base_dir="weights"`.
@@ -59,12 +61,14 @@ class ExecutionSession:
         shapes: Shapes | None = None,
         flags: str = "",
         *,
+        operators: Iterable[Operators] = (),
         timeout: float | None = None,
         cancel: _native.CancelToken | None = None,
         **options: object,
     ) -> None:
         options.update(backend=backend, threads=threads, cache=cache, cache_dir=cache_dir)
-        self._load(Source.of(model), Settings.of(flags, shapes, **options), timeout, cancel)
+        settings = Settings.of(flags, shapes, **options)._replace(operators=tuple(operators))
+        self._load(Source.of(model), settings, timeout, cancel)
 
     def _load(
         self,
@@ -84,6 +88,8 @@ class ExecutionSession:
             )
         self._run = self._native.runner()
         self._recipe: tuple[Source, Settings] | None = source._replace(digest=digest), settings
+        self._queue = _queue.RunQueue(self._native.queue_limit())
+        self._operators = settings.operators
         self._path = source.path
         self._backend = self._native.backend()
         self._threads = self._native.threads()
@@ -134,6 +140,30 @@ class ExecutionSession:
         results = self._run(inputs, outputs, destinations, timeout, cancel, None, tied)
         pairs = zip(destinations, results, strict=True)
         return [result if given is None else given[0] for given, result in pairs]
+
+    async def run_async(
+        self,
+        inputs: object = (),
+        outputs: Sequence[str] | None = None,
+        *,
+        out: _outputs.Out | None = None,
+        timeout: float | None = None,
+        state: State | None = None,
+    ) -> list[Any]:
+        """As `run`, on another thread. Cancelling the task stops the run.
+
+        The timeout includes the wait for a thread.
+
+        Raises:
+            Overloaded: The session already has `max_queued_runs` such runs that have not ended.
+        """
+        token, queued = _native.CancelToken(), time.monotonic()
+
+        def run() -> list[Any]:
+            left = None if timeout is None else timeout - (time.monotonic() - queued)
+            return self.run(inputs, outputs, out=out, timeout=left, cancel=token, state=state)
+
+        return await _queue.result_of(self._queue.submit(run), token.cancel)
 
     def profile(self, inputs: object = (), *, state: State | None = None) -> list[Step]:
         """Runs the model once, as `run` does, and returns what each of its steps did."""
@@ -188,7 +218,7 @@ class ExecutionSession:
     @property
     def stats(self) -> Stats:
         """What the session has done so far."""
-        return self._native.stats()
+        return self._native.stats()._replace(runs_queued=self._queue.waiting)
 
     def trim(self) -> int:
         """Frees the workspace that is kept for later runs, and returns its size in bytes."""
@@ -236,7 +266,7 @@ class ExecutionSession:
     def __deepcopy__(self: _Self, memo: dict[int, object]) -> _Self:
         twin = memo[id(self)] = self.__copy__()
         for name, value in vars(self).items():
-            if name not in ("_native", "_run"):
+            if name not in ("_native", "_run", "_operators"):
                 vars(twin)[name] = copy.deepcopy(value, memo)
         return twin
 

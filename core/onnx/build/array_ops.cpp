@@ -140,7 +140,7 @@ Array slice(const Array& x, size_t axis, const Dim& begin, const Dim& length, in
   });
 }
 
-Array concat(const std::vector<Array>& parts, size_t axis) {
+Array concat(const std::vector<Array>& parts, size_t axis, const std::optional<Dim>& rows_needed) {
   const Array& first = parts.at(0);
   Builder& builder = first.builder();
   Shape shape = first.shape();
@@ -178,8 +178,9 @@ Array concat(const std::vector<Array>& parts, size_t axis) {
     return (part.is_unrounded() ? part : widen(part)).value();
   };
   const Value joined(is_unrounded ? DType::F32 : first.dtype(), shape);
-  builder.add(Node{
-      .operation = Concat{axis}, .inputs = map_to_vector(filled, stored), .outputs = {joined}});
+  builder.add(Node{.operation = Concat{axis, rows_needed},
+                   .inputs = map_to_vector(filled, stored),
+                   .outputs = {joined}});
   return is_unrounded ? builder.unrounded(joined, first.dtype()) : Array(builder, joined);
 }
 

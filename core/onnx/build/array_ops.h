@@ -69,7 +69,9 @@ Array expand(const Array& x, const Shape& shape);
 /// `length` elements along `axis` from `begin`. The caller vouches that they are there.
 Array slice(const Array& x, size_t axis, const Dim& begin, const Dim& length, int64_t step = 1);
 
-Array concat(const std::vector<Array>& parts, size_t axis);
+/// `rows_needed` is as in Concat.
+Array concat(const std::vector<Array>& parts, size_t axis,
+             const std::optional<Dim>& rows_needed = {});
 
 /// `x` as a vector along axis `axis` of a tensor of rank `rank`, so that it broadcasts there.
 Array along_axis(const Array& x, size_t axis, size_t rank);

@@ -30,30 +30,30 @@ const CustomOperator* find_custom(std::span<const CustomOperator> custom, std::s
   return found == custom.end() ? nullptr : &*found;
 }
 
-std::vector<Array> lower_custom(const CustomOperator& custom, Builder& builder,
-                                std::vector<Array> inputs, const AttributeMap& attributes) {
-  Attributes values;
+std::vector<Array> lower_custom(const CustomOperator& custom, Builder& builder, CustomNode node,
+                                const std::vector<Array>& inputs, const AttributeMap& attributes) {
   for (const auto& [name, attribute] : attributes) {
     const auto* tensor = std::get_if<Tensor>(&attribute);
     if (tensor == nullptr) unsupported("attribute '{}' is a graph or a type", name);
-    values.emplace(name, tensor->clone());
+    node.attributes.emplace(name, tensor->clone());
   }
   SizeNames names;
-  std::vector<TensorType> types;
-  for (Array& input : inputs) {
-    if (input) input = with_rank(input);
-    if (input && !input.type().is_tensor())
+  for (const Array& input : inputs) {
+    TensorType& type = node.input_types.emplace_back();
+    if (!input) continue;
+    if (input.type().optional || input.type().kind > Type::Kind::Unranked)
       unsupported("an input is {}, not a tensor", input.type());
-    const auto name = [&](const Dim& size) { return names.name(size); };
-    types.push_back(input ? TensorType{input.dtype(), map_to_vector(input.shape(), name)}
-                          : TensorType());
+    type.dtype = input.dtype();
+    if (input.type().is_tensor())
+      type.shape = map_to_vector(input.shape(), [&](const Dim& size) { return names.name(size); });
   }
-  const auto outputs = map_to_vector(custom.infer(types, values), [&](const TensorType& type) {
+  const auto outputs = map_to_vector(custom.infer(node), [&](const TensorType& type) {
     if (type.dtype == DType::Undefined) invalid_model("its shape rule gave no element type");
     const auto size = [&](int64_t name) { return names.size(name, builder); };
-    return Type::tensor(type.dtype, map_to_vector(type.shape, size));
+    return type.shape ? Type::tensor(type.dtype, map_to_vector(*type.shape, size))
+                      : Type{.kind = Type::Kind::Unranked, .dtype = type.dtype};
   });
-  return builder.call(custom.name, std::move(values), inputs, outputs);
+  return builder.call(custom.name, node.stored(), inputs, outputs);
 }
 
 }  // namespace oj

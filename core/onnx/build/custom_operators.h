@@ -8,7 +8,7 @@ namespace oj {
 const CustomOperator* find_custom(std::span<const CustomOperator> custom, std::string_view name);
 
 /// Adds a Call of a session's own operator, whose results have the types that its shape rule gives.
-std::vector<Array> lower_custom(const CustomOperator& custom, Builder& builder,
-                                std::vector<Array> inputs, const AttributeMap& attributes);
+std::vector<Array> lower_custom(const CustomOperator& custom, Builder& builder, CustomNode node,
+                                const std::vector<Array>& inputs, const AttributeMap& attributes);
 
 }  // namespace oj

@@ -278,7 +278,9 @@ Array Scope::ranked(const Array& x) {
 
 std::vector<Array> Scope::lower_at_any_rank(const NodeProto& node, std::vector<Array> inputs) {
   const std::string site = builder_.origin().site;
-  if (contains(kTakeAnyRank, node.op_type())) return lower_node(node, inputs, site);
+  if (contains(kTakeAnyRank, node.op_type()) ||
+      find_custom(builder_.context().custom_operators, operator_name(node)))
+    return lower_node(node, inputs, site);
   for (Array& input : inputs) input = ranked(input);
   if (std::ranges::none_of(inputs, has_several_ranks) || functions_.find(node) != nullptr)
     return lower_node(node, inputs, site);
@@ -308,7 +310,11 @@ std::vector<Array> Scope::lower_node(const NodeProto& node, const std::vector<Ar
     AttributeMap attributes;
     for (const AttributeProto& attribute : node.attribute())
       attributes.emplace(attribute.name(), read_attribute(attribute, site));
-    return lower_custom(*custom, builder_, inputs, attributes);
+    CustomNode outline{node.name(),
+                       opset_of(opsets_, node),
+                       {node.input().begin(), node.input().end()},
+                       {node.output().begin(), node.output().end()}};
+    return lower_custom(*custom, builder_, std::move(outline), inputs, attributes);
   }
   const int opset = opset_of(opsets_, node);
   const OpSchema* schema = find_schema(node, opset);

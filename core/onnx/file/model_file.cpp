@@ -185,7 +185,8 @@ struct LocationFinder {
 
 }  // namespace
 
-ModelFile::ModelFile(FileContent content, std::string_view name, ExternalReader read_external)
+ModelFile::ModelFile(FileContent content, std::string_view name, ExternalReader read_external,
+                     const std::vector<NewInitializer>& replacements)
     : content_(std::move(content)),
       read_external_(std::move(read_external)),
       proto_(std::make_unique<onnx::ModelProto>()) {
@@ -196,6 +197,7 @@ ModelFile::ModelFile(FileContent content, std::string_view name, ExternalReader 
     }
     invalid_model("{} is not an ONNX model: it is {}", name, diagnose(content_));
   }
+  replace_initializers(*proto_->mutable_graph(), replacements);
 }
 
 ModelFile::~ModelFile() = default;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/ir/value.h"
+#include "core/onnx/file/replacement.h"
 #include "core/onnx/file/wire.h"
 
 namespace onnx {
@@ -25,7 +26,8 @@ class ModelFile {
 
   /// `name` is for messages. Throws InvalidModel, saying what the bytes look like, if they are not
   /// a model.
-  ModelFile(FileContent content, std::string_view name, ExternalReader read_external);
+  ModelFile(FileContent content, std::string_view name, ExternalReader read_external,
+            const std::vector<NewInitializer>& replacements = {});
   ~ModelFile();
 
   const onnx::ModelProto& proto() const { return *proto_; }

@@ -173,12 +173,12 @@ Results group_query_attention(OnnxNode& node) {
   const Array value = cache.append(node.optional_input(4), value_format.encode(x.value));
 
   const Array scores =
-      soft_cap(attention_scores(query, key_format.decode(key), nonzero_scale(node)),
+      soft_cap(attention_scores(query, key_format.decode(cache.in_use(key)), nonzero_scale(node)),
                node.real("softcap", 0));
   const Array weights =
       attention_weights(mask_scores(node, scores, cache, -INFINITY), read_sink(node, scores));
-  Results results{merge_heads(weigh_values(weights, value_format.decode(value), query.dtype())),
-                  cache.evict(key), cache.evict(value)};
+  const Array y = weigh_values(weights, value_format.decode(cache.in_use(value)), query.dtype());
+  Results results{merge_heads(y), cache.evict(key), cache.evict(value)};
   if (const int64_t stage = node.integer("qk_output", 0); stage != 0 && node.wants_output(3)) {
     const Array shown = stage == 1 ? mask_scores(node, scores, cache, 0) : weights;
     results.push_back(cast(slice(shown, 3, 0, max(lengths.longest, 0)), query.dtype()));

@@ -82,7 +82,7 @@ Array slide(Reduction reduction, const Array& x, size_t position, const WindowAx
   const WindowAxis rest{
       .input = axis.input, .kernel = taps - covered, .pad_begin = axis.pad_begin - covered};
   return pooled(axis, [&](const Coordinates& i) {
-    const Expr most = fold_along(reduction, runs, position, over_runs, i);
+    Expr most = fold_along(reduction, runs, position, over_runs, i);
     if (covered == taps) return most;
     return binary(combiner(reduction), most, fold_along(reduction, x, position, rest, i));
   });

@@ -6,7 +6,7 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from . import errors
+from . import _library, errors
 from ._real_package import CAPI_MODULES, PACKAGE, RealPackage
 
 _ORIGIN = "onnxjit.ort"
@@ -30,10 +30,12 @@ def install() -> None:
             return
         raise RuntimeError("onnxjit.ort.install() must come before the first import of onnxruntime")
 
+    _library.load()  # A native library that depends on ONNX Runtime's by name now finds this.
     interface = importlib.import_module(_ORIGIN)
     real = RealPackage.find(path_without_switch())
     kind = real.module_class() if real else ModuleType
-    package = _add_module(kind(PACKAGE), _exports(interface), [real.folder] if real else [])
+    folders = [_library.FOLDER, real.folder] if real else [_library.FOLDER]
+    package = _add_module(kind(PACKAGE), _exports(interface), folders)
     vars(package)["__version__"] = interface.__version__
     _add_module(ModuleType(f"{PACKAGE}.capi"), {}, [real.capi_folder] if real else [])
     names = _exports(interface) | _exports(errors)

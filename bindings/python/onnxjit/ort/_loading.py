@@ -2,12 +2,12 @@
 
 import os
 import re
-import warnings
 from pathlib import Path
 
-from .._errors import Error, InvalidInput, InvalidModel, RunError, Unsupported
+from .._errors import Cancelled, Error, InvalidInput, InvalidModel, RunError, Unsupported
 from .._session import ExecutionSession
 from . import _weights, errors
+from ._library import OperatorLibraries
 from ._options import SessionOptions
 from ._weights import DataFolder
 
@@ -23,8 +23,6 @@ def load(model: str | bytes, options: SessionOptions) -> ExecutionSession:
     if isinstance(model, str) and os.path.isdir(model):
         raise errors.InvalidProtobuf(f"Load model from {model} failed: it is a folder")
     _refuse_ort_format(model, options)
-    if options.enable_profiling:
-        warnings.warn("enable_profiling is ignored; use `onnxjit profile`", stacklevel=3)
     base_dir = options._entries.get(_EXTERNAL_DATA_FOLDER)
     is_beside = isinstance(model, str) and not base_dir
     folder = DataFolder.beside(os.fsdecode(model)) if is_beside else DataFolder(base_dir)
@@ -37,6 +35,8 @@ def load(model: str | bytes, options: SessionOptions) -> ExecutionSession:
         session = _compile(model, base_dir, options, options._dims)
         if options.optimized_model_filepath:
             _weights.save(_content(model), folder, options)
+    except Cancelled as error:
+        raise errors.ModelLoadCanceled(str(error)) from error
     except Error as error:
         raise translated(error) from error
     except OSError as error:
@@ -79,7 +79,9 @@ def _compile(
             model,
             threads=options.intra_op_num_threads if options.intra_op_num_threads > 0 else None,
             shapes=dims,
+            cancel=options._load_token(),
             base_dir=base_dir,
+            operators=[OperatorLibraries([*options._libraries])] if options._libraries else [],
         )
     except InvalidInput as error:
         # One set of options may serve several models, so a dim that this one lacks is no fault.

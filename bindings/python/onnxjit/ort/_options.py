@@ -4,13 +4,24 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
+from .. import _native
 from .._native import CancelToken
 from . import errors
+from ._library import OperatorLibraries
 from ._value import OrtValue
+
+# The entries that would change a result or write a file. Others tune what onnxjit lacks, or allow
+# an approximation that it does without. libonnxruntime.so.1 has the same list.
+_REFUSED_ENTRIES = (
+    "session.set_denormal_as_zero=1",
+    "session.load_model_format=ORT",
+    "session.save_model_format=ORT",
+    "ep.context_enable=1",
+)
 
 
 class GraphOptimizationLevel(IntEnum):
@@ -68,12 +79,33 @@ class SessionOptions(_Options):
     _initializers: dict[str, OrtValue] = field(default_factory=dict, init=False)
     _external_initializers: dict[str, OrtValue] = field(default_factory=dict, init=False)
     _files: dict[str, memoryview] = field(default_factory=dict, init=False)
+    _libraries: list[str] = field(default_factory=list, init=False)
+    _token: CancelToken | None = field(default=None, init=False, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
+        if f"{key}={value}" in _REFUSED_ENTRIES:
+            raise errors.NotImplemented(f"onnxjit does not implement the entry {key}={value}")
         self._entries[key] = value
 
     def get_session_config_entry(self, key: str) -> str:
         return self._entry(key)
+
+    def set_load_cancellation_flag(self, value: bool) -> None:
+        """While it is set, from any thread, the loads that have these options fail."""
+        if value:
+            self._load_token().cancel()
+        elif self._load_token().cancelled:
+            self._token = None
+
+    def has_providers(self) -> bool:
+        return False
+
+    def _load_token(self) -> CancelToken:
+        self._token = self._token or CancelToken()
+        return self._token
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_token": None}
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
         """Compiles for one size of a named dim."""
@@ -82,9 +114,10 @@ class SessionOptions(_Options):
     def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
         """Does nothing: the dim stays dynamic, and so serves that size too."""
 
-    def register_custom_ops_library(self, library: str) -> NoReturn:
-        """Refused: such a library is written against ONNX Runtime's C interface."""
-        raise errors.NotImplemented(f"onnxjit cannot load the custom-operator library '{library}'")
+    def register_custom_ops_library(self, library: str) -> None:
+        """Lets models use the operators of a library that is written for ONNX Runtime."""
+        OperatorLibraries([library])._add_to(_native.Options())  # Fails now if it ever would.
+        self._libraries.append(library)
 
     def add_initializer(self, name: str, value: OrtValue) -> None:
         """Replaces an initialiser, in the models that have it. The value is read at each load."""

@@ -2,9 +2,9 @@
 
 import functools
 import os
-import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from typing import Any, TypeAlias, TypeVar
 
 from .._errors import Error
@@ -13,8 +13,10 @@ from .._outputs import Out
 from . import _loading, errors
 from ._binding import IOBinding
 from ._descriptions import ModelMetadata, NodeArg
+from ._devices import OrtMemoryInfo
 from ._options import RunOptions, SessionOptions
 from ._process import CPU_PROVIDER
+from ._profile import Profile
 from ._types import port_type
 from ._value import OrtValue
 
@@ -42,6 +44,9 @@ class InferenceSession:
         self._model_bytes = model if isinstance(model, bytes) else None
         self._sess_options = sess_options or SessionOptions()
         self.execution_session = _loading.load(model, self._sess_options)
+        self._profile = None
+        if self._sess_options.enable_profiling:
+            self._profile = Profile(self.execution_session, self._sess_options.profile_file_prefix)
         self._output_types = {port.name: port_type(port) for port in self.execution_session.outputs}
         ports = (*self.execution_session.inputs, *self.execution_session.overridable)
         self._input_names = {port.name for port in ports}
@@ -74,7 +79,7 @@ class InferenceSession:
         user_data: _UserData,
         run_options: RunOptions | None = None,
     ) -> None:
-        """Runs on a new thread, which calls `callback(outputs, user_data, error_message)`."""
+        """Runs on another thread, which calls `callback(outputs, user_data, error_message)`."""
         feed = dict(input_feed)
 
         def run_and_call_back() -> None:
@@ -84,7 +89,10 @@ class InferenceSession:
                 outputs, message = [], str(error)
             callback(outputs, user_data, message)
 
-        threading.Thread(target=run_and_call_back).start()
+        try:
+            self.execution_session._queue.submit(run_and_call_back).add_done_callback(Future.result)
+        except Error as error:
+            raise _loading.translated(error) from error
 
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
@@ -111,6 +119,12 @@ class InferenceSession:
     def get_overridable_initializers(self) -> list[NodeArg]:
         return [*map(NodeArg.of, self.execution_session.overridable)]
 
+    def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [OrtMemoryInfo()] * len(self._inputs_meta)
+
+    def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [OrtMemoryInfo()] * len(self._outputs_meta)
+
     def get_modelmeta(self) -> ModelMetadata:
         return ModelMetadata.of(self.execution_session.metadata)
 
@@ -135,8 +149,11 @@ class InferenceSession:
         """Does nothing: there is one provider."""
 
     def end_profiling(self) -> str:
-        """The empty name, since no profile is written."""
-        return ""
+        """Writes the trace and returns its file's name, which is empty if there is none."""
+        return self._profile.end() if self._profile else ""
+
+    def get_profiling_start_time_ns(self) -> int:
+        return self._profile.start_nanoseconds if self._profile else 0
 
     def _run(
         self,

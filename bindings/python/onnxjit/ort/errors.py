@@ -9,6 +9,7 @@ __all__ = [
     "InvalidArgument",
     "InvalidGraph",
     "InvalidProtobuf",
+    "ModelLoadCanceled",
     "ModelLoaded",
     "NoModel",
     "NoSuchFile",
@@ -64,6 +65,12 @@ class InvalidGraph(_Status):
     """The model breaks ONNX's rules."""
 
     _status = "10 : INVALID_GRAPH"
+
+
+class ModelLoadCanceled(_Status):
+    """The options' cancellation flag was set."""
+
+    _status = "12 : MODEL_LOAD_CANCELED"
 
 
 # The rest are never raised, but applications name them in their `except` clauses.

@@ -32,9 +32,16 @@ KvCache::KvCache(const StepLengths& lengths, std::optional<int64_t> window)
           ? past_rows_
           : builder.compute(DType::I64, lengths.total.shape(),
                             [&](const Coordinates& i) { return before(i, lengths.queries); });
+  rows_in_use_ = rows_;
   if (window || stored == 0) return;
-  const Dim shortest = builder.read(reduce(Reduction::Min, past_rows_, {0})).front();
-  unchanged_rows_ = min(max(shortest, 0), stored);
+  // The shortest past, negated, and the longest.
+  const std::vector<Dim> extremes =
+      builder.read(builder.compute(DType::I64, {2}, [&](const Coordinates& i) {
+        const Coordinates batch = make_coordinates(past_rows_.shape());
+        return reduce(Reduction::Max, whole_ranges(batch), past_rows_.at(batch) * (2 * i[0] - 1));
+      }));
+  unchanged_rows_ = min(max(-max(extremes[0], -stored), 0), stored);
+  rows_in_use_ = min(max(max(extremes[1], 0) + lengths.new_keys, lengths.longest), rows_);
 }
 
 // A full buffer drops all but the window at once, so that it need not move on every step.
@@ -60,7 +67,7 @@ Array KvCache::append(const Array& past, const Array& x) const {
   if (past && past.dtype() != x.dtype())
     invalid_model("the past must have element type {}, but is {}", x.dtype(), past.type());
   const Shape shape{x.dim(0), x.dim(1), rows_ - unchanged_rows_, x.dim(3)};
-  const Array rest = x.builder().compute(x.dtype(), shape, [&](const Coordinates& i) {
+  Array rest = x.builder().compute(x.dtype(), shape, [&](const Coordinates& i) {
     const Dim row = unchanged_rows_ + i[2];
     const Expr token = row - past_rows_.at({i[0]});
     Expr is_new = in_range(token, x.dim(2));
@@ -70,7 +77,12 @@ Array KvCache::append(const Array& past, const Array& x) const {
     const Expr is_past = (token < 0) & (Expr(row) < past.dim(2));
     return select(is_past, past.at({i[0], i[1], row, i[3]}, is_past), fresh);
   });
-  return past && !window_ ? concat({slice(past, 2, 0, unchanged_rows_), rest}, 2) : rest;
+  if (!past || window_) return rest;
+  return concat({slice(past, 2, 0, unchanged_rows_), rest}, 2, rows_in_use_);
+}
+
+Array KvCache::in_use(const Array& appended) const {
+  return rows_in_use_ == rows_ ? appended : slice(appended, 2, 0, rows_in_use_);
 }
 
 // A buffer that is shorter than the window, such as an empty one, grows until it holds the window.

@@ -32,8 +32,12 @@ class KvCache {
   /// Whether the sequence has a token at `position`.
   Expr holds(const Dim& batch, const Expr& position) const;
 
-  /// All that the step can see: what `past` holds, then `x`, then zeros.
+  /// What `past` holds, then `x`, then zeros. In place, the rows that are not in use stay as they
+  /// are.
   Array append(const Array& past, const Array& x) const;
+
+  /// All that the step can see of what `append` gave.
+  Array in_use(const Array& appended) const;
 
   /// The next step's past, from what `append` gave.
   Array evict(const Array& appended) const;
@@ -47,6 +51,7 @@ class KvCache {
   Array first_query_;
   Array past_rows_;
   Dim rows_;
+  Dim rows_in_use_;     ///< In any sequence of the batch.
   Dim unchanged_rows_;  ///< In every sequence of the batch.
 };
 

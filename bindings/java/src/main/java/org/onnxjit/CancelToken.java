@@ -2,10 +2,18 @@ package org.onnxjit;
 
 /** Stops every run that is given it, once any thread cancels it. */
 public final class CancelToken {
+  private final CancelToken parent;
   private volatile boolean cancelled;
 
   /** Makes a token that is not cancelled. */
-  public CancelToken() {}
+  public CancelToken() {
+    this(null);
+  }
+
+  /** Makes one that is also cancelled when {@code parent} is, unless that is null. */
+  CancelToken(CancelToken parent) {
+    this.parent = parent;
+  }
 
   /** Makes those runs throw {@link CancelledException}, now and later. */
   public void cancel() {
@@ -14,6 +22,6 @@ public final class CancelToken {
 
   /** Returns whether {@link #cancel} has been called. */
   public boolean isCancelled() {
-    return cancelled;
+    return cancelled || (parent != null && parent.isCancelled());
   }
 }

@@ -5,9 +5,11 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.LongFunction;
 
 /**
@@ -33,6 +35,7 @@ public final class ExecutionSession implements AutoCloseable {
   private final String backend;
   private final int threads;
   private final List<String> outputNames;
+  private final RunQueue queue;
 
   /** Loads the model in a file, with the default options. */
   public ExecutionSession(Path model) {
@@ -66,6 +69,7 @@ public final class ExecutionSession implements AutoCloseable {
     backend = in.text();
     threads = in.count();
     outputNames = Port.namesOf(outputs);
+    queue = new RunQueue(handle.use(Native::queueLimit));
   }
 
   /** Runs the model on inputs in the order of {@link #inputs}. */
@@ -101,6 +105,33 @@ public final class ExecutionSession implements AutoCloseable {
       entry.getValue().write(request);
     }
     return send(request, options);
+  }
+
+  /** Queues a run on inputs in the order of {@link #inputs}. */
+  public CompletableFuture<Outputs> runAsync(Value... inputs) {
+    return runAsync(Arrays.asList(inputs), RunOptions.DEFAULT);
+  }
+
+  /**
+   * Queues a run on inputs in the order of {@link #inputs}. Cancelling the future stops the run,
+   * and a timeout includes the wait. The future fails with {@link OverloadedException} if the
+   * session already has {@code max-queued-runs} such runs that have not ended.
+   */
+  public CompletableFuture<Outputs> runAsync(List<? extends Value> inputs, RunOptions options) {
+    List<Value> values = List.copyOf(inputs);
+    return queue.submit(chosen -> run(values, chosen), options);
+  }
+
+  /** Queues a run on named inputs. */
+  public CompletableFuture<Outputs> runAsync(Map<String, ? extends Value> inputs) {
+    return runAsync(inputs, RunOptions.DEFAULT);
+  }
+
+  /** Queues a run on named inputs, as {@link #runAsync(List, RunOptions)} does. */
+  public CompletableFuture<Outputs> runAsync(
+      Map<String, ? extends Value> inputs, RunOptions options) {
+    Map<String, Value> values = new LinkedHashMap<>(inputs);
+    return queue.submit(chosen -> run(values, chosen), options);
   }
 
   /**
@@ -154,7 +185,7 @@ public final class ExecutionSession implements AutoCloseable {
 
   /** Returns what the session has done so far. */
   public Stats stats() {
-    return new Stats(ask(Native::stats));
+    return new Stats(ask(Native::stats), queue.waiting());
   }
 
   /** Frees the workspace that is kept for later runs, and returns its size in bytes. */

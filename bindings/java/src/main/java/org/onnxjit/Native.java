@@ -17,6 +17,8 @@ final class Native {
 
   static native long trim(long session);
 
+  static native int queueLimit(long session);
+
   /** {@code state} is zero for a run without one. */
   static native Object[] run(
       long session, long state, byte[] request, Object[] attachments, CancelToken token);

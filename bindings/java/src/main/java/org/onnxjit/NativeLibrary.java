@@ -30,17 +30,22 @@ final class NativeLibrary {
   private static final String FOLDER_PROPERTY = "onnxjit.native.dir";
   private static final String GLUE = "libonnxjit_jni.so";
 
-  private static boolean loaded;
+  private static Path unpacked;
 
   private NativeLibrary() {}
 
   /** The runtime has one log, which goes to the class loader that has called this last. */
   static synchronized void load() {
-    if (!loaded) {
+    if (unpacked == null) {
       loadAnywhere();
-      loaded = true;
     }
     NativeProcess.takeLog();
+  }
+
+  /** Called by the library that the jar onnxjit-onnxruntime puts in the place of ONNX Runtime's. */
+  static synchronized String onnxRuntimePath() {
+    load();
+    return unpacked.resolve("libonnxruntime.so.1").toString();
   }
 
   private static void loadAnywhere() {
@@ -92,6 +97,7 @@ final class NativeLibrary {
         unpack(name, Long.parseLong(index.getProperty(name)), folder);
       }
       System.load(glue.toString());
+      unpacked = folder;
     } finally {
       Files.deleteIfExists(glue);
     }

@@ -11,8 +11,13 @@ public final class Stats {
   private final long workspaceBytes;
   private final long flops;
   private final Map<String, Double> loadSeconds;
+  private final long runs;
+  private final long errors;
+  private final long runsInFlight;
+  private final double runSeconds;
+  private final long runsQueued;
 
-  Stats(MessageReader in) {
+  Stats(MessageReader in, long runsQueued) {
     cacheHit = in.flag();
     kernelsCompiled = in.integer();
     variants = in.integer();
@@ -20,6 +25,11 @@ public final class Stats {
     workspaceBytes = in.integer();
     flops = in.integer();
     loadSeconds = in.map(MessageReader::real);
+    runs = in.integer();
+    errors = in.integer();
+    runsInFlight = in.integer();
+    runSeconds = in.real();
+    this.runsQueued = runsQueued;
   }
 
   /** Returns whether the model came compiled from the disk cache. */
@@ -57,11 +67,48 @@ public final class Stats {
     return loadSeconds;
   }
 
+  /** Returns the runs that have ended, well or not. */
+  public long runs() {
+    return runs;
+  }
+
+  /** Returns those of them that failed or were cancelled. */
+  public long errors() {
+    return errors;
+  }
+
+  /** Returns the runs that are under way. */
+  public long runsInFlight() {
+    return runsInFlight;
+  }
+
+  /** Returns the asynchronous runs that wait for their turn. */
+  public long runsQueued() {
+    return runsQueued;
+  }
+
+  /** Returns the sum of the times of the runs that have ended, without their waits. */
+  public double runSeconds() {
+    return runSeconds;
+  }
+
   @Override
   public String toString() {
     return String.format(
         "Stats[cacheHit=%s, kernelsCompiled=%s, variants=%s, weightBytes=%s,"
-            + " workspaceBytes=%s, flops=%s, loadSeconds=%s]",
-        cacheHit, kernelsCompiled, variants, weightBytes, workspaceBytes, flops, loadSeconds);
+            + " workspaceBytes=%s, flops=%s, loadSeconds=%s, runs=%s, errors=%s,"
+            + " runsInFlight=%s, runsQueued=%s, runSeconds=%s]",
+        cacheHit,
+        kernelsCompiled,
+        variants,
+        weightBytes,
+        workspaceBytes,
+        flops,
+        loadSeconds,
+        runs,
+        errors,
+        runsInFlight,
+        runsQueued,
+        runSeconds);
   }
 }
