@@ -7,7 +7,8 @@ export ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1:detect_od
 # To record the whole stack of each allocation takes most of the time, and gigabytes.
 ASAN_OPTIONS+=:malloc_context_size=3
 export LSAN_OPTIONS=suppressions=$PWD/tools/leaks.supp:print_suppressions=0
-export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
+export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
+export TSAN_OPTIONS=halt_on_error=1:suppressions=$PWD/tools/races.supp
 
 build_instrumented() {
   local kind=$1
