@@ -46,7 +46,10 @@ TEST_CASE("a session describes its model") {
   CHECK(type.GetONNXType() == ONNX_TYPE_TENSOR);
   CHECK(type.GetTensorTypeAndShapeInfo().GetShape() == Shape{-1, 2});
   CHECK(type.GetTensorTypeAndShapeInfo().GetSymbolicDimensions()[0] == std::string("rows"));
-  CHECK(load("biased").GetOverridableInitializerNames() == std::vector<std::string>{"bias"});
+  const Ort::Session biased = load("biased");
+  REQUIRE(biased.GetOverridableInitializerCount() == 1);
+  Ort::AllocatorWithDefaultOptions names;
+  CHECK(biased.GetOverridableInitializerNameAllocated(0, names).get() == std::string("bias"));
 
   const Ort::ModelMetadata metadata = load("arithmetic").GetModelMetadata();
   Ort::AllocatorWithDefaultOptions allocator;
