@@ -3,8 +3,12 @@
 # Puts private copies of the libraries that `library` needs beside it, apart from those that every
 # Linux has. Their files and symbols are renamed, so that the host may have other versions of them.
 # A sanitizer's runtime is left out too, since a process can have only one.
-function(onnxjit_bundle library patchelf nm)
+# They are sought in the folder `search`, if it is not empty, before the system's.
+function(onnxjit_bundle library patchelf nm search)
   cmake_path(GET library PARENT_PATH folder)
+  if(search)
+    execute_process(COMMAND ${patchelf} --set-rpath ${search} ${library} COMMAND_ERROR_IS_FATAL ANY)
+  endif()
   file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${library} RESOLVED_DEPENDENCIES_VAR dependencies
        PRE_EXCLUDE_REGEXES "^ld[-6]" "^libclang_rt" "^lib(c|m|dl|rt|pthread|gcc_s|stdc[+][+]|z)[.]so")
 

@@ -19,6 +19,13 @@ function(onnxjit_runtime_archive name)
   target_link_libraries(${name} PRIVATE onnxjit_settings)
   set_target_properties(${name} PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${runtime_dir})
   add_dependencies(onnxjit_zdlc ${name})
+  if(ONNXJIT_OLD_LIBSTDCXX)
+    add_custom_command(
+      TARGET ${name} POST_BUILD
+      COMMAND ${CMAKE_COMMAND} -Darchive=$<TARGET_FILE:${name}> -Dold=${ONNXJIT_OLD_LIBSTDCXX}
+              -Dnew=${ONNXJIT_NEW_LIBSTDCXX} -Dlinker=${CMAKE_LINKER} -Dar=${CMAKE_AR} -Dnm=${CMAKE_NM}
+              -Dobjcopy=${CMAKE_OBJCOPY} -P ${PROJECT_SOURCE_DIR}/cmake/backport.cmake)
+  endif()
   install(TARGETS ${name} ARCHIVE DESTINATION lib COMPONENT zdlc)
 endfunction()
 

@@ -3,13 +3,21 @@
 
 add_custom_target(onnxjit_cross ALL)
 
-# `char` is signed as on x86, where the runtime is tested most.
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+# Those compilers look in /usr/include last. A sysroot's headers are for its own target.
+if(NOT CMAKE_SYSROOT)
+  set(header_folders ${onnxjit_fmt_include_dir} ${onnxjit_cereal_include_dir}
+                     ${onnxjit_rapidjson_include_dir})
+  list(REMOVE_ITEM header_folders /usr/include)
+  list(TRANSFORM header_folders PREPEND -idirafter)
+endif()
 set(cross_flags
     -std=c++20 -O2 -DNDEBUG -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -fsigned-char
     -ffunction-sections -fdata-sections -ffp-contract=off -Wno-psabi
-    -I${PROJECT_SOURCE_DIR} -I${PROJECT_BINARY_DIR}/generated -I${compat_headers}
-    -idirafter ${onnxjit_fmt_include_dir} -idirafter ${onnxjit_cereal_include_dir}
-    -idirafter ${onnxjit_rapidjson_include_dir}
+    -I${PROJECT_SOURCE_DIR} -I${PROJECT_BINARY_DIR}/generated -I${compat_headers} ${header_folders}
     "-DONNXJIT_VERSION=\"${PROJECT_VERSION}\"")
 
 function(onnxjit_cross_archive triple name)

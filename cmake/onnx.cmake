@@ -56,17 +56,28 @@ foreach(proto onnx-ml onnx-data onnx-operators-ml)
   list(APPEND onnx_generated ${onnx_root}/onnx/${proto}.pb.cc)
 endforeach()
 
-file(GLOB_RECURSE onnx_sources ${onnx_root}/onnx/defs/*.cc)
-foreach(source common/assertions common/status shape_inference/implementation checker inliner/inliner)
-  list(APPEND onnx_sources ${onnx_root}/onnx/${source}.cc)
-endforeach()
+# Nobody edits these sources, so each group is one translation unit, which halves their build.
+function(onnxjit_unite_onnx group)
+  list(TRANSFORM ARGN PREPEND ${onnx_root}/onnx/)
+  file(GLOB sources RELATIVE ${onnx_root} ${ARGN})
+  # The others have to see its specialisations as declarations alone.
+  list(REMOVE_ITEM sources onnx/defs/tensor_proto_util.cc)
+  list(TRANSFORM sources REPLACE "(.+)" "#include \"\\1\"\n")
+  string(JOIN "" text ${sources})
+  file(CONFIGURE OUTPUT ${onnx_root}/${group}.cc CONTENT "${text}")
+  target_sources(onnxjit_onnx PRIVATE ${onnx_root}/${group}.cc)
+  set_source_files_properties(${onnx_root}/${group}.cc PROPERTIES COMPILE_OPTIONS -O1)
+endfunction()
 
-add_library(onnxjit_onnx STATIC ${onnx_sources} ${onnx_generated})
+add_library(onnxjit_onnx STATIC ${onnx_generated} ${onnx_root}/onnx/defs/tensor_proto_util.cc)
+onnxjit_unite_onnx(operators defs/*/defs.cc defs/*/utils.cc)
+onnxjit_unite_onnx(old_operators defs/*/old.cc)
+onnxjit_unite_onnx(library defs/*.cc common/assertions.cc common/status.cc checker.cc
+                   shape_inference/implementation.cc inliner/inliner.cc)
 target_include_directories(onnxjit_onnx SYSTEM PUBLIC ${onnx_root})
 target_compile_definitions(onnxjit_onnx PUBLIC ONNX_ML=1 ONNX_NAMESPACE=onnx ONNX_USE_LITE_PROTO=1
                                                __ONNX_NO_DOC_STRINGS)
 target_compile_options(onnxjit_onnx PRIVATE -w)
-set_source_files_properties(${onnx_sources} PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(onnxjit_onnx PUBLIC protobuf::libprotobuf-lite)
 # Nothing calls the part of the inliner that needs the version converter, which is left out.
 target_link_options(onnxjit_onnx INTERFACE LINKER:--gc-sections)

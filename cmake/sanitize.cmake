@@ -13,11 +13,7 @@ else()
   message(FATAL_ERROR "ONNXJIT_SANITIZE is address or thread, not ${ONNXJIT_SANITIZE}")
 endif()
 
-file(GLOB_RECURSE sources core/*.cpp jit/*.cpp bindings/*.cpp tests/*.cpp)
-set_property(SOURCE ${sources}
-             DIRECTORY . bindings/c bindings/java bindings/onnxruntime bindings/python
-                       tests/bindings tests/fuzz tests/unit
-             APPEND PROPERTY COMPILE_OPTIONS ${checks} ${extras} -O1 -gline-tables-only)
+target_compile_options(onnxjit_settings INTERFACE ${checks} ${extras} -O1 -gline-tables-only)
 
 # The runtime is a shared library, so that a Python that is not instrumented can preload it.
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so

@@ -19,7 +19,7 @@ install_wheel() {
 
 install_cross_compilers
 case ${1:-} in
-  build) "$root/dev" dist wheel ;;
+  build) "$root/dev" dist wheel local ;;
   install) install_wheel "${2:?which wheel?}" "${3:?under which prefix?}" ;;
   *) fail "usage: $0 build | install WHEEL PREFIX" ;;
 esac

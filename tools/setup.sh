@@ -85,6 +85,8 @@ set_up_build() {
   export CC=clang-$LLVM CXX=clang++-$LLVM
   # With paths relative to the checkout, every clone finds the others' objects.
   export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+  # Without a pass of the preprocessor, and with precompiled headers: see cmake/precompile.cmake.
+  export CCACHE_DEPEND=1 CCACHE_PCH_EXTSUM=1 CCACHE_SLOPPINESS=pch_defines,time_macros
 }
 
 set_up_java() {

@@ -7,6 +7,7 @@ target_include_directories(onnxjit PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOUR
                                           $<INSTALL_INTERFACE:include>)
 target_compile_definitions(onnxjit PRIVATE ONNXJIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(onnxjit PRIVATE onnxjit_jit onnxjit_core onnxjit_json)
+onnxjit_precompile(onnxjit core/session/session.h)
 
 # LLVM, ONNX and protobuf stay hidden, so that the host may have its own. The pool's threads run
 # this library's code until the process ends, so it is never unloaded.
@@ -34,7 +35,7 @@ find_program(ONNXJIT_PATCHELF patchelf VALIDATOR onnxjit_can_rename_symbols)
 if(ONNXJIT_PATCHELF)
   install(CODE "include([[${PROJECT_SOURCE_DIR}/cmake/bundle.cmake]])
                 onnxjit_bundle(\"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib/libonnxjit.so\"
-                               [[${ONNXJIT_PATCHELF}]] [[${CMAKE_NM}]])")
+                               [[${ONNXJIT_PATCHELF}]] [[${CMAKE_NM}]] [[${ONNXJIT_LIBRARY_PATH}]])")
 endif()
 install(DIRECTORY include/ DESTINATION include)
 install(EXPORT onnxjit NAMESPACE onnxjit:: FILE onnxjit-config.cmake DESTINATION lib/cmake/onnxjit)
@@ -47,6 +48,8 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/NOTICE
 string(REGEX MATCH "^[0-9]+" llvm_major ${llvm_version})
 foreach(package llvm-${llvm_major}-dev libcereal-dev libfmt-dev libpcre2-dev libprotobuf-dev
                 libre2-dev libxxhash-dev libzstd-dev nlohmann-json3-dev rapidjson-dev)
-  install(FILES /usr/share/doc/${package}/copyright RENAME ${package}.txt OPTIONAL
+  find_file(${package}_notice copyright PATHS /usr/share/doc/${package} NO_DEFAULT_PATH
+            CMAKE_FIND_ROOT_PATH_BOTH)
+  install(FILES ${${package}_notice} RENAME ${package}.txt OPTIONAL
           DESTINATION share/doc/onnxjit/third-party)
 endforeach()

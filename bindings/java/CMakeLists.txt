@@ -2,10 +2,11 @@
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 add_library(onnxjit_jni MODULE ${sources})
-target_compile_options(onnxjit_jni PRIVATE -fno-plt)
+target_compile_options(onnxjit_jni PRIVATE $<$<NOT:$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},s390x>>:-fno-plt>)
 target_link_options(onnxjit_jni PRIVATE -s)
 target_include_directories(onnxjit_jni SYSTEM PRIVATE ${jni_headers})
 target_link_libraries(onnxjit_jni PRIVATE onnxjit::onnxjit onnxjit_settings)
+onnxjit_precompile(onnxjit_jni onnxjit.hpp)
 onnxjit_export_only(onnxjit_jni native/exports.map)
 set_target_properties(onnxjit_jni PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 

@@ -5,7 +5,7 @@
 
   <groupId>org.onnxjit</groupId>
   <artifactId>onnxjit</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <name>onnxjit</name>
   <description>Compiles ONNX models for this CPU as it loads them</description>
   <licenses>
@@ -18,6 +18,8 @@
     <maven.compiler.release>11</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <checkout>${project.basedir}/../..</checkout>
+    <onnxjit.target>${checkout}/build/java</onnxjit.target>
+    <onnxjit.resources>${checkout}/build/java/resources</onnxjit.resources>
   </properties>
 
   <dependencies>
@@ -30,15 +32,11 @@
   </dependencies>
 
   <build>
-    <directory>${checkout}/build/java</directory>
+    <directory>${onnxjit.target}</directory>
     <testSourceDirectory>${checkout}/tests/bindings/java</testSourceDirectory>
     <resources>
       <resource>
-        <directory>${checkout}/build/java/resources</directory>
-      </resource>
-      <resource>
-        <directory>${checkout}/build/java/prefix/share/doc/onnxjit</directory>
-        <targetPath>META-INF</targetPath>
+        <directory>${onnxjit.resources}</directory>
       </resource>
     </resources>
 

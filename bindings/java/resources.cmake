@@ -6,6 +6,7 @@ execute_process(COMMAND ${CMAKE_COMMAND} --install ${build} --component c --stri
                 OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
 file(GLOB libraries ${prefix}/lib/lib* ${prefix}/lib/onnxruntime/libonnxruntime.so.1)
 file(COPY ${libraries} ${glue} DESTINATION ${folder})
+file(COPY ${prefix}/share/doc/onnxjit/ DESTINATION ${build}/java/resources/META-INF)
 
 foreach(library ${libraries})
   cmake_path(GET library FILENAME name)

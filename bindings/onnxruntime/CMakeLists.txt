@@ -16,6 +16,7 @@ file(CONFIGURE OUTPUT versions.map CONTENT "${versions}")
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(onnxjit_onnxruntime SHARED ${sources})
 target_link_libraries(onnxjit_onnxruntime PRIVATE onnxjit::onnxjit onnxjit_settings ${CMAKE_DL_LIBS})
+onnxjit_precompile(onnxjit_onnxruntime onnxjit.hpp)
 onnxjit_export_only(onnxjit_onnxruntime ${CMAKE_CURRENT_BINARY_DIR}/versions.map)
 # Asynchronous runs call back into it from threads that never end.
 target_link_options(onnxjit_onnxruntime PRIVATE LINKER:-z,defs,-z,nodelete,-Bsymbolic)

@@ -1,30 +1,45 @@
 # The Python package: installed into a wheel, or else importable from python/ in the build tree.
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir OUTPUT_VARIABLE pybind11_ROOT
-                OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-find_package(pybind11 3 CONFIG QUIET)
-if(NOT pybind11_FOUND)
+# The module may be for another Python than the one that runs the build.
+set(ONNXJIT_PYTHON_HEADERS "" CACHE PATH "The folder of that Python's Python.h")
+set(ONNXJIT_PYTHON_ABI "" CACHE STRING "Its SOABI, such as cpython-312-x86_64-linux-gnu")
+if(NOT ONNXJIT_PYTHON_HEADERS)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  set(ONNXJIT_PYTHON_HEADERS ${Python_INCLUDE_DIRS})
+  set(ONNXJIT_PYTHON_ABI ${Python_SOABI})
+endif()
+if(ONNXJIT_PYTHON_ABI MATCHES "^cpython-[0-9]+t")
+  message(FATAL_ERROR "onnxjit does not support free-threaded Python. Use a Python with the GIL: "
+                      "a run releases it, so threads still run models in parallel.")
+endif()
+
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import pybind11; print(pybind11.get_include())"
+                OUTPUT_VARIABLE pybind11_headers OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(NOT EXISTS "${pybind11_headers}/pybind11/native_enum.h")
   message(FATAL_ERROR "pybind11 3 was not found. Install it with:\n"
-                      "  ${Python_EXECUTABLE} -m pip install pybind11")
+                      "  ${Python_EXECUTABLE} -m pip install 'pybind11>=3'")
 endif()
 
 set(package ${PROJECT_BINARY_DIR}/python/onnxjit)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
-pybind11_add_module(onnxjit_python NO_EXTRAS ${sources})
-target_link_libraries(onnxjit_python PRIVATE onnxjit::onnxjit onnxjit_settings)
+add_library(onnxjit_module MODULE ${sources})
+target_include_directories(onnxjit_module SYSTEM PRIVATE ${pybind11_headers} ${ONNXJIT_PYTHON_HEADERS})
+onnxjit_precompile(onnxjit_module onnxjit.hpp pybind11/numpy.h pybind11/pybind11.h)
+target_link_libraries(onnxjit_module PRIVATE onnxjit::onnxjit onnxjit_settings)
 # A RUNPATH would hide the interpreter's own RPATH. Under conda the system's older libstdc++ would
 # then be loaded, and the packages that are imported after this one would fail with it.
-target_link_options(onnxjit_python PRIVATE LINKER:--disable-new-dtags)
-onnxjit_export_only(onnxjit_python native/exports.map)
-set_target_properties(onnxjit_python PROPERTIES OUTPUT_NAME _native INSTALL_RPATH $ORIGIN/lib
-                                                LIBRARY_OUTPUT_DIRECTORY ${package})
-add_dependencies(onnxjit_python onnxjit_zdlc onnxjit_onnxruntime onnxjit_redirect)
+target_link_options(onnxjit_module PRIVATE LINKER:--disable-new-dtags)
+onnxjit_export_only(onnxjit_module native/exports.map)
+set_target_properties(onnxjit_module PROPERTIES OUTPUT_NAME _native.${ONNXJIT_PYTHON_ABI} PREFIX ""
+                      INSTALL_RPATH $ORIGIN/lib LIBRARY_OUTPUT_DIRECTORY ${package})
+
+add_custom_target(onnxjit_python)
+add_dependencies(onnxjit_python onnxjit_module onnxjit_zdlc onnxjit_onnxruntime onnxjit_redirect)
 
 if(SKBUILD)
   install(FILES ${compat_modules} DESTINATION ${SKBUILD_PLATLIB_DIR} COMPONENT python)
-  install(TARGETS onnxjit_python LIBRARY DESTINATION . COMPONENT python)
+  install(TARGETS onnxjit_module LIBRARY DESTINATION . COMPONENT python)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/cli DESTINATION . COMPONENT python
           FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
   return()

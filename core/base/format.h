@@ -25,13 +25,19 @@ std::string format_printable(std::string_view pattern, const Args&... arguments)
   return format_erased(pattern, fmt::make_format_args(arguments...));
 }
 
+struct Formatter {
+  template <class... Args>
+  std::string operator()(std::string_view pattern, const Args&... arguments) const {
+    return format_printable(pattern, printable(arguments)...);
+  }
+};
+
 }  // namespace detail
 
-/// Formats with fmt's syntax. Types that have a `to_string` print through it.
-template <class... Args>
-std::string format(std::string_view pattern, const Args&... arguments) {
-  return detail::format_printable(pattern, detail::printable(arguments)...);
-}
+/// Formats with fmt's syntax. Types that have a `to_string` print through it. It is an object, so
+/// that an argument of a standard type does not bring in `std::format`.
+// NOLINTNEXTLINE(readability-identifier-naming): it is called like a function.
+inline constexpr detail::Formatter format;
 
 /// The text of `project(item)` for each item, with `separator` between them.
 template <class Range, class Project>

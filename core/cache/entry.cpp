@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/base/byte_order.h"
 #include "core/base/error.h"
 #include "core/cache/reading.h"
 #include "core/cache/serialization.h"
@@ -34,6 +35,13 @@ Bytes map_once(const File& file) {
   return bytes;
 }
 
+/// Converts to or from the file's form, which machines of either byte order may share.
+Entry::Trailer little_endian(Entry::Trailer trailer) {
+  for (Entry::Section* section : {&trailer.weights, &trailer.contents, &trailer.label})
+    section->size = oj::little_endian(section->size);
+  return trailer;
+}
+
 }  // namespace
 
 // On NFS, a mapping raises SIGBUS once another host has evicted the file.
@@ -46,7 +54,7 @@ std::string Entry::tail(const Section& weights, const EntryContents& contents,
   const std::string contents_bytes = serialize(contents);
   const std::string label_bytes = serialize(label);
   const Trailer trailer{weights, Section::of(contents_bytes), Section::of(label_bytes), kFormat};
-  return (contents_bytes + label_bytes).append(bytes_of(trailer));
+  return (contents_bytes + label_bytes).append(bytes_of(little_endian(trailer)));
 }
 
 Entry::Entry(std::unique_ptr<File> file) : file_(std::move(file)) {
@@ -54,6 +62,7 @@ Entry::Entry(std::unique_ptr<File> file) : file_(std::move(file)) {
   int64_t rest = file_->identity().size - kTrailerSize;
   if (rest < 0) run_failure("it is truncated");
   std::memcpy(&trailer_, read_range(*file_, rest, kTrailerSize).data.get(), kTrailerSize);
+  trailer_ = little_endian(trailer_);
   if (trailer_.format != kFormat) run_failure("it is truncated, or of another format");
   for (const Section& section : {trailer_.weights, trailer_.contents, trailer_.label})
     rest = section.size >= 0 && section.size <= rest ? rest - section.size : -1;

@@ -4,6 +4,7 @@
 #include <map>
 #include <thread>
 
+#include "core/base/byte_order.h"
 #include "core/base/util.h"
 #include "core/cache/chunked_hash.h"
 #include "core/cache/layout.h"
@@ -103,10 +104,11 @@ void make_room(const fs::path& folder, int64_t capacity, int64_t bytes) {
   const WritableFile file(folder / kTotalFile, WritableFile::Open::OrCreate);
   lock_briefly(file);
   int64_t total = 0;
-  const bool is_known = file.read_start(std::as_writable_bytes(std::span(&total, 1))) && total >= 0;
-  if (!is_known || total > capacity - bytes)
+  const bool is_known = file.read_start(std::as_writable_bytes(std::span(&total, 1)));
+  total = little_endian(total);
+  if (!is_known || total < 0 || total > capacity - bytes)
     total = remove_items(folder, low_water_mark(capacity) - bytes);
-  file.write(bytes_of(total + bytes), 0);
+  file.write(bytes_of(little_endian(total + bytes)), 0);
 }
 
 void evict(const fs::path& folder, int64_t capacity) {

@@ -90,8 +90,10 @@ std::byte* start_of_whole(const std::byte* window, int64_t offset) {
 }
 
 void copy_part(const Value& constant, std::byte* destination, int64_t part, int64_t parts) {
-  const auto [begin, end] = share_of(bytes_of_elements(constant), part, parts);
-  for (int64_t offset = begin; offset < end; offset += kSliceBytes) {
+  const int64_t width = byte_size(constant.dtype());
+  const auto [first, last] = share_of(product(constant.shape()).value(), part, parts);
+  const int64_t end = last * width;
+  for (int64_t offset = first * width; offset < end; offset += kSliceBytes) {
     Cancellation::poll();
     const std::span target(destination + offset, std::min(kSliceBytes, end - offset));
     const std::byte* source = constant.stored() ? constant.stored()->read(offset, target)

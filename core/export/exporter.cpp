@@ -1,16 +1,15 @@
 #include "core/export/exporter.h"
 
-#include <bit>
 #include <cstdio>
 #include <cstring>
 
+#include "core/base/byte_order.h"
 #include "core/cache/chunked_hash.h"
 #include "core/compile/confinement.h"
 #include "core/compile/placement_report.h"
 #include "core/export/abi/signature_json.h"
 #include "core/export/final_schedule.h"
 #include "core/os/fork.h"
-#include "core/runtime/byte_order.h"
 #include "core/runtime/float_mode.h"
 #include "core/runtime/serialization.h"
 
@@ -25,14 +24,10 @@ Bytes pack_for(const Target& target, const Compiler& compiler, std::vector<Weigh
       compiler.packer(map_to_vector(weights, [](const Weight& weight) { return weight.value; }));
   weights.clear();
   packer.run();
-  if (target.triple.starts_with("s390x") == (std::endian::native == std::endian::big))
-    return packer.block();
+  if (target.triple.starts_with("s390x") == kIsBigEndian) return packer.block();
   for (size_t i = 0; i < dtypes.size(); ++i) {
-    auto* const first = const_cast<std::byte*>(packer.weight(i).data.get());
-    visit_word(dtypes[i], [&, end = first + packer.weight(i).size](auto word) {
-      for (std::byte* next = first; next != end; next += sizeof word)
-        std::reverse(next, next + sizeof word);
-    });
+    const Bytes weight = packer.weight(i);
+    swap_byte_order(dtypes[i], std::span(const_cast<std::byte*>(weight.data.get()), weight.size));
   }
   return packer.block();
 }

@@ -15,7 +15,8 @@ namespace oj {
 /// may read at once.
 class StoredBytes {
  public:
-  /// Fills `target` from `offset` on, or throws a Run error.
+  /// Fills `target` with whole elements from `offset` on, in this machine's byte order, or throws
+  /// a Run error.
   using Reader = std::function<void(int64_t offset, std::span<std::byte> target)>;
 
   /// `name` tells these bytes from all others of the model.

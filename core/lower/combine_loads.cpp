@@ -1,8 +1,8 @@
 #include "core/lower/combine_loads.h"
 
 #include <array>
-#include <bit>
 
+#include "core/base/byte_order.h"
 #include "core/ir/stored_bytes.h"
 #include "core/ir/traverse.h"
 
@@ -78,7 +78,7 @@ class BitTracer {
 }  // namespace
 
 std::optional<Expr> combine_loads(const Expr& word) {
-  if (word.dtype() != DType::U32 || std::endian::native != std::endian::little) return std::nullopt;
+  if (word.dtype() != DType::U32 || kIsBigEndian) return std::nullopt;
   const std::vector<Expr> loads = find_all({word}, Op::Load);
   if (loads.size() != kWordBytes) return std::nullopt;
   const Expr& first = loads.front();

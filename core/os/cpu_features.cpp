@@ -10,6 +10,8 @@
 #include <array>
 #include <cstdint>
 
+#include "core/base/util.h"
+
 namespace oj {
 namespace {
 
@@ -150,6 +152,10 @@ bool is_present(const Feature& feature) {
 bool cpu_lacks(std::string_view feature) {
   const auto* known = std::ranges::find(kFeatures, feature, &Feature::name);
   return known != kFeatures.end() && !is_present(*known);
+}
+
+std::vector<std::string_view> known_cpu_features() {
+  return map_to_vector(kFeatures, [](const Feature& feature) { return feature.name; });
 }
 
 }  // namespace oj

@@ -18,12 +18,13 @@ namespace {
 [[noreturn]] void throw_errno() { throw std::system_error(errno, std::generic_category()); }
 
 // The kernel's headers do not name these everywhere.
+constexpr uint32_t kErofsMagic = 0xe0f5e1e2;
 constexpr uint32_t kZfsMagic = 0x2fc12fc1;
 constexpr uint32_t kBcachefsMagic = 0xca451a4e;
 
 constexpr auto kDiskFileSystems = std::to_array<uint32_t>(
     {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC,
-     SQUASHFS_MAGIC, EROFS_SUPER_MAGIC_V1, kZfsMagic, kBcachefsMagic});
+     SQUASHFS_MAGIC, kErofsMagic, kZfsMagic, kBcachefsMagic});
 constexpr auto kMemoryFileSystems =
     std::to_array<uint32_t>({TMPFS_MAGIC, RAMFS_MAGIC, HUGETLBFS_MAGIC});
 

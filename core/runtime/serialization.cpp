@@ -1,6 +1,6 @@
 #include "core/runtime/serialization.h"
 
-#include "core/runtime/byte_order.h"
+#include "core/base/byte_order.h"
 #include "core/runtime/fields.h"
 
 namespace oj {

@@ -15,6 +15,7 @@
 #include <mutex>
 
 #include "core/base/cancellation.h"
+#include "core/os/cpu_features.h"
 #include "core/os/machine.h"
 #include "jit/emit/failures.h"
 #include "jit/emit/llvm_state.h"
@@ -59,6 +60,24 @@ bool is_host_architecture(const std::string& triple) {
   return llvm::Triple(triple).getArch() == llvm::Triple(llvm::sys::getProcessTriple()).getArch();
 }
 
+/// Whether this machine has each feature that it can be asked about. On Arm, LLVM asks about few
+/// that matter to kernels, and on IBM Z about none.
+llvm::StringMap<bool> host_features() {
+  llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+  for (const std::string_view name : known_cpu_features()) {
+    if (!features.contains(name)) features[name] = !cpu_lacks(name);
+  }
+  return features;
+}
+
+/// LLVM reads /proc/cpuinfo. Where that says nothing, IBM Z's facilities tell the generation.
+std::string host_cpu(const std::vector<std::string>& features) {
+  std::string name = llvm::sys::getHostCPUName().str();
+  if (name != "generic" || !contains(features, "vector")) return name;
+  if (contains(features, "vector-enhancements-2")) return "z15";
+  return contains(features, "vector-enhancements-1") ? "z14" : "z13";
+}
+
 std::vector<std::string> features_of(const std::string& triple, const std::string& cpu) {
   const auto describe = [&](const std::string& name) {
     return std::unique_ptr<llvm::MCSubtargetInfo>(
@@ -69,7 +88,7 @@ std::vector<std::string> features_of(const std::string& triple, const std::strin
   const auto subtarget = describe(cpu);
   // Only what this machine can be asked about: the rest of LLVM's features are about tuning.
   const bool is_foreign = !is_host_architecture(triple);
-  const auto host = llvm::sys::getHostCPUFeatures();
+  const auto host = host_features();
   std::vector<std::string> features;
   for (const llvm::SubtargetFeatureKV& feature : subtarget->getAllProcessorFeatures()) {
     if (subtarget->getFeatureBits()[feature.Value] && (is_foreign || host.contains(feature.Key)))
@@ -84,7 +103,7 @@ std::vector<std::string> features_of(const std::string& triple, const std::strin
 std::string feature_string(const Target& target) {
   std::vector<std::string> switches;
   if (is_host_architecture(target.triple)) {
-    for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+    for (const auto& feature : host_features()) {
       if (!target.has(feature.first())) switches.push_back("-" + feature.first().str());
     }
   }
@@ -186,11 +205,10 @@ Target find_target(std::string triple, const std::string& cpu) {
   triple = triple.empty() ? llvm::sys::getProcessTriple() : llvm::Triple::normalize(triple);
   if (!cpu.empty()) return Target::describe(triple, cpu, features_of(triple, cpu));
   std::vector<std::string> features;
-  for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+  for (const auto& feature : host_features()) {
     if (feature.second) features.push_back(feature.first().str());
   }
-  return Target::describe(triple, llvm::sys::getHostCPUName().str(), std::move(features),
-                          l2_cache_size());
+  return Target::describe(triple, host_cpu(features), features, l2_cache_size());
 }
 
 Module::Module(const Target& target, Settings settings)

@@ -1,13 +1,22 @@
 #pragma once
 
-namespace llvm::orc {
-class ObjectLinkingLayer;
-}
+#include <cstdint>
+#include <string>
+#include <vector>
+
+// Linux's perf looks up the names of generated code in /tmp/perf-PID.map.
 
 namespace oj {
 
-/// If ONNXJIT_PERF_MAP is set, has `layer` name what it links in /tmp/perf-PID.map, where Linux's
-/// perf looks up the names of generated code.
-void name_kernels_for_perf(llvm::orc::ObjectLinkingLayer& layer);
+struct PerfSymbol {
+  uint64_t address;
+  uint64_t size;
+  std::string name;
+};
+
+/// Whether ONNXJIT_PERF_MAP is set.
+bool wants_perf_map();
+
+void add_to_perf_map(const std::vector<PerfSymbol>& functions);
 
 }  // namespace oj

@@ -19,11 +19,14 @@ class Embedder:
     def __init__(self) -> None:
         self._session = onnxjit.ExecutionSession(hf_hub_download(REPOSITORY, "onnx/model.onnx"))
         vocabulary = hf_hub_download(REPOSITORY, "tokenizer.json")
-        self._tokenizer = Tokenizer.from_file(vocabulary).compile()
+        tokenizer = Tokenizer.from_file(vocabulary)
+        # From tokenizers 1.0 on, a tokenizer is compiled before it is used.
+        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
     def embed(self, texts: list[str]) -> NDArray[np.float32]:
         """A vector of length one for each text."""
-        rows = [self._tokenizer.encode(text, padding=None).ids for text in texts]
+        encodings = map(self._tokenizer.encode, texts)
+        rows = [list(x.ids)[: sum(x.attention_mask)] for x in encodings]  # Without their padding.
         order = sorted(range(len(rows)), key=lambda index: len(rows[index]))
         batches = (order[start : start + BATCH_SIZE] for start in range(0, len(order), BATCH_SIZE))
         vectors = np.concatenate([self._run([rows[i] for i in batch]) for batch in batches])

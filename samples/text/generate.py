@@ -38,7 +38,9 @@ def main() -> None:
     arguments = parser.parse_args()
 
     config = json.loads((arguments.folder / "config.json").read_bytes())
-    tokenizer = Tokenizer.from_file(str(arguments.folder / "tokenizer.json")).compile()
+    tokenizer = Tokenizer.from_file(str(arguments.folder / "tokenizer.json"))
+    if hasattr(tokenizer, "compile"):  # From tokenizers 1.0 on.
+        tokenizer = tokenizer.compile()
     prompt = tokenizer.encode(arguments.prompt).ids or [config["bos_token_id"]]
     room = config.get("n_positions", config.get("max_position_embeddings")) - len(prompt)
     if room <= 0:

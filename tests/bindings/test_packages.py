@@ -23,6 +23,7 @@ from tests.bindings.programs import (
     output_of,
 )
 from tests.ort_clients.support import assert_switches, embedder
+from tests.platforms.packages import LARGEST_WHEEL
 
 PYTHON_SAMPLE = SAMPLES / "python" / "read_digit.py"
 STRICT = ("-Wall", "-Wextra", "-pedantic", "-Werror")
@@ -38,7 +39,6 @@ ZDLC_FILES = (
     "include/OnnxMlirCompiler.h",
     "lib/libOnnxMlirCompiler.a",
 )
-LARGEST_WHEEL = 30_000_000
 
 # These tests share the build folder, so they take turns.
 pytestmark = pytest.mark.xdist_group("packages")
@@ -54,7 +54,7 @@ def expected() -> str:
 
 
 def make_package(kind: str, folder: Path, pattern: str) -> Path:
-    output_of(ROOT / "dev", "dist", kind, env={"DIST_DIR": folder})
+    output_of(ROOT / "dev", "dist", kind, "local", env={"DIST_DIR": folder})
     (package,) = folder.glob(pattern)
     return package
 

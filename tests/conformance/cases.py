@@ -14,6 +14,11 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
+from tests.operators.support import assert_same
+
+# ONNX's own runner allows bfloat16 two units in the last place.
+BFLOAT16_RTOL = 2**-6
+
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 
 EXCLUSIONS = {
@@ -32,6 +37,12 @@ class Case(NamedTuple):
     """Inputs by position, and the outputs that they give."""
     rtol: float
     atol: float
+
+    def assert_outputs(self, results: list[Any], outputs: list[Any]) -> None:
+        for position, (actual, expected) in enumerate(zip(results, outputs, strict=True)):
+            is_bfloat16 = isinstance(expected, np.ndarray) and expected.dtype.name == "bfloat16"
+            rtol = max(self.rtol, BFLOAT16_RTOL) if is_bfloat16 else self.rtol
+            assert_same(actual, expected, rtol, self.atol, f"output {position}")
 
 
 def names() -> list[str]:

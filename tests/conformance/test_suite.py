@@ -12,9 +12,6 @@ from onnx import numpy_helper
 from tests.conformance import cases
 from tests.operators.support import BACKENDS, assert_same, in_form, run
 
-# ONNX's own runner allows bfloat16 two units in the last place.
-BFLOAT16_RTOL = 2**-6
-
 
 def parameters() -> list[Any]:
     """Every case as it is, and in the other forms a fixed tenth unless the run is full."""
@@ -37,11 +34,7 @@ def test_case(name: str, form: str, backend: str) -> None:
     case = cases.load(name)
     for inputs, outputs in case.data_sets:
         feed = dict(zip((port.name for port in case.model.graph.input), inputs, strict=False))
-        results = run(*in_form(case.model, feed, form), backend)
-        for position, (actual, expected) in enumerate(zip(results, outputs, strict=True)):
-            is_bfloat16 = isinstance(expected, np.ndarray) and expected.dtype.name == "bfloat16"
-            rtol = max(case.rtol, BFLOAT16_RTOL) if is_bfloat16 else case.rtol
-            assert_same(actual, expected, rtol, case.atol, f"output {position}")
+        case.assert_outputs(run(*in_form(case.model, feed, form), backend), outputs)
 
 
 @pytest.mark.full

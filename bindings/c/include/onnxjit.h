@@ -28,7 +28,7 @@
 extern "C" {
 #endif
 
-/* The library's version: "0.1.0". */
+/* The library's version: "0.2.0". */
 OJ_API const char* oj_version(void);
 
 typedef struct oj_status oj_status;

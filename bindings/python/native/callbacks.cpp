@@ -1,5 +1,6 @@
 #include "bindings/python/native/callbacks.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace onnxjit::python {
@@ -8,7 +9,7 @@ namespace onnxjit::python {
 // the last one was, so it also lets go of the GIL.
 bool poll_signals(void* callbacks) {
   auto& call = *static_cast<Callbacks*>(callbacks);
-  if (gettid() == getpid()) {
+  if (syscall(SYS_gettid) == getpid()) {
     call.in_python([] {
       if (PyErr_CheckSignals() != 0) throw py::error_already_set();
     });

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <set>
 
+#include "core/base/byte_order.h"
 #include "core/base/error.h"
 #include "core/base/util.h"
 #include "core/os/machine.h"
@@ -105,6 +106,7 @@ bool is_in_a_file(const TensorProto& proto) {
          std::ranges::any_of(proto.external_data(), is_in_place);
 }
 
+/// `bytes` are in this machine's order.
 Tensor from_bytes(DType dtype, const Extents& shape, const Bytes& bytes) {
   check_size(dtype, shape, bytes.size);
   if (bit_width(dtype) >= 8) return {dtype, shape, std::const_pointer_cast<std::byte>(bytes.data)};
@@ -118,7 +120,9 @@ template <class Numbers>
 Bytes narrowed(const Numbers& numbers, size_t width) {
   const auto size = static_cast<int64_t>(static_cast<size_t>(numbers.size()) * width);
   const std::shared_ptr<std::byte> block = allocate(size);
-  for (int i = 0; i < numbers.size(); ++i) std::memcpy(block.get() + i * width, &numbers[i], width);
+  const size_t low = kIsBigEndian ? sizeof numbers[0] - width : 0;
+  for (int i = 0; i < numbers.size(); ++i)
+    std::memcpy(block.get() + i * width, reinterpret_cast<const char*>(&numbers[i]) + low, width);
   return {block, size};
 }
 
@@ -257,19 +261,24 @@ ModelFile::Range ModelFile::locate(const TensorProto& proto, DType dtype, const 
 Value ModelFile::stored(const Range& range, DType dtype, const Extents& shape) {
   const int bits = bit_width(dtype);
   const int64_t size = element_count(shape) * byte_size(dtype);
-  const std::string name = format("{} {} {}", bits, size, range.name);
+  const std::string name = format("{} {} {}", dtype, size, range.name);
   std::shared_ptr<const StoredBytes>& bytes = ranges_stored_[name];
   if (bytes) return Value::stored(Type::tensor(dtype, to_shape(shape)), bytes);
   count_bytes(size);
-  const auto read = [file = *range.file, start = range.offset, bits](int64_t offset,
-                                                                     std::span<std::byte> target) {
-    if (bits >= 8) return file.read_into(start + offset, target);
+  const auto read = [file = *range.file, start = range.offset, dtype, bits](
+                        int64_t offset, std::span<std::byte> target) {
+    if (bits >= 8) {
+      file.read_into(start + offset, target);
+      if (kIsBigEndian) swap_byte_order(dtype, target);
+      return;
+    }
     const int64_t first = offset * bits / 8;
     const int64_t end = ceil_div((offset + std::ssize(target)) * bits, 8);
     unpack(file.read(start + first, end - first).view(), bits, offset * bits % 8, target);
   };
   bytes = bits >= 8 && !range.file->read_into
-              ? std::make_shared<StoredBytes>(name, range.file->read(range.offset, size))
+              ? std::make_shared<StoredBytes>(
+                    name, little_endian(dtype, range.file->read(range.offset, size)))
               : std::make_shared<StoredBytes>(name, size, read);
   return Value::stored(Type::tensor(dtype, to_shape(shape)), bytes);
 }
@@ -293,10 +302,11 @@ Tensor ModelFile::tensor(const TensorProto& proto) try {
   if (!dtype) invalid_model("it has the unknown element type {}", proto.data_type());
   const Extents shape(proto.dims().begin(), proto.dims().end());
   if (*dtype == DType::String) return from_typed_field(*dtype, shape, proto);
-  if (is_in_a_file(proto))
-    return from_bytes(*dtype, shape, read_once(locate(proto, *dtype, shape)));
-  if (proto.raw_data().empty()) return from_typed_field(*dtype, shape, proto);
-  return from_bytes(*dtype, shape, Bytes::copy_of(proto.raw_data()));
+  if (!is_in_a_file(proto) && proto.raw_data().empty())
+    return from_typed_field(*dtype, shape, proto);
+  const Bytes raw = is_in_a_file(proto) ? read_once(locate(proto, *dtype, shape))
+                                        : Bytes::copy_of(proto.raw_data());
+  return from_bytes(*dtype, shape, little_endian(*dtype, raw));
 } catch (const ReadFailure&) {
   throw;
 } catch (const Error& error) {

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "core/base/byte_order.h"
 #include "core/base/error.h"
 
 namespace oj {
@@ -49,7 +50,7 @@ void replace(onnx::TensorProto& tensor, const NewInitializer& with) {
 Bytes raw_data_of(const Tensor& tensor) {
   const int bits = bit_width(tensor.dtype());
   const std::string_view elements(reinterpret_cast<const char*>(tensor.data()), tensor.bytes());
-  if (bits >= 8) return Bytes::borrow(elements);
+  if (bits >= 8) return little_endian(tensor.dtype(), Bytes::borrow(elements));
   std::string packed(ceil_div(tensor.size() * bits, 8), 0);
   for (size_t bit = 0; bit < elements.size() * bits; ++bit) {
     const int value = elements[bit / bits] >> bit % bits & 1;

@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import sys
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
@@ -115,6 +116,8 @@ def _replaced(tensor: Tensor, array: NDArray[Any]) -> list[Piece]:
     if dtype.hasobject:
         texts = (x if isinstance(x, bytes) else str(x).encode() for x in array.flat)
         return tensor.with_strings(list(texts))
+    if sys.byteorder == "big":
+        array = array.byteswap()
     octets = array.reshape(-1).view(np.uint8)
     if (bits := _types.bit_width(dtype)) < 8:
         spread = np.unpackbits(octets[:, None], axis=1, count=bits, bitorder="little")
