@@ -11,7 +11,17 @@ import onnxjit
 
 # Each is a module of `commands` with a docstring, EXAMPLES, `execute`, and either `add_arguments`
 # or a `parse` of its own.
-COMMANDS = ("run", "compile", "inspect", "bench", "profile", "verify", "cache", "devices")
+COMMANDS = (
+    "run",
+    "generate",
+    "compile",
+    "inspect",
+    "bench",
+    "profile",
+    "verify",
+    "cache",
+    "devices",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

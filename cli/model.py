@@ -10,6 +10,10 @@ from . import progress
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help="an ONNX file, or a library that `compile` made")
+    add_options(parser)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("session options")
     for option in onnxjit.option_table():
         variable = f" [${option.environment}]" if option.environment else ""

@@ -114,6 +114,12 @@ maven() {
   mvn --batch-mode -Dorg.slf4j.simpleLogger.defaultLogLevel=warn --file bindings/java/pom.xml "$@"
 }
 
+# The package carries llama.cpp's sources, and builds them for this CPU.
+set_up_llama_cpp() {
+  CC=gcc CXX=g++ CMAKE_BUILD_PARALLEL_LEVEL=$JOBS CMAKE_ARGS=-DLLAVA_BUILD=OFF \
+    install_requirements tools/requirements-llama.txt
+}
+
 set_up_peers() {
   install_requirements tools/requirements-bench.txt
   # Its one dependency beside NumPy is what reports usage to its maker.

@@ -4,6 +4,7 @@ import argparse
 import functools
 import hashlib
 import json
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,7 @@ BUILD = ROOT / "build"
 
 class Unit(NamedTuple):
     source: Path
-    command: str
+    flags: list[str]
     reads: list[Path]
 
 
@@ -45,14 +46,21 @@ def project_units() -> list[Unit]:
     reads = files_read_by_object()
     units = []
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
-        source, command = Path(entry["file"]), entry["command"]
+        source = Path(entry["file"])
         if source.suffix == ".cpp" and not source.is_relative_to(BUILD):
-            words = command.split()
+            words = shlex.split(entry["command"])
             built = words[words.index("-o") + 1]
             if built not in reads:
                 raise SystemExit(f"{source} has not been compiled; run `./dev build` first.")
-            units.append(Unit(source, command, reads[built]))
+            own = [path for path in reads[built] if "cmake_pch" not in path.name]
+            units.append(Unit(source, flags_of(words), own))
     return units
+
+
+def flags_of(command: list[str]) -> list[str]:
+    """Without the precompiled header, so that a source has to include what it uses."""
+    flags = command[1 : command.index("-o")]
+    return [x for x in flags if x not in ("-Xclang", "-include-pch") and "cmake_pch" not in x]
 
 
 @functools.cache
@@ -63,15 +71,15 @@ def digest_of(path: Path) -> bytes:
 def key_of(unit: Unit, version: str) -> str:
     """Covers all that decides the result, and not where the checkout lies."""
     settings = (folder / ".clang-tidy" for folder in unit.source.parents)
-    key = hashlib.sha256((version + unit.command.replace(str(ROOT), "")).encode())
+    key = hashlib.sha256((version + " ".join(unit.flags).replace(str(ROOT), "")).encode())
     for path in (*unit.reads, *filter(Path.exists, settings)):
         key.update(digest_of(path))
     return key.hexdigest()
 
 
 def passes(unit: Unit, program: str, stamp: Path) -> bool:
-    command = (program, "--quiet", "-p", BUILD, unit.source)
-    result = subprocess.run(command, capture_output=True, text=True)
+    command = (program, "--quiet", unit.source, "--", *unit.flags)
+    result = subprocess.run(command, cwd=BUILD, capture_output=True, text=True)
     if result.returncode == 0:
         stamp.touch()
     else:

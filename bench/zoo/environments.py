@@ -69,6 +69,11 @@ APPLICATIONS = Environment(
     packages=("onnxruntime==1.32.0", "magika==1.0.3", "piper-tts==1.8.0", "rapidocr==3.10.0"),
     bare_packages=("silero-vad==6.3",),  # For its model: its code needs PyTorch.
 )
+BUILDER = Environment(
+    "builder",
+    packages=("torch", "transformers", "onnx", "onnx-ir", "onnxruntime-genai==0.18.0"),
+    conda_packages=("python=3.11", "pip", "pytorch=*=cpu*"),
+)
 # optimum needs an older transformers than the exporters have.
 OPTIMUM = Environment(
     "optimum",

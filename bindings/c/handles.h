@@ -18,6 +18,10 @@ struct oj_options {
   oj::GivenWeights given;
 };
 
+namespace oj {
+class Batcher;
+}
+
 namespace oj::c {
 
 /// What all the states have in common that were made with the same names.
@@ -41,10 +45,12 @@ struct oj_session {
   std::shared_ptr<const bool> identity = std::make_shared<bool>();  ///< Its states outlive it.
   mutable oj::ForkSafeMutex making_ties;
   mutable std::shared_ptr<const oj::c::SharedTies> latest_ties;
+  mutable oj::ForkSafeMutex making_batcher;
+  mutable std::shared_ptr<oj::Batcher> batcher;  ///< Of its generators, from the first on.
   mutable oj::c::RunCounts counts;
   mutable oj::c::Trace trace;
 
-  /// The caller's handle, and each asynchronous run. The last to leave deletes it.
+  /// The caller's handle, each asynchronous run and each generator. The last to leave deletes it.
   mutable std::atomic<int64_t> holders = 1;
   void release() const {
     if (--holders == 0) delete this;

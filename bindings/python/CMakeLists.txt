@@ -54,7 +54,7 @@ function(onnxjit_link_into folder)
   endforeach()
 endfunction()
 
-file(GLOB entries CONFIGURE_DEPENDS onnxjit/[a-z]* onnxjit/*.py onnxjit/*.pyi)
+file(GLOB entries CONFIGURE_DEPENDS onnxjit/[a-z]* onnxjit/_[a-z]* onnxjit/*.py)
 list(REMOVE_DUPLICATES entries)
 onnxjit_link_into(${package} ${entries} ${PROJECT_SOURCE_DIR}/cli ${PROJECT_BINARY_DIR}/include
                   ${PROJECT_BINARY_DIR}/lib)

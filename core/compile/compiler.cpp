@@ -11,6 +11,7 @@
 #include "core/passes/grow_in_place.h"
 #include "core/passes/passes.h"
 #include "core/passes/row_independence.h"
+#include "core/passes/trim_logits.h"
 #include "core/runtime/thread_pool.h"
 
 namespace oj {
@@ -47,8 +48,9 @@ void Compiler::optimize(PlacedModel& model) const {
   for (const BackendRef& backend : policy_.backends)
     append(all, passes.emplace_back(backend->passes(options_)));
   check_skipped(all, options_.skipped_passes);
-  // This changes what the program takes and gives, so it comes first and cannot be skipped.
-  grow_in_place(model.graph, model.signature);
+  // These change what the program takes and gives, so they come first and cannot be skipped.
+  grow_in_place(model.graph, model.signature, options_.f16_cache);
+  trim_logits(model.graph, model.signature);
   if (model.placement.is_all_on(kJit)) {
     run_passes(passes[kJit], model.graph, options_.skipped_passes, /*on_nested_graphs=*/true);
   } else {

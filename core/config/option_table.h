@@ -87,6 +87,9 @@ ONNXJIT_OPTION(CODE, bool, winograd, true,
 ONNXJIT_OPTION(CODE, bool, f16_weights, false,
                "weights", "f32|f16", nullptr, parse_either(text, "f32", "f16"),
                "Store matrix weights as f16, in half the bytes, and compute in f32.")
+ONNXJIT_OPTION(CODE, bool, f16_cache, false,
+               "kv-cache", "f32|f16", nullptr, parse_either(text, "f32", "f16"),
+               "Keep a decoder's KV cache as f16, in half the bytes; its inputs and outputs become f16.")
 ONNXJIT_OPTION(CODE, bool, bf16_products, false,
                "precision", "f32|bf16", nullptr, parse_either(text, "f32", "bf16"),
                "Multiply matrices in bf16, with f32 sums, where that is faster on this CPU.")

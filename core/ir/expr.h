@@ -166,7 +166,8 @@ Expr reduce(Reduction reduction, std::vector<Range> ranges, const Expr& body, Pl
 Expr follow(const Dim& cursor, const Expr& start, const Expr& step, int64_t most_steps);
 
 /// The products of the bytes of up to eight pairs of int32, all summed. The first of a pair holds
-/// four weights below 16, and the second four signed bytes. `plan` names the micro-kernel.
+/// four unsigned weights, and the second four signed bytes. `plan` names the micro-kernel. If that
+/// is signed or saturates, the weights must be below 16.
 Expr dot_bytes(std::vector<Expr> pairs, PlanRef plan);
 
 /// The operation that `reduction` folds with, and the value that it starts from.

@@ -116,6 +116,9 @@ struct Graph {
   /// Whether every run ends in a Demand or a failing Check, so that there are no results.
   bool stops = false;
 
+  /// Of a decoder: the symbol by which a run asks for the logits of its last positions alone.
+  std::optional<Dim> last_positions;
+
   /// How many nodes read each value. Being a result counts once more.
   ValueMap<int> count_readers() const;
 };

@@ -43,7 +43,8 @@ struct LoopPlan {
 
   // Of a row tile.
   Dim tile_axis;
-  bool unrolls_taps = false;  ///< Neighbours in a window share their inputs only then.
+  bool unrolls_taps = false;      ///< Neighbours in a window share their inputs only then.
+  int64_t prefetch_distance = 0;  ///< In bytes, for the operand that the neighbours share.
 };
 
 /// The terms whose conjunction a mask is.

@@ -1,10 +1,13 @@
 #include "core/lower/accuracy.h"
 
+#include <bit>
 #include <cmath>
+#include <cstring>
 #include <ranges>
 #include <set>
 
 #include "core/interpreter/constants.h"
+#include "core/ir/stored_bytes.h"
 #include "core/lower/panels.h"
 
 namespace oj {
@@ -41,7 +44,43 @@ bool compares_exactly(const Compute& compute) {
          std::ranges::any_of(find_all(compute.expressions(), Op::Equal), is_exact);
 }
 
+/// A normal f16 has the ten highest bits of an f32's fraction, and others are looked at one by one.
+bool are_exact_in_f16(std::span<const std::byte> bytes) {
+  constexpr uint32_t kLostBits = (1 << 13) - 1;
+  const auto number_at = [&](size_t at) {
+    float number = 0;
+    std::memcpy(&number, &bytes[at], sizeof number);
+    return number;
+  };
+  for (size_t at = 0; at < bytes.size(); at += sizeof(float)) {
+    const float size = std::abs(number_at(at));
+    const bool is_normal = size >= float{kLeastNormalF16} && size <= float{kLargestF16};
+    if (is_normal ? (std::bit_cast<uint32_t>(size) & kLostBits) != 0
+                  : f16_to_f32(f32_to_f16(size)) != size)
+      return false;
+  }
+  return true;
+}
+
 }  // namespace
+
+bool is_exact_in_f16(const Expr& number) {
+  if (number.op() != Op::Load) return false;
+  const Value& source = number->source;
+  if (source.dtype() != DType::F32) return source.dtype() == DType::F16;
+  if (const Compute* recipe = source.recipe())
+    return recipe->is_simple() && is_exact_in_f16(recipe->body());
+  if (const Tensor* tensor = source.tensor())
+    return are_exact_in_f16({tensor->data(), static_cast<size_t>(tensor->bytes())});
+  if (!source.stored()) return false;
+  constexpr int64_t kPiece = 64 << 10;
+  std::vector<std::byte> buffer(kPiece);
+  for (int64_t offset = 0, size = source.stored()->size(); offset < size; offset += kPiece) {
+    const std::span piece(buffer.data(), std::min(kPiece, size - offset));
+    if (!are_exact_in_f16({source.stored()->read(offset, piece), piece.size()})) return false;
+  }
+  return true;
+}
 
 bool has_designed_filters(const Product& product) {
   const int64_t depth = product.depth.extent().value();

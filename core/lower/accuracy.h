@@ -23,6 +23,9 @@ ValueSet find_compared(const Graph& graph);
 /// lies wholly among its subnormal numbers.
 bool fits_f16(const Product& product);
 
+/// Whether `number` is an element of a constant that loses nothing by being stored as f16.
+bool is_exact_in_f16(const Expr& number);
+
 /// Whether the right operand is a constant without infinities or NaN, so that zero times it is
 /// zero.
 bool has_finite_weights(const Product& product);

@@ -12,24 +12,30 @@ constexpr int64_t kLeastMatrix = 1024;
 // With more terms than this, one panel is too large to stay in the cache.
 constexpr int64_t kDeepestLocalPanel = 2048;
 
-/// How many rows the first of a strip's tasks has. If that is not all, it is more than a GEMV
+/// How many rows the first run of a strip's tasks has. If that is not all, it is more than a GEMV
 /// takes.
 Dim first_rows(const Product& product, const Strip& strip) {
   DimMap<Dim> first;
+  if (strip.further) first.emplace(*strip.further, strip.further->extent() - 1);
   for (const Dim& loop : strip.loops()) first.emplace(loop, 0);
   return substitute(oj::product(extents_of(product.rows)), first);
 }
 
-/// Whether the right operand is large even when there are few rows. In self-attention without a KV
-/// cache it is not, since few queries mean few keys.
-bool stays_large(const Product& product, const Dim& rows) {
+/// Sets all that `rows` depends on to 1, as in a decoder's step.
+DimMap<Dim> one_query(const Dim& rows) {
   DimMap<Dim> smallest;
   any_leaf(rows, [&](const Atom& leaf) {
     smallest.emplace(Dim(std::make_shared<const Atom>(leaf)), 1);
     return false;
   });
+  return smallest;
+}
+
+/// Whether the right operand is large even when there are few rows. In self-attention without a KV
+/// cache it is not, since few queries mean few keys.
+bool stays_large(const Product& product, const Dim& rows) {
   const Dim matrix = product.depth.extent() * product.column.extent();
-  return estimate(substitute(matrix, smallest)) >= kLeastMatrix;
+  return estimate(substitute(matrix, one_query(rows))) >= kLeastMatrix;
 }
 
 /// A product whose right operand is packed in each run.
@@ -93,11 +99,10 @@ class SizePlanner {
         stage, reduce(Reduction::FusedSum, product.sum->ranges, product.left * right, plan));
   }
 
-  /// The GEMV for runs with at most `most` rows. Its one row axis says so, for the sake of its
-  /// tile.
-  Compute with_few_rows(const Compute& stage, const PackedProduct& packed, int64_t most) const {
+  /// The GEMV for runs with few `rows`. Its one row axis says how few, for the sake of its tile.
+  Compute with_few_rows(const Compute& stage, const PackedProduct& packed, const Dim& rows) const {
     const Product& product = packed.product;
-    const Dim row = Dim::variable(min(oj::product(extents_of(product.rows)), most));
+    const Dim row = Dim::variable(rows);
     Compute gemv = as_gemv(stage, product, packed.right)
                        .rewritten(Substitution(split_position(row, product.rows)));
     gemv.axes = concatenated(product.batch, {row, product.column});
@@ -109,10 +114,19 @@ class SizePlanner {
       const std::optional<PackedProduct> packed = find_packed(strip.stages[i]);
       if (!packed || !contains(packed->product.rows, strip.stages[i].axes.front())) continue;
       const Dim rows = first_rows(packed->product, strip);
-      if (suits_gemv(rows).is_constant() || !stays_large(packed->product, rows)) continue;
-      Compute gemv = with_few_rows(strip.stages[i], *packed, kGemvRows);
-      gemv.condition = suits_gemv(rows);
-      packed->packing->condition = strip.stages[i].condition = suits_gemm(rows);
+      if (!stays_large(packed->product, rows)) continue;
+      // With grouped heads, one query has a row for each head of its group.
+      const int64_t group = substitute(rows, one_query(rows)).constant().value_or(1);
+      const bool is_grouped = group > 1 && group <= kThinRows;
+      const Dim suits = is_grouped ? is_equal(rows, group) : suits_gemv(rows);
+      if (suits.is_constant()) continue;
+      const Dim own = oj::product(extents_of(packed->product.rows));
+      const Dim few = !is_grouped          ? min(own, kGemvRows)
+                      : group <= kTaskRows ? group
+                                           : min(own, group);
+      Compute gemv = with_few_rows(strip.stages[i], *packed, few);
+      gemv.condition = suits;
+      packed->packing->condition = strip.stages[i].condition = 1 - suits;
       strip.stages.insert(strip.stages.begin() + static_cast<ptrdiff_t>(++i), gemv);
     }
   }
@@ -141,7 +155,7 @@ class SizePlanner {
         is_less_equal(product.column.extent(), target_.lanes(product.sum.dtype()));
     const auto add = [&](const Dim& suits, int64_t most_rows) {
       if (suits.is_constant()) return;
-      Compute gemv = with_few_rows(stage, packed, most_rows);
+      Compute gemv = with_few_rows(stage, packed, min(rows, most_rows));
       gemv.condition = cases.take(suits);
       cases.operations.emplace_back(std::move(gemv));
     };

@@ -80,7 +80,7 @@ class PlanApplier {
           product->left = left_in_place(*compute, *product, node);
           return add_parts({lower_weight_only(*compute, *product, target_)}, node);
         case BlockwiseInteger: {
-          const BlockwiseProduct parts = lower_blockwise_integer(*compute, *product);
+          const BlockwiseProduct parts = lower_blockwise_integer(*compute, *product, target_);
           for (const Compute& packing : parts.row_packing) add_before(packing, node);
           return add_parts({parts.strip}, node);
         }

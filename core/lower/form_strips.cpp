@@ -1,5 +1,6 @@
 #include "core/ir/product.h"
 #include "core/lower/lowering.h"
+#include "core/lower/plan_costs.h"
 
 namespace oj {
 namespace {
@@ -10,8 +11,6 @@ constexpr int64_t kLeastTasks = 6;
 // Blocks of matrix rows are whole register tiles, whichever height those have.
 constexpr int64_t kRowStep = 24;
 constexpr int64_t kMostRows = 96;
-// A task has this many rows of a matrix, which is a common register tile, or one row of an image.
-constexpr int64_t kTaskRows = 6;
 
 // The largest share of a stage that may be computed twice for the sake of a window's overlap.
 constexpr double kMostRecomputed = 0.2;

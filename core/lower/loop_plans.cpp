@@ -137,7 +137,25 @@ int64_t tile_for(const Dim& axis, int64_t widest) {
   constexpr int64_t kOfUnknownLength = 4;
   const int64_t length = axis.extent().constant().value_or(0);
   return length > 0 ? ceil_div(length, ceil_div(length, widest))
-                    : std::min(kOfUnknownLength, axis.extent().range().high);
+                    : std::min({kOfUnknownLength, widest, axis.extent().range().high});
+}
+
+/// How far ahead a tile along `place` prefetches the operand that it shares: low-bit weights, or a
+/// KV cache. A tile computes so much for each byte that the hardware prefetcher falls behind.
+int64_t prefetch_distance(const Expr& sum, const Dim& place, const Target& target) {
+  constexpr int64_t kVectorsOfWeights = 48;
+  constexpr int64_t kBytesOfCache = 16 << 10;
+  constexpr int64_t kLongestHead = 256;
+  if (!sum->plan) return 0;
+  if (sum->plan->algorithm == ProductPlan::Algorithm::BlockwiseInteger)
+    return kVectorsOfWeights * target.vector_bytes;
+  const auto is_cache = [&](const Expr& load) {
+    const Shape& shape = load->source.shape();
+    return !load.depends_on(place) && !product(shape).is_constant() &&
+           shape.back().range().high <= kLongestHead;
+  };
+  const bool is_gemv = sum->plan->algorithm == ProductPlan::Algorithm::Gemv;
+  return is_gemv && std::ranges::any_of(find_all({sum}, Op::Load), is_cache) ? kBytesOfCache : 0;
 }
 
 /// A row tile whose lanes run along the last axis.
@@ -166,13 +184,16 @@ std::optional<LoopPlan> plan_tile_of_vectors(const Compute& stage, const Expr& s
   LoopPlan plan{RowTile, last, target.lanes(DType::F32)};
   plan.tile_axis = place;
   plan.tile = tile_for(place, is_blockwise ? sum->plan->tile.rows : kWidestTile);
+  plan.prefetch_distance = prefetch_distance(sum, place, target);
   if (overlaps && !place.extent().is_constant()) plan.tile = kWidestTile - 1;
   plan.unrolls_taps = !is_blockwise && (overlaps || taps <= kFewTaps);
   plan.terms = survey(stage).length;
   // Half the registers hold sums. A window's inputs take most of the others.
   const bool is_window = overlaps || is_blockwise;
-  const int64_t most_vectors = std::min<int64_t>(is_window ? target.vector_registers / 16 : 4,
-                                                 target.vector_registers / 2 / plan.tile);
+  const int64_t most_vectors = is_blockwise
+                                   ? sum->plan->tile.vectors
+                                   : std::min<int64_t>(overlaps ? target.vector_registers / 16 : 4,
+                                                       target.vector_registers / 2 / plan.tile);
   const auto can_double = [&] {
     return is_window ? is_multiple(last.extent(), 2 * plan.lanes)
                      : last.extent().range().high >= 2 * plan.lanes;
@@ -186,7 +207,8 @@ std::optional<LoopPlan> plan_tile_of_vectors(const Compute& stage, const Expr& s
 }
 
 /// A row tile whose lanes run along the sum, for a product with few rows or few columns.
-std::optional<LoopPlan> plan_tile_of_dots(const Compute& stage, const Expr& sum) {
+std::optional<LoopPlan> plan_tile_of_dots(const Compute& stage, const Expr& sum,
+                                          const Target& target) {
   const Dim& depth = sum->ranges.back().variable;
   std::optional<Dim> shortest;
   for (const Dim& axis : subrange(stage.axes, stage.axes.size() - 2)) {
@@ -199,6 +221,7 @@ std::optional<LoopPlan> plan_tile_of_dots(const Compute& stage, const Expr& sum)
     return std::nullopt;
   LoopPlan plan{.algorithm = RowTile, .tile = tile_for(*shortest, kThinRows)};
   plan.tile_axis = *shortest;
+  plan.prefetch_distance = prefetch_distance(sum, *shortest, target);
   plan.terms = survey(stage).length;
   return plan;
 }
@@ -224,7 +247,7 @@ std::optional<LoopPlan> plan_row_tile(const Compute& stage, const Target& target
     return std::nullopt;
   if (last.extent().range().high > kShortAxis && suits_lanes(stage))
     return plan_tile_of_vectors(stage, sum, target);
-  return plan_tile_of_dots(stage, sum);
+  return plan_tile_of_dots(stage, sum, target);
 }
 
 /// For a last axis that is too short for lanes, as when an image's planes become pixels.

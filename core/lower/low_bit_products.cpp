@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "core/interpreter/constants.h"
+#include "core/lower/accuracy.h"
 #include "core/lower/combine_loads.h"
 #include "core/lower/panels.h"
 #include "core/lower/plan_costs.h"
@@ -19,11 +20,10 @@ constexpr int kWordBytes = 4;
 constexpr int64_t kEveryByte = 0x01010101;
 
 // What one `dot_bytes` takes.
-constexpr int kMostDotBits = 4;
 constexpr int64_t kLongestDot = 32;
 
-// Beside the sums of this many rows, the registers hold a block of unpacked weights.
-constexpr int kBlockwiseRows = 4;
+/// Each result takes two registers: its sum within a block, and its total. They get half of all.
+RegisterTile blockwise_tile(const Target& target) { return {target.vector_registers / 8, 2}; }
 
 /// The right operand as `(value - zero_point) * scale`.
 struct LowBitWeights {
@@ -60,10 +60,7 @@ struct Int8Rows {
 
 std::optional<Int8Rows> int8_rows(const Product& product, const LowBitWeights& weights) {
   const std::optional<QuantizedOperand> left = match_quantized(product.left);
-  if (!left || left->quantized.dtype() != DType::I8 || !left->zero_point.is(0) ||
-      weights.bits > kMostDotBits) {
-    return std::nullopt;
-  }
+  if (!left || left->quantized.dtype() != DType::I8 || !left->zero_point.is(0)) return std::nullopt;
   const Expr scale = left->scale.value();
   const int64_t block = std::min(quantization_block(product.depth, {scale}), weights.block);
   if (block * weights.bits < kWordBits) return std::nullopt;
@@ -124,6 +121,7 @@ class PackedRows {
 struct Layout {
   int64_t width;  ///< Of a panel.
   int64_t lanes;
+  bool converts_f16;
   int64_t row_block = 0;  ///< If there is one, weights are in the order of PackedRows.
 };
 
@@ -149,7 +147,8 @@ class PackedWeights {
           Compute::of(Value(dtype, {vectors, blocks_, lanes}),
                       [&](const Coordinates& i) { return at(formula, i, i[1] * weights.block); }));
     };
-    scales_ = by_block(DType::F32, weights.scale);
+    const bool has_f16_scales = layout.converts_f16 && is_exact_in_f16(weights.scale);
+    scales_ = by_block(has_f16_scales ? DType::F16 : DType::F32, weights.scale);
     if (!zeros_->variables.empty()) stored_zeros_ = by_block(DType::I16, weights.zero_point);
     const auto in_depth_order = [&](const Coordinates& i) {
       Expr word = cast(0, DType::U32);
@@ -224,6 +223,21 @@ class PackedWeights {
   Value words_;
 };
 
+/// `dot_bytes` for any weights. Whole bytes go in two halves, unless the micro-kernel takes them as
+/// they are: unsigned, and without saturating.
+Expr sum_of_products(const std::vector<Expr>& pairs, const PlanRef& plan) {
+  const MicroKernel& kernel = *plan->micro_kernel;
+  if (plan->weight_bits < 8 || (kernel.left == DType::U8 && !kernel.saturates))
+    return dot_bytes(pairs, plan);
+  const auto half = [&](int shift) {
+    std::vector<Expr> nibbles = pairs;
+    for (size_t i = 0; i < pairs.size(); i += 2)
+      nibbles[i] = (pairs[i] >> shift) & (0xf * kEveryByte);
+    return dot_bytes(nibbles, plan);
+  };
+  return half(0) + (half(4) << 4);
+}
+
 /// The stages that multiply by one panel of columns.
 class PanelStages {
  public:
@@ -261,7 +275,7 @@ class PanelStages {
         pairs.push_back(rows.word(row, block, i));
       }
       const Expr centred = multiply_add(-weights_.zero(place(0)), rows.sum(row, block),
-                                        cast(dot_bytes(pairs, plan), DType::F32));
+                                        cast(sum_of_products(pairs, plan), DType::F32));
       return reduce(Reduction::FusedSum, {Range::whole(block)},
                     centred * (weights_.scale(place(0)) * rows.scale(row, block)), plan);
     };
@@ -360,8 +374,6 @@ std::vector<ProductPlan> list_low_bit_plans(const Product& product, const Target
   plan.weight_bits = weights->bits;
   plan.weight_block = weights->block;
 
-  // Weights below 16 fit a signed or an unsigned byte, and a pair of their products cannot
-  // saturate.
   std::vector<ProductPlan> plans;
   const bool has_int8_rows = int8_rows(product, *weights).has_value();
   for (const MicroKernel& kernel : micro_kernels()) {
@@ -374,7 +386,7 @@ std::vector<ProductPlan> list_low_bit_plans(const Product& product, const Target
     integer.left = kernel.right;
     integer.right = kernel.left;
     integer.sum = kernel.sum;
-    integer.tile = {kBlockwiseRows, widest_tile(target) / 2};
+    integer.tile = blockwise_tile(target);
     integer.panel_width = int64_t{integer.tile.vectors} * target.lanes(kernel.sum);
   }
   if (!plans.empty()) return plans;
@@ -390,16 +402,19 @@ std::vector<ProductPlan> list_low_bit_plans(const Product& product, const Target
 }
 
 Strip lower_weight_only(const Compute& stage, const Product& product, const Target& target) {
-  const Layout layout{product.sum->plan->panel_width, target.lanes(DType::F32)};
+  const Layout layout{product.sum->plan->panel_width, target.lanes(DType::F32),
+                      target.converts_f16()};
   return PanelStages(stage, product, low_bit_weights(product).value(), layout).in_floats(target);
 }
 
-BlockwiseProduct lower_blockwise_integer(const Compute& stage, const Product& product) {
+BlockwiseProduct lower_blockwise_integer(const Compute& stage, const Product& product,
+                                         const Target& target) {
   const LowBitWeights weights = low_bit_weights(product).value();
   const Int8Rows rows = int8_rows(product, weights).value();
   const PackedRows packed(product, rows);
   const int64_t width = product.sum->plan->panel_width;
-  const PanelStages stages(stage, product, weights, {width, width, rows.block});
+  const PanelStages stages(stage, product, weights,
+                           {width, width, target.converts_f16(), rows.block});
   return {packed.computes(), stages.in_integers(packed)};
 }
 

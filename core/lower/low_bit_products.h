@@ -21,6 +21,7 @@ struct BlockwiseProduct {
 };
 
 /// `stage` by its BlockwiseInteger plan.
-BlockwiseProduct lower_blockwise_integer(const Compute& stage, const Product& product);
+BlockwiseProduct lower_blockwise_integer(const Compute& stage, const Product& product,
+                                         const Target& target);
 
 }  // namespace oj

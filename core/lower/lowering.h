@@ -25,6 +25,10 @@ void merge_products(Graph& graph, const Target& target);
 /// dequantisation of low-bit weights. Afterwards every Dot is ready for register tiles.
 void apply_plans(Graph& graph, const Target& target);
 
+/// Makes one kernel of products on low-bit weights that have the same left operand: queries, keys
+/// and values, or the gate and the up projection, whose results then meet in the cache.
+void merge_low_bit_products(Graph& graph);
+
 /// A constant's recipe with its Dot, if it has one, planned and packed for register tiles.
 Compute lower_recipe(const Compute& recipe, const Target& target);
 
@@ -44,6 +48,9 @@ void form_strips(Graph& graph, const Target& target);
 /// packing it, with few columns, or with too many to pack at once. So a decoder's step reads its
 /// keys and values once, and copies nothing.
 void add_plans_by_size(Graph& graph, const Target& target);
+
+/// Has each block of a causal attention's queries stop at the last key that it can see.
+void skip_hidden_keys(Graph& graph);
 
 /// Split-K: cuts a long reduction with few results into parts that threads can share, by its shape
 /// alone. Products that will be packed are cut before they are planned, and all else after fusion.

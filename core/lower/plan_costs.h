@@ -12,6 +12,9 @@ namespace oj {
 /// With up to this many rows, a GEMV is faster than packing or dequantising the right operand.
 inline constexpr int64_t kGemvRows = 2;
 
+/// A strip's task has this many rows of a matrix, which is a common register tile.
+inline constexpr int64_t kTaskRows = 6;
+
 /// With up to this many columns, a product is faster without register tiles.
 inline constexpr int64_t kFewColumns = 4;
 

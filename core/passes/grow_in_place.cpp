@@ -76,9 +76,35 @@ class Copies {
 /// For each result of a graph, the output of the model that it becomes, if any.
 using Outputs = std::vector<std::optional<size_t>>;
 
+/// Makes a result of `graph` f16. An If passes that on to its branches, so that a buffer which
+/// grows in one of them stays the result.
+void narrow_result(Graph& graph, size_t index) {
+  const Value wide = graph.results[index];
+  if (wide.dtype() == DType::F16) return;
+  const Value narrow = graph.results[index] = Value(DType::F16, wide.shape());
+  const auto is_choice = [&](const Node& node) {
+    return node.as<If>() != nullptr && contains(node.outputs, wide);
+  };
+  const auto choice = std::ranges::find_if(graph.nodes, is_choice);
+  if (choice == graph.nodes.end()) {
+    const auto writes_it = [&](const Node& node) { return contains(node.writes(), wide); };
+    const auto writer = std::ranges::find_if(graph.nodes, writes_it);
+    graph.nodes.push_back(view_of(
+        wide, narrow, writer == graph.nodes.end() ? std::vector<Origin>() : writer->origins));
+    return;
+  }
+  const auto output = std::ranges::find(choice->outputs, wide);
+  for (Graph& branch : choice->bodies) {
+    if (!branch.stops) narrow_result(branch, output - choice->outputs.begin());
+  }
+  *output = narrow;
+  graph.nodes.insert(choice + 1, view_of(narrow, wide, choice->origins));
+}
+
 class Grower {
  public:
-  Grower(Graph& graph, Signature& signature) : model_(graph), signature_(signature) {
+  Grower(Graph& graph, Signature& signature, bool as_f16)
+      : model_(graph), signature_(signature), as_f16_(as_f16) {
     for (size_t i = 0; i < signature.inputs.size(); ++i) inputs_.emplace(graph.parameters[i], i);
   }
 
@@ -88,6 +114,13 @@ class Grower {
     ValueSet extended;
     rewrite(model_, outputs, extended);
     if (!views_.empty()) insert_views(model_, std::move(views_));
+    for (size_t i = 0; as_f16_ && i < model_.results.size(); ++i) {
+      Port& port = signature_.outputs[i];
+      if (port.extends.empty() || port.dtype != DType::F32) continue;
+      port.dtype = std::ranges::find(signature_.inputs, port.extends, &Port::name)->dtype =
+          DType::F16;
+      narrow_result(model_, i);
+    }
   }
 
  private:
@@ -139,9 +172,10 @@ class Grower {
     return can_be_fed && (earlier == nullptr || earlier->axis == concat->axis) ? past : Value();
   }
 
-  static Value buffer_for(const Value& value, Extension extension) {
+  Value buffer_for(const Value& value, Extension extension) const {
+    const DType dtype = as_f16_ && value.dtype() == DType::F32 ? DType::F16 : value.dtype();
     const Shape shape = with_length(value.shape(), extension.axis, Dim::symbol("capacity"));
-    return Value::growing(Type::tensor(value.dtype(), shape), std::move(extension));
+    return Value::growing(Type::tensor(dtype, shape), std::move(extension));
   }
 
   /// Adds the nodes that stand for the Concat `node`, and returns the buffer that holds its result.
@@ -179,6 +213,7 @@ class Grower {
 
   Graph& model_;
   Signature& signature_;
+  bool as_f16_;
   ValueMap<size_t> inputs_;  // Each input's position, by its value before this pass.
   Copies copies_;
   std::vector<Node> views_;  // Of the inputs that have become buffers.
@@ -192,8 +227,8 @@ bool has_concat(const Graph& graph) {
 
 }  // namespace
 
-void grow_in_place(Graph& graph, Signature& signature) {
-  if (has_concat(graph)) Grower(graph, signature).run();
+void grow_in_place(Graph& graph, Signature& signature, bool as_f16) {
+  if (has_concat(graph)) Grower(graph, signature, as_f16).run();
 }
 
 }  // namespace oj

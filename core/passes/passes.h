@@ -16,6 +16,13 @@ void inline_views(Graph& graph);
 /// Then the growing tensors of a DenseNet block lie one inside the other, and nothing is copied.
 void nest_concats(Graph& graph);
 
+/// Grouped-query attention: makes the heads that share their keys and values the rows of one
+/// product, so that those are read once for the group.
+void group_heads(Graph& graph);
+
+/// Has equal Computes share one result, such as the rounded input of several quantised products.
+void merge_equal_computes(Graph& graph);
+
 /// Moves element-wise work into the matrix product or convolution whose result it reads, so that it
 /// is done while that result is in cache.
 void fuse_epilogues(Graph& graph);

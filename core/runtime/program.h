@@ -199,6 +199,7 @@ struct Program {
   std::vector<PlacedNode> placement;  ///< In the order of the graph.
   bool has_demands = false;
   bool has_assumptions = false;
+  std::optional<Register> last_positions;  ///< A symbol that takes its value from RunOptions.
 
   /// The kernel's symbol, after its back end's name unless that is the first:
   /// "interpreter:oj3_map".

@@ -72,6 +72,8 @@ std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
     frame_.forget_layout(0);
   }
   frame_.expect_growth(1);
+  if (program_.last_positions)
+    frame_[*program_.last_positions] = std::clamp<int64_t>(options.last_positions, 1, kSizeLimit);
 
   const Block& main = program_.blocks.front();
   for (size_t i = 0; i < main.parameters.size(); ++i) {

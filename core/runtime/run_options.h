@@ -56,6 +56,9 @@ struct RunOptions {
   /// nothing grows in place.
   UndoLog* undo = nullptr;
 
+  /// Of a decoder's logits, the caller needs only this many of the last positions. It may get more.
+  int64_t last_positions = kInt64Max;
+
   /// Keeps a run that starts again from calling a custom operator twice.
   CallLog* calls = nullptr;
 

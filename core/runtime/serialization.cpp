@@ -33,7 +33,7 @@ ONNXJIT_FIELDS(PlacedNode, node, backend, is_accelerated, reason)
 ONNXJIT_FIELDS(KernelInfo, symbol, plan)
 ONNXJIT_FIELDS(BackendKernels, name, is_accelerator, kernels)
 ONNXJIT_FIELDS(Program, signature, formulas, slots, blocks, backends, routines, weight_sizes,
-               strings, nodes, placement, has_demands, has_assumptions)
+               strings, nodes, placement, has_demands, has_assumptions, last_positions)
 
 template <class Archive, class Empty>
   requires std::is_same_v<Empty, CopyStep> || std::is_same_v<Empty, GrowStep>

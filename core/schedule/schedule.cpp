@@ -55,6 +55,7 @@ class Scheduler {
     add_block(graph,
               map_to_vector(graph.parameters, [&](const Value& value) { return growing[value]; }),
               Memories(graph.results.size(), kHostMemory));
+    if (graph.last_positions) program_.last_positions = formulas_.add(*graph.last_positions);
     return std::move(schedule_);
   }
 

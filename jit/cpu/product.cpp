@@ -63,7 +63,8 @@ class ProductGenerator {
   Dim tasks() const { return product(extents_of(batch_)) * tiles_ * column_tasks(); }
   Dim grain() const { return min(tiles_, plan_.block_tiles); }
   Dim scratch_bytes() const {
-    return padding_offset() + depth_ * byte_size(left_type_) + kAlignment;
+    return padding_offset() + (mask_of(left_).is(1) ? 0 : depth_) * byte_size(left_type_) +
+           kAlignment;
   }
 
   void emit(Translator& code, const Val& begin, const Val& end, const Val& scratch) const {

@@ -50,6 +50,15 @@ class RowTileGenerator {
       terms_.push_back(substitute(sum_[0], {{tap, i}}));
   }
 
+  /// The loads that all the outputs of a tile share, but for a block's small scales.
+  std::vector<Expr> streams() const {
+    if (plan_.prefetch_distance == 0) return {};
+    const std::vector<Expr> dots = find_all(terms_, Op::DotBytes);
+    std::vector<Expr> loads = find_all(dots.empty() ? terms_ : dots, Op::Load);
+    std::erase_if(loads, [&](const Expr& load) { return load.depends_on(plan_.tile_axis); });
+    return loads;
+  }
+
   /// The last tile moves back to fit, and computes a few outputs again. Where it cannot, or is
   /// narrow, that of an unknown length takes its outputs one by one.
   void emit_tile(Translator& code, const Dim& tile) const {
@@ -68,7 +77,7 @@ class RowTileGenerator {
 
   /// Emits `count` outputs from `first` on, for the task's part of the vector axis.
   void emit_outputs(Translator& code, const Dim& first, int64_t count) const {
-    Translator::Jam jam{sum_, ranges_};
+    Translator::Jam jam{sum_, ranges_, {}, streams(), plan_.prefetch_distance};
     std::vector<std::pair<Expr, Compute>> outputs;
     for (int64_t i = 0; i < count; ++i) {
       Substitution at_output(DimMap<Dim>{{plan_.tile_axis, first + i}});

@@ -48,6 +48,8 @@ class Translator {
     Expr model;  ///< A Reduce of their kind and type, which has lanes where they do.
     std::vector<Range> ranges;
     std::vector<std::vector<Expr>> terms;  ///< For each result, what one iteration folds in.
+    std::vector<Expr> streams;             ///< Loads that come from RAM, and are prefetched.
+    int64_t prefetch_distance = 0;
   };
   std::vector<Val> reduce_together(const Jam& jam);
 
@@ -116,10 +118,12 @@ class Translator {
   Val gather(const Expr& expr, const Scope& scope, const Mask& mask);
   Val slope(const Dim& dim, const Scope& scope, Val& is_straight);
   std::optional<Val> load_nearby(const Expr& expr, const Scope& scope, const Mask& mask);
+  std::vector<Val> dot_bytes(const std::vector<Expr>& dots);
   void require(const Expr& expr);
   Val reduce(const Expr& expr);
   Val reduce_ragged(const Expr& expr, size_t ragged, const Scope& scope);
   std::vector<Val> reduce_block(const Jam& jam, const std::vector<Range>& ranges, int lanes);
+  void start_iteration(const Jam& jam);
   Val fold(Reduction reduction, const Val& total, const Expr& term);
   void loop_over(std::span<const Range> ranges, Body body);
   Mask active_lanes(const Expr& mask, const Scope* lanes);

@@ -78,6 +78,7 @@ Val Translator::operator()(const Expr& expr) {
 Val Translator::translate(const Expr& expr) {
   if (expr.op() == Op::Load) return load(expr);
   if (expr.op() == Op::Reduce) return reduce(expr);
+  if (expr.op() == Op::DotBytes) return dot_bytes({expr}).front();
   if (expr.op() == Op::Exp && is_cut_off(expr[0]))
     return emit::exp_above((*this)(expr[0][2]), expr[0][0][1]->real);
   if (expr.op() == Op::Add && expr[0].is(1) && expr[1].op() == Op::Exp)
@@ -98,9 +99,23 @@ Val Translator::translate(const Expr& expr) {
     case Op::Bitcast: return bitcast(x[0], expr.dtype());
     case Op::RoundToF16: return from_storage(to_storage(x[0], DType::F16), DType::F16);
     case Op::RoundToBF16: return from_storage(to_storage(x[0], DType::BF16), DType::BF16);
-    case Op::DotBytes: return emit::dot_bytes(*expr->plan->micro_kernel, x);
     default: return apply(expr.op(), x);
   }
+}
+
+// They advance together, so that an unpacked weight dies once all of them have used it.
+std::vector<Val> Translator::dot_bytes(const std::vector<Expr>& dots) {
+  std::vector<emit::ByteProducts> sums = map_to_vector(dots, [&](const Expr& dot) {
+    const Scope* scope = lanes_of(dot->variables);
+    return emit::ByteProducts(*dot->plan->micro_kernel, target(), scope ? scope->lanes : 1);
+  });
+  for (size_t k = 0; k < dots.front()->operands.size(); k += 2) {
+    for (size_t i = 0; i < dots.size(); ++i) {
+      const Val left = (*this)(dots[i][k]);
+      sums[i].add(left, (*this)(dots[i][k + 1]));
+    }
+  }
+  return map_to_vector(sums, [](const emit::ByteProducts& sum) { return sum.total(); });
 }
 
 void Translator::require(const Expr& expr) {

@@ -62,6 +62,23 @@ Val Translator::fold(Reduction reduction, const Val& total, const Expr& term) {
   return multiply_add(left, (*this)(term[1]), total);
 }
 
+/// Emits what the reductions of a jam do together, before each folds in its terms.
+void Translator::start_iteration(const Jam& jam) {
+  for (const Expr& load : jam.streams) {
+    const Scope* scope = lanes_of(load->variables);
+    const Pointer first = address(load);
+    const int64_t bytes = (scope ? scope->lanes : 1) * byte_size(first.element);
+    for (int64_t line = 0; line < bytes; line += kAlignment)
+      (Pointer{first.address, DType::U8} + (jam.prefetch_distance + line)).prefetch(true);
+  }
+  if (jam.terms.size() == 1) return;
+  std::vector<Expr> dots;
+  for (const std::vector<Expr>& terms : jam.terms) append(dots, find_all(terms, Op::DotBytes));
+  if (dots.empty()) return;
+  const std::vector<Val> sums = dot_bytes(dots);
+  for (size_t i = 0; i < dots.size(); ++i) provide(dots[i], sums[i]);
+}
+
 void Translator::loop_over(std::span<const Range> ranges, Body body) {
   if (ranges.empty()) return body();
   const Range& range = ranges.front();
@@ -159,6 +176,7 @@ std::vector<Val> Translator::reduce_block(const Jam& jam, const std::vector<Rang
 
   // Term by term, so that a window's weight dies once all the results have used it.
   const auto accumulate = [&](int width, const Mask& mask) {
+    start_iteration(jam);
     for (size_t term = 0; term < jam.terms.front().size(); ++term) {
       for (size_t i = 0; i < jam.terms.size(); ++i) {
         const Val before = totals.at(width)[i].get();

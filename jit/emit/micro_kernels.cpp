@@ -67,22 +67,6 @@ constexpr auto kEmitters = std::to_array<Emitter>({
     {"vdpbf16ps", [](In sum, In a, In b) { return x86_dot("avx512bf16.dpbf16ps", sum, a, b); }},
 });
 
-Val dot_vector(const MicroKernel& kernel, const std::vector<Val>& pairs) {
-  const Target& target = pairs.front().function().target();
-  const int lanes = pairs.front().lanes();
-  const bool is_native = lanes == target.lanes(DType::I32) && kernel.rate(target) > 0;
-  if (is_native && kernel.saturates) {
-    // The weights are so small that all their products fit in 16 bits, so they are widened once.
-    Val words = byte_pairs(pairs[0], pairs[1]);
-    for (size_t i = 2; i < pairs.size(); i += 2) words = words + byte_pairs(pairs[i], pairs[i + 1]);
-    return sum_of_pairs(words);
-  }
-  Val sum = splat(operand(0, pairs.front()), lanes);
-  for (size_t i = 0; i < pairs.size(); i += 2)
-    sum = (is_native ? add_products : add_products_singly)(kernel, sum, pairs[i], pairs[i + 1]);
-  return sum;
-}
-
 }  // namespace
 
 Val add_products(const MicroKernel& kernel, const Val& sum, const Val& left, const Val& right) {
@@ -94,18 +78,36 @@ Val add_products(const MicroKernel& kernel, const Val& sum, const Val& left, con
   return emitter->emit(sum, left, right);
 }
 
-Val dot_bytes(const MicroKernel& kernel, const std::vector<Val>& pairs) {
-  const int lanes = std::ranges::max(pairs, {}, &Val::lanes).lanes();
-  const int native = pairs.front().function().target().lanes(DType::I32);
-  const int width = lanes % native == 0 ? native : lanes;
-  std::vector<Val> parts;
-  for (int first = 0; first < lanes; first += width) {
-    parts.push_back(dot_vector(kernel, map_to_vector(pairs, [&](const Val& words) {
-                                 return words.lanes() == 1 ? splat(words, width)
-                                                           : slice(words, first, width);
-                               })));
+ByteProducts::ByteProducts(const MicroKernel& kernel, const Target& target, int lanes)
+    : kernel_(&kernel),
+      width_(lanes % target.lanes(DType::I32) == 0 ? target.lanes(DType::I32) : lanes),
+      is_native_(width_ == target.lanes(DType::I32) && kernel.rate(target) > 0),
+      sums_(lanes / width_) {}
+
+void ByteProducts::add(const Val& left, const Val& right) {
+  int first = 0;
+  for (std::optional<Val>& sum : sums_) {
+    const auto part = [&](const Val& words) {
+      return words.lanes() == 1 ? splat(words, width_) : slice(words, first, width_);
+    };
+    if (is_native_ && kernel_->saturates) {
+      // The weights are so small that all their products fit in 16 bits, so they are widened once.
+      const Val words = byte_pairs(part(left), part(right));
+      sum = sum ? *sum + words : words;
+    } else {
+      const Val before = sum.value_or(splat(operand(0, left), width_));
+      sum = (is_native_ ? add_products : add_products_singly)(*kernel_, before, part(left),
+                                                              part(right));
+    }
+    if (is_native_) sum = in_order(*sum);
+    first += width_;
   }
-  return join_lanes(parts);
+}
+
+Val ByteProducts::total() const {
+  return join_lanes(map_to_vector(sums_, [&](const std::optional<Val>& sum) {
+    return is_native_ && kernel_->saturates ? sum_of_pairs(sum.value()) : sum.value();
+  }));
 }
 
 }  // namespace oj::emit

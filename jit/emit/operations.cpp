@@ -1,6 +1,7 @@
 #include "jit/emit/operations.h"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InlineAsm.h>
 
 #include <bit>
 #include <numeric>
@@ -268,6 +269,14 @@ Val call_intrinsic(const std::string& name, Type result, const std::vector<Val>&
   llvm::Value* value = builder.CreateCall(
       module.getOrInsertFunction(llvm::Intrinsic::getName(id, types, &module, type), type), values);
   return {function, builder.CreateBitCast(value, to_llvm(builder.getContext(), result)), result};
+}
+
+Val in_order(const Val& vector) {
+  const bool is_arm = vector.function().target().triple.starts_with("aarch64");
+  llvm::Type* type = vector.raw()->getType();
+  llvm::InlineAsm* nothing = llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false), "",
+                                                  is_arm ? "=w,0" : "=v,0", true);
+  return {vector.function(), builder_of(vector).CreateCall(nothing, {vector.raw()}), vector.type()};
 }
 
 Val any_lane(const Val& flags) {

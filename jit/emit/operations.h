@@ -42,6 +42,10 @@ Val join_lanes(const std::vector<Val>& parts);
 Val call_intrinsic(const std::string& name, Type result, const std::vector<Val>& arguments,
                    const std::vector<Type>& overloads = {});
 
+/// `vector`, which fills one register. Such values are computed in the order of these calls, where
+/// LLVM would finish one chain of sums before the next, and spill the operands that they share.
+Val in_order(const Val& vector);
+
 /// Folds the lanes of a vector into a scalar.
 Val fold_lanes(Op op, const Val& vector);
 

@@ -79,6 +79,7 @@ class CpuBackend : public Backend {
     const Target& cpu = *target();
     return {
         {"inline_views", inline_views},
+        {"group_heads", group_heads},
         {"nest_concats", nest_concats},
         {"inline_dequantize", inline_dequantize},
         {"split_products", split_products},
@@ -87,11 +88,14 @@ class CpuBackend : public Backend {
         {"fuse_epilogues", fuse_epilogues},
         {"merge_products", [&](Graph& graph) { merge_products(graph, cpu); }},
         {"apply_plans", [&](Graph& graph) { apply_plans(graph, cpu); }, /*is_required=*/true},
+        {"merge_equal_computes", merge_equal_computes},
+        {"merge_low_bit_products", merge_low_bit_products},
         {"inline_producers", inline_producers},
         {"inline_masks", inline_masks},
         {"drop_negligible_weights", drop_negligible_weights},
         {"form_strips", [&](Graph& graph) { form_strips(graph, cpu); }},
         {"add_plans_by_size", [&](Graph& graph) { add_plans_by_size(graph, cpu); }},
+        {"skip_hidden_keys", skip_hidden_keys},
         {"replace_divisions", [&](Graph& graph) { replace_divisions(graph, cpu); }},
         {"split_sums", split_sums},
         {"guard_empty_sums", guard_empty_sums, /*is_required=*/true},

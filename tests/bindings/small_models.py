@@ -37,6 +37,15 @@ _GRAPHS = {
             present = Concat<axis = 0>(past, found)
             total = ReduceSum<keepdims = 0>(present)
         }""",
+    # A language model that counts modulo four. Its tokens are its KV cache.
+    "counter": """
+        (int64[batch, n] input_ids, int64[batch, total] attention_mask,
+         int64[batch, n] position_ids, int64[batch, past_length] past)
+        => (float[batch, n, 4] logits, int64[batch, total] present)
+        <float[4, 4] table = {0, 9, 0, 0,  0, 0, 9, 0,  0, 0, 0, 9,  9, 0, 0, 0}> {
+            present = Concat<axis = 1>(past, input_ids)
+            logits = Gather(table, input_ids)
+        }""",
     "text": '(string[n] "wört😀") => (string[n] "字😀") { "字😀" = Identity("wört😀") }',
     "sequence": "(seq(float[n]) x) => (seq(float[n]) y) { y = Identity(x) }",
     "optional": "(optional(float[2]) x) => (optional(float[2]) y) { y = Identity(x) }",

@@ -104,6 +104,7 @@ SHAPES_THE_CODE = {
     "dimParams": "0:0=batch",
     "winograd": "false",
     "weights": "f16",
+    "kv-cache": "f16",
     "precision": "bf16",
     "skip-passes": "fuse_epilogues",
     "disabled-ops": "Conv",

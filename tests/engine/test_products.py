@@ -78,8 +78,9 @@ def rounded_to_bytes(x, block):
     ("depth", "block", "columns", "has_zeros"),
     [(256, 32, 128, False), (256, 128, 75, True), (48, 16, 9, True), (72, 32, 1, False)],
 )
-def test_accuracy_level_four_multiplies_bytes(level, depth, block, columns, has_zeros):
-    model, feed, weights = few_bit_product(depth, columns, 4, block, has_zeros, accuracy_level=4)
+@pytest.mark.parametrize("bits", [4, 8])
+def test_accuracy_level_four_multiplies_bytes(level, depth, block, columns, has_zeros, bits):
+    model, feed, weights = few_bit_product(depth, columns, bits, block, has_zeros, accuracy_level=4)
     model = with_any_rows(model, feed)
     any_rows, seven_rows = load(model, level), load(model, level, shapes={"rows": 7})
     for rows, session in [*((rows, any_rows) for rows in ROWS), (7, seven_rows)]:

@@ -67,7 +67,9 @@ def unpacked(tmp_path_factory) -> Path:
 
 
 def for_x86(folder: Path, pattern: str) -> list[Path]:
-    return [x for x in folder.rglob(pattern) if "X86-64" in output_of("readelf", "--file-header", x)]
+    return [
+        x for x in folder.rglob(pattern) if "X86-64" in output_of("readelf", "--file-header", x)
+    ]
 
 
 def test_no_library_needs_a_newer_system(unpacked):
@@ -87,7 +89,12 @@ def test_every_package_has_the_same_library(unpacked):
 
 
 def old_compiler() -> list[str]:
-    return ["cc", f"--sysroot={OLD_SYSTEM}", f"-B{OLD_SYSTEM}/usr/lib64", f"-L{OLD_LIBSTDCXX.parent}"]
+    return [
+        "cc",
+        f"--sysroot={OLD_SYSTEM}",
+        f"-B{OLD_SYSTEM}/usr/lib64",
+        f"-L{OLD_LIBSTDCXX.parent}",
+    ]
 
 
 def test_the_archive_on_an_old_system(unpacked, expected, tmp_path):

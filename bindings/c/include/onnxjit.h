@@ -475,6 +475,83 @@ OJ_API int oj_session_queue_limit(const oj_session* session);
 OJ_API oj_status* oj_session_start_trace(const oj_session* session);
 OJ_API oj_status* oj_session_end_trace(const oj_session* session, const char* path);
 
+/* One conversation with a language model, in token ids. It finds the model's inputs and KV cache by
+ * their names. It serves one caller at a time, and may outlive its session's handle. Those of one
+ * session that are decoding at the same time share their steps. */
+typedef struct oj_generator oj_generator;
+
+/* Fails with OJ_UNSUPPORTED if the model is no decoder. */
+OJ_API oj_status* oj_generator_create(const oj_session* session, oj_generator** generator);
+
+/* Makes an independent generator with the same tokens, and a copy of their KV cache. */
+OJ_API oj_status* oj_generator_copy(const oj_generator* generator, oj_generator** copy);
+OJ_API void oj_generator_free(oj_generator* generator);
+
+/* How a text is continued. Zero is the default of every field but the first. */
+typedef struct oj_generation {
+  size_t struct_size;
+  int64_t max_tokens; /* The most to add. */
+
+  double temperature; /* Zero takes the likeliest token. */
+  int64_t top_k;
+  double top_p;
+  uint64_t seed;
+  bool is_seeded; /* Otherwise each generation draws a seed of its own. */
+
+  /* These end the text, and are not part of it. */
+  const int32_t* stop_tokens;
+  size_t stop_token_count;
+
+  /* The most tokens that the model takes in all. To go beyond is OJ_INVALID_INPUT. */
+  int64_t context_length;
+
+  /* Turns off speculative decoding by prompt lookup. */
+  bool no_speculation;
+} oj_generation;
+
+/* Makes `prompt` the generator's whole text, to be continued by oj_generator_next. The prefix that
+ * it shares with the text so far is not computed again, and an empty prompt stands for that text.
+ * `generation` is optional. */
+OJ_API oj_status* oj_generator_start(oj_generator* generator, const int32_t* prompt, size_t count,
+                                     const oj_generation* generation);
+
+/* Gives the next token, or -1 at the end. After a failure it can be called again. Of the optional
+ * `options`, only the fields that stop a run count. */
+OJ_API oj_status* oj_generator_next(oj_generator* generator, const oj_run_options* options,
+                                    int32_t* token);
+
+/* Ends the generation, and keeps at most `length` tokens of the text. */
+OJ_API oj_status* oj_generator_rewind(oj_generator* generator, size_t length);
+
+/* The text so far, as a tensor of int32: the prompt, and the tokens that were given since. */
+OJ_API oj_status* oj_generator_tokens(const oj_generator* generator, oj_value** tokens);
+
+/* Makes `tokens` the whole text, and gives the logits of its last `positions`, as float32 of
+ * [positions, vocabulary]. `options` is as for oj_generator_next. */
+OJ_API oj_status* oj_generator_logits(oj_generator* generator, const int32_t* tokens, size_t count,
+                                      int64_t positions, const oj_run_options* options,
+                                      oj_value** logits);
+
+typedef int32_t oj_finish;
+enum { OJ_NOT_FINISHED, OJ_FINISHED_AT_STOP_TOKEN, OJ_FINISHED_AT_LENGTH, OJ_STOPPED };
+
+/* Of the latest generation. */
+typedef struct oj_generation_stats {
+  oj_finish finish;
+  int64_t prompt_tokens;
+  int64_t reused_tokens; /* Those of the prompt that were in the KV cache already. */
+  int64_t generated_tokens;
+  int64_t drafted_tokens; /* By speculation, and those of them that were right. */
+  int64_t accepted_tokens;
+  int64_t steps;         /* Runs of the model. */
+  int64_t largest_batch; /* The most generators that shared one of them. */
+  double prompt_seconds; /* Of the steps up to the first token, and of the later ones. */
+  double decode_seconds;
+} oj_generation_stats;
+
+OJ_API oj_status* oj_generator_stats(const oj_generator* generator, oj_generation_stats** stats);
+OJ_API void oj_generation_stats_free(oj_generation_stats* stats);
+
 /* One stage of a model's compilation, "graph", "placement", "program", "llvm", "asm", "opencl" or
  * "rows", as a tensor of one string. `options` is optional. */
 OJ_API oj_status* oj_dump(const char* path, const oj_options* options, const char* stage,

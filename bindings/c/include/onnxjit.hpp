@@ -53,6 +53,8 @@ struct Free {
   void operator()(oj_options* options) const { oj_options_free(options); }
   void operator()(oj_session* session) const { oj_session_free(session); }
   void operator()(oj_state* state) const { oj_state_free(state); }
+  void operator()(oj_generator* generator) const { oj_generator_free(generator); }
+  void operator()(oj_generation_stats* stats) const { oj_generation_stats_free(stats); }
   void operator()(oj_stats* stats) const { oj_stats_free(stats); }
   void operator()(oj_cancel_token* token) const { oj_cancel_token_free(token); }
 };

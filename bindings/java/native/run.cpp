@@ -63,11 +63,8 @@ struct RunContext {
 
 bool should_stop(void* context) {
   auto& run = *static_cast<RunContext*>(context);
-  const auto& [env, native_class, cancel_token] = run.caller;
-  jmethodID ask =
-      env->GetStaticMethodID(native_class, "shouldStop", "(Lorg/onnxjit/CancelToken;)Z");
-  const bool stop = ask != nullptr && env->CallStaticBooleanMethod(native_class, ask, cancel_token);
-  if (env->ExceptionCheck()) run.error = std::make_exception_ptr(JavaException());
+  const bool stop = run.caller.should_stop();
+  if (run.caller.env->ExceptionCheck()) run.error = std::make_exception_ptr(JavaException());
   return stop || run.error;
 }
 
@@ -81,6 +78,13 @@ void record_step(void* context, const oj_step* step) {
 }
 
 }  // namespace
+
+bool Caller::should_stop() const {
+  jmethodID ask =
+      env->GetStaticMethodID(native_class, "shouldStop", "(Lorg/onnxjit/CancelToken;)Z");
+  const bool stop = ask != nullptr && env->CallStaticBooleanMethod(native_class, ask, cancel_token);
+  return env->ExceptionCheck() || stop;
+}
 
 jobjectArray run(const ExecutionSession& session, const State* state, Reader& message,
                  const Caller& caller) {

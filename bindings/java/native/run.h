@@ -12,6 +12,9 @@ struct Caller {
   JNIEnv* env;
   jclass native_class;
   jobject cancel_token;
+
+  /// Whether its token is cancelled, its thread is interrupted, or an exception is pending.
+  bool should_stop() const;
 };
 
 /// Carries out the request that `ExecutionSession.java` wrote, and returns the reply that it reads.

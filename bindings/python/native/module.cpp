@@ -7,6 +7,7 @@
 #include "bindings/python/native/cache.h"
 #include "bindings/python/native/callbacks.h"
 #include "bindings/python/native/export.h"
+#include "bindings/python/native/generator.h"
 #include "bindings/python/native/operators.h"
 #include "bindings/python/native/process.h"
 #include "bindings/python/native/records.h"
@@ -192,6 +193,7 @@ void define_module(py::module_& module) {
       .def_property_readonly("cancelled", &CancelToken::cancelled);
 
   define_session(module);
+  define_generator(module);
   define_cache(module);
   define_process(module);
   define_export(module);

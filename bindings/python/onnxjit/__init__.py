@@ -27,6 +27,7 @@ from ._backends import (
     system_metadata,
 )
 from ._errors import Cancelled, Error, InvalidInput, InvalidModel, Overloaded, RunError, Unsupported
+from ._generator import GenerationStats, Generator
 from ._logging import set_log_level
 from ._native import CancelToken
 from ._operators import Operator, TensorType
@@ -45,6 +46,8 @@ __all__ = [
     "Device",
     "Error",
     "ExecutionSession",
+    "GenerationStats",
+    "Generator",
     "InvalidInput",
     "InvalidModel",
     "Metadata",

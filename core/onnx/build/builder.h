@@ -146,6 +146,10 @@ class Builder {
   /// run. Those beyond kMaxExtent are clamped to it. There may be up to `most` of them.
   std::vector<Dim> read(const Array& array, size_t most = 2 * kHighestRank);
 
+  /// `read` of what `make` gives. Nodes that name it by the same `key` share one read, so that the
+  /// layers of a decoder do not each stop for its lengths.
+  std::vector<Dim> read_once(const std::string& key, FunctionRef<Array()> make);
+
   /// The two ways of `read`. There are no known sizes unless `array` is made of sizes alone.
   std::optional<std::vector<Dim>> known_sizes(const Array& array);
   std::vector<Dim> read_back(const Array& array);
@@ -228,6 +232,7 @@ class Builder {
   std::unordered_set<uint64_t> symbols_in_replacements_;
   std::unordered_set<uint64_t> checked_;
   ValueMap<Value> refined_;
+  std::map<std::string, std::vector<Dim>> reads_;
   std::vector<Dim> unknown_sizes_;
   CurrentNode origin_;
 };

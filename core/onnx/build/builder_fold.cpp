@@ -248,6 +248,14 @@ std::vector<Dim> Builder::read(const Array& array, size_t most) {
   return read_back(array);
 }
 
+std::vector<Dim> Builder::read_once(const std::string& key, FunctionRef<Array()> make) {
+  for (const Builder* scope = this; scope != nullptr; scope = scope->outer_) {
+    if (const auto known = scope->reads_.find(key); known != scope->reads_.end())
+      return known->second;
+  }
+  return reads_[key] = read(make());
+}
+
 std::vector<Dim> Builder::read_back(const Array& array) {
   std::vector<Dim> dims(simplify(array.size()).value());
   for (Dim& dim : dims) dim = Dim::symbol("", {-kMaxExtent, kMaxExtent});

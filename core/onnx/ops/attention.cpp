@@ -26,17 +26,20 @@ int64_t window_size(OnnxNode& node, std::string_view name) {
 }
 
 /// Adds a float mask, or applies a bool one. From opset 24, keys beyond its end are hidden.
-Array apply_mask(OnnxNode& node, const Array& scores, const Array& given) {
+/// The scores are for the `keys` from `first` on.
+Array apply_mask(OnnxNode& node, const Array& scores, const Array& given, const Dim& first,
+                 const Dim& keys) {
   Shape shape = scores.shape();
+  shape[3] = keys;
   if (node.opset() >= 24 && given.rank() > 0) {
     shape[3] = given.dim(-1);
-    node.builder().check(is_less_equal(shape[3], scores.dim(3)),
-                         "the mask has {} columns for {} keys", {shape[3], scores.dim(3)});
+    node.builder().check(is_less_equal(shape[3], keys), "the mask has {} columns for {} keys",
+                         {shape[3], keys});
   }
   const Array mask = expand(given, shape);
   return adjust_scores(scores, [&](const Expr& score, const ScorePosition& at) {
-    const Expr is_covered = Expr(at.key) < shape[3];
-    const Expr element = mask.at({at.batch, at.head, at.query, at.key}, is_covered);
+    const Expr is_covered = Expr(first + at.key) < shape[3];
+    const Expr element = mask.at({at.batch, at.head, at.query, first + at.key}, is_covered);
     if (mask.dtype() == DType::Bool) return hide_unless(element, score);
     const Expr bias = cast(element, score.dtype());
     return hide_unless(is_covered & ~equal(bias, -INFINITY), score + bias);
@@ -71,14 +74,23 @@ Results attention(OnnxNode& node) {
   const Array key = append_to_past(node.optional_input(4), new_key);
   const Array value = append_to_past(node.optional_input(5), heads_input(node, 2, "kv_num_heads"));
 
+  // The keys before the first query's window are hidden from all.
+  const Dim past = key.dim(2) - new_key.dim(2);
+  const int64_t left = std::min(window_size(node, "left_window_size"), kMaxExtent);
+  const Dim first = left < 0 || node.wants_output(3) ? 0 : max(past - left, 0);
+  const auto seen = [&](const Array& x) {
+    return first == 0 ? x : slice(x, 2, first, max(x.dim(2) - first, 0));
+  };
+
   const auto scale = node.has("scale") ? std::optional(node.real("scale")) : std::nullopt;
-  const Array scores = attention_scores(query, key, scale);
+  const Array scores = attention_scores(query, seen(key), scale);
   const Array capped = soft_cap(scores, node.real("softcap"));
-  const Array biased = node.has_input(3) ? apply_mask(node, capped, node.input(3)) : capped;
-  const Array masked = hide_by_position(node, biased, key.dim(2) - new_key.dim(2));
+  const Array biased =
+      node.has_input(3) ? apply_mask(node, capped, node.input(3), first, key.dim(2)) : capped;
+  const Array masked = hide_by_position(node, biased, past - first);
   const DType precision = node.dtype("softmax_precision", scores.dtype());
   const Array weights = cast(attention_weights(widen(cast(masked, precision))), precision);
-  const Array y = weigh_values(weights, value, query.dtype());
+  const Array y = weigh_values(weights, seen(value), query.dtype());
 
   const std::array stages{scores, capped, masked, weights};
   const auto shown = static_cast<size_t>(node.integer("qk_matmul_output_mode"));

@@ -98,7 +98,7 @@ Array matmul_rounded(const Array& x, const Array& weights, int64_t block_size) {
 /// Whether the node permits rounding its input to bytes, and its weights are of a kind that gains.
 bool rounds_input(OnnxNode& node) {
   const bool has_real_zeros = node.has_input(3) && is_float(node.input(3).dtype());
-  return node.integer("accuracy_level", 0) == kInt8Accuracy && read_bits(node) == 4 &&
+  return node.integer("accuracy_level", 0) == kInt8Accuracy && read_bits(node) >= 4 &&
          !has_real_zeros && !node.has_input(4) && node.input(0).rank() > 0;
 }
 

@@ -39,12 +39,17 @@ Array per_sequence(OnnxNode& node, size_t index, const NewTokens& x) {
   return cast(reshape(node.input(index), {x.query.dim(0)}), DType::I64);
 }
 
-StepLengths read_lengths(OnnxNode& node, const NewTokens& x, size_t longest, const Array& total) {
+/// The sequences' lengths are at the input `lengths`, less `shortfall`.
+StepLengths read_lengths(OnnxNode& node, const NewTokens& x, size_t longest, size_t lengths,
+                         int shortfall) {
+  const auto name = [&](size_t input) { return format("{}", node.input(input).value().id()); };
+  const auto as_scalar = [&] { return reshape(node.input(longest), {}); };
   return {.stored = node.has_input(3) ? node.input(3).dim(2) : 0,
-          .longest = node.builder().read(reshape(node.input(longest), {})).front(),
+          .longest = node.builder().read_once("the scalar " + name(longest), as_scalar).front(),
           .queries = x.query.dim(2),
           .new_keys = x.key.dim(2),
-          .total = total};
+          .total = per_sequence(node, lengths, x) + shortfall,
+          .source = format("{}+{}", name(lengths), shortfall)};
 }
 
 /// Rotates by the rows of the cosines at input `table` and of the sines after it, if the node asks.
@@ -133,7 +138,9 @@ Array mask_scores(OnnxNode& node, const Array& scores, const KvCache& cache, dou
     const Expr query = cache.first_query().at({at.batch}) + at.query;
     Expr is_visible = cache.holds(at.batch, key);
     if (bias) score = score + bias.gather({at.batch, at.head, at.query, key}, is_visible);
-    if (is_causal) is_visible = is_visible & (key <= query);
+    // The second follows from the first, but shows the passes which keys they can skip.
+    if (is_causal)
+      is_visible = is_visible & (key <= query) & (Expr(at.key) <= cache.last_visible_row(at.query));
     if (window >= 0) is_visible = is_visible & (query - std::min(window, kMaxExtent) < key);
     return select(is_visible, score, hidden);
   });
@@ -156,9 +163,14 @@ std::optional<int64_t> read_cache_window(OnnxNode& node, const NewTokens& x) {
 
 Results group_query_attention(OnnxNode& node) {
   const NewTokens x = read_new_tokens(node);
-  StepLengths lengths = read_lengths(node, x, 6, per_sequence(node, 5, x) + 1);
-  if (node.has_input(16)) lengths.unpadded = per_sequence(node, 16, x);
-  const KvCache cache(lengths, read_cache_window(node, x));
+  StepLengths lengths = read_lengths(node, x, 6, 5, 1);
+  if (node.has_input(16)) {
+    lengths.unpadded = per_sequence(node, 16, x);
+    lengths.source += format(" of which {}", node.input(16).value().id());
+  }
+  KvCache cache(lengths, read_cache_window(node, x));
+  const int64_t window = node.integer("local_window_size", -1);
+  if (window > 0 && !node.wants_output(3)) cache.hide_before(window);
   const auto prepare = [&](const Array& heads, size_t weights, std::string_view epsilon) {
     return rotate(node, normalize_heads(node, heads, weights, epsilon), 7, [&] {
       return node.has_input(9) ? given_positions(node.input(9), heads, lengths)
@@ -205,7 +217,7 @@ Array visible_blocks(OnnxNode& node, const Array& positions, const Dim& keys) {
 
 Results sparse_attention(OnnxNode& node) {
   const NewTokens x = read_new_tokens(node);
-  const StepLengths lengths = read_lengths(node, x, 7, per_sequence(node, 8, x));
+  const StepLengths lengths = read_lengths(node, x, 7, 8, 0);
   const KvCache cache(lengths, std::nullopt);
   const auto prepare = [&](const Array& heads) {
     return rotate(node, heads, 9, [&] { return count_from(cache.first_query(), heads.dim(2)); });

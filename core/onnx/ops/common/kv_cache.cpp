@@ -35,13 +35,31 @@ KvCache::KvCache(const StepLengths& lengths, std::optional<int64_t> window)
   rows_in_use_ = rows_;
   if (window || stored == 0) return;
   // The shortest past, negated, and the longest.
-  const std::vector<Dim> extremes =
-      builder.read(builder.compute(DType::I64, {2}, [&](const Coordinates& i) {
-        const Coordinates batch = make_coordinates(past_rows_.shape());
-        return reduce(Reduction::Max, whole_ranges(batch), past_rows_.at(batch) * (2 * i[0] - 1));
-      }));
+  const std::string key = format("the pasts of {} {} {} {}", lengths.source, stored.hash(),
+                                 lengths.new_keys.hash(), lengths.longest.hash());
+  const std::vector<Dim> extremes = builder.read_once(key, [&] {
+    return builder.compute(DType::I64, {2}, [&](const Coordinates& i) {
+      const Coordinates batch = make_coordinates(past_rows_.shape());
+      return reduce(Reduction::Max, whole_ranges(batch), past_rows_.at(batch) * (2 * i[0] - 1));
+    });
+  });
+  longest_past_ = max(extremes[1], 0);
   unchanged_rows_ = min(max(-max(extremes[0], -stored), 0), stored);
-  rows_in_use_ = min(max(max(extremes[1], 0) + lengths.new_keys, lengths.longest), rows_);
+  rows_in_use_ = min(max(longest_past_ + lengths.new_keys, lengths.longest), rows_);
+}
+
+// Where the queries are not the new keys, their positions are not known as sizes.
+bool KvCache::queries_follow_past() const {
+  return !window_ && first_query_.value() == past_rows_.value();
+}
+
+void KvCache::hide_before(int64_t window) {
+  if (queries_follow_past())
+    hidden_rows_ = min(max(unchanged_rows_ - std::min(window, kMaxExtent) + 1, 0), rows_in_use_);
+}
+
+Dim KvCache::last_visible_row(const Dim& query) const {
+  return queries_follow_past() ? longest_past_ + query - hidden_rows_ : rows_;
 }
 
 // A full buffer drops all but the window at once, so that it need not move on every step.
@@ -54,7 +72,8 @@ Expr KvCache::resident(const Expr& length) const {
 }
 
 Expr KvCache::position_of(const Dim& batch, const Dim& row) const {
-  return window_ ? first_query_.at({batch}) - past_rows_.at({batch}) + row : Expr(row);
+  return window_ ? first_query_.at({batch}) - past_rows_.at({batch}) + row
+                 : Expr(hidden_rows_ + row);
 }
 
 Expr KvCache::holds(const Dim& batch, const Expr& position) const {
@@ -82,7 +101,8 @@ Array KvCache::append(const Array& past, const Array& x) const {
 }
 
 Array KvCache::in_use(const Array& appended) const {
-  return rows_in_use_ == rows_ ? appended : slice(appended, 2, 0, rows_in_use_);
+  const Dim count = rows_in_use_ - hidden_rows_;
+  return count == rows_ ? appended : slice(appended, 2, hidden_rows_, max(count, 0));
 }
 
 // A buffer that is shorter than the window, such as an empty one, grows until it holds the window.

@@ -9,12 +9,13 @@ namespace oj {
 
 /// What a step says of its lengths. Arrays are int64 of [batch].
 struct StepLengths {
-  Dim stored;      ///< The rows of the past's buffer.
-  Dim longest;     ///< No sequence is longer after the step.
-  Dim queries;     ///< With any padding.
-  Dim new_keys;    ///< As many as the queries, or none if another layer has filled the cache.
-  Array total;     ///< Tokens after the step. Fewer than the queries for a padded prompt.
-  Array unpadded;  ///< How many of the new tokens count; all of them if it has no value.
+  Dim stored;          ///< The rows of the past's buffer.
+  Dim longest;         ///< No sequence is longer after the step.
+  Dim queries;         ///< With any padding.
+  Dim new_keys;        ///< As many as the queries, or none if another layer has filled the cache.
+  Array total;         ///< Tokens after the step. Fewer than the queries for a padded prompt.
+  Array unpadded;      ///< How many of the new tokens count; all of them if it has no value.
+  std::string source;  ///< Equal for layers whose `total` and `unpadded` are the same.
 };
 
 /// Where a step's tokens go. Arrays are int64 of [batch].
@@ -26,7 +27,13 @@ class KvCache {
   /// The position in its sequence of the first query.
   const Array& first_query() const { return first_query_; }
 
-  /// The position in its sequence of a row of what `append` gives.
+  /// Leaves out of `in_use` the rows that are `window` or more before every query.
+  void hide_before(int64_t window);
+
+  /// No query number `query` of the batch sees a later row of `in_use` than this, if it is causal.
+  Dim last_visible_row(const Dim& query) const;
+
+  /// The position in its sequence of a row of what `in_use` gives.
   Expr position_of(const Dim& batch, const Dim& row) const;
 
   /// Whether the sequence has a token at `position`.
@@ -43,6 +50,8 @@ class KvCache {
   Array evict(const Array& appended) const;
 
  private:
+  bool queries_follow_past() const;
+
   /// How many of a sequence's `length` tokens stay in a windowed buffer.
   Expr resident(const Expr& length) const;
 
@@ -53,6 +62,8 @@ class KvCache {
   Dim rows_;
   Dim rows_in_use_;     ///< In any sequence of the batch.
   Dim unchanged_rows_;  ///< In every sequence of the batch.
+  Dim longest_past_;
+  Dim hidden_rows_;
 };
 
 }  // namespace oj

@@ -27,7 +27,7 @@ import java.util.function.LongFunction;
  * thread cancels its run, and leaves its interrupt status set.
  */
 public final class ExecutionSession implements AutoCloseable {
-  private final Handle handle;
+  final Handle handle;
   private final List<Port> inputs;
   private final List<Port> outputs;
   private final List<Port> overridable;

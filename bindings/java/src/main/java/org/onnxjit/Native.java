@@ -33,6 +33,25 @@ final class Native {
 
   static native Object[] resetState(long state);
 
+  static native long createGenerator(long session);
+
+  static native long copyGenerator(long generator);
+
+  static native void freeGenerator(long generator);
+
+  static native boolean startGenerator(long generator, byte[] request);
+
+  /** Returns -1 at the end. */
+  static native int nextToken(long generator, CancelToken token);
+
+  static native boolean rewindGenerator(long generator, int length);
+
+  static native Object[] generatorTokens(long generator);
+
+  static native Object[] generatorLogits(long generator, byte[] request);
+
+  static native Object[] generatorStats(long generator);
+
   /** Asked before a run and now and then during it, on the thread that runs. */
   static boolean shouldStop(CancelToken token) {
     return Thread.currentThread().isInterrupted() || (token != null && token.isCancelled());

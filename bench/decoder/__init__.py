@@ -1,0 +1,1 @@
+"""A 4-bit language model beside ONNX Runtime and llama.cpp."""
