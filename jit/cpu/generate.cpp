@@ -30,12 +30,12 @@ struct KernelEntry {
   Val end = function.parameter(4);
 };
 
-Generator generator_for(const Compute& stage, LoopPlan plan);
+StageCode generator_for(const Compute& stage, LoopPlan plan);
 
 /// For work that the data mostly rules out, such as the tiles of a Winograd convolution that have
 /// to be summed directly. A mask would still compute them, so this branches.
-Generator guarded_generator(const Compute& stage, const Expr& guard, const LoopPlan& plan) {
-  const Generator inner = generator_for(under_guard(stage, guard), plan);
+StageCode guarded_generator(const Compute& stage, const Expr& guard, const LoopPlan& plan) {
+  const StageCode inner = generator_for(under_guard(stage, guard), plan);
   const Dim first = stage.axes.front();
   return {first.extent(), inner.scratch_bytes,
           [=](Translator& code, const Val& begin, const Val& end, const Val& scratch) {
@@ -48,7 +48,7 @@ Generator guarded_generator(const Compute& stage, const Expr& guard, const LoopP
           }};
 }
 
-Generator generator_for(const Compute& stage, LoopPlan plan) {
+StageCode generator_for(const Compute& stage, LoopPlan plan) {
   if (const std::optional<Expr> guard = std::exchange(plan.guard, {}))
     return guarded_generator(stage, *guard, plan);
   switch (plan.algorithm) {
@@ -61,8 +61,8 @@ Generator generator_for(const Compute& stage, LoopPlan plan) {
   }
 }
 
-std::vector<Generator> generators_of(const Kernel& kernel) {
-  std::vector<Generator> generators;
+std::vector<StageCode> generators_of(const Kernel& kernel) {
+  std::vector<StageCode> generators;
   generators.reserve(kernel.plans.size());
   for (size_t i = 0; i < kernel.plans.size(); ++i)
     generators.push_back(generator_for(kernel.body.stages[i], kernel.plans[i]));
@@ -104,7 +104,7 @@ bool has_tight_loops(const Kernel& kernel) {
 }
 
 /// Emits a stage, unless it is empty: then even its hoisted loads would be out of bounds.
-void emit_stage(Translator& code, const Compute& stage, const Generator& generator,
+void emit_stage(Translator& code, const Compute& stage, const StageCode& generator,
                 const Val& begin, const Val& end, const Val& scratch) {
   code.guarded(code(product(extents_of(stage.axes))) > 0,
                [&] { generator.emit(code, begin, end, scratch); });
@@ -112,7 +112,7 @@ void emit_stage(Translator& code, const Compute& stage, const Generator& generat
 
 /// Into how many parts threads cut a stage: as many as it has in the first of a strip's tasks.
 /// Where another task has more, the last part takes them too.
-Dim parts_of(const Strip& strip, const Generator& stage) {
+Dim parts_of(const Strip& strip, const StageCode& stage) {
   DimMap<Dim> first;
   for (const Dim& loop : strip.loops()) first.emplace(loop, 0);
   return max(substitute(stage.tasks, first), 1);
@@ -128,7 +128,7 @@ bool is_long_gemv(const Compute& stage) {
 
 /// Whether threads should be able to share one task: a wide recurrent layer's, or one head of a
 /// decoder's attention, which is flash decoding.
-bool suits_lockstep(const Strip& strip, const std::vector<Generator>& generators) {
+bool suits_lockstep(const Strip& strip, const std::vector<StageCode>& generators) {
   const auto has_dot = [](const Compute& stage) { return stage.dot().has_value(); };
   if (!strip.step) {
     return !strip.is_plain() && std::ranges::any_of(strip.stages, is_long_gemv) &&
@@ -167,7 +167,7 @@ void emit_runs(Translator& code, KernelEntry& entry, const Strip& strip, const D
 }
 
 void emit_tasks(Translator& code, KernelEntry& entry, const Kernel& kernel,
-                const std::vector<Generator>& generators) {
+                const std::vector<StageCode>& generators) {
   const Strip& body = kernel.body;
   define_locals(code, kernel, entry.scratch);
   const Val scratch = (entry.scratch + code(local_bytes(kernel))).address;
@@ -187,7 +187,7 @@ void emit_tasks(Translator& code, KernelEntry& entry, const Kernel& kernel,
 
 /// One turn, as core/runtime/lockstep.h describes it.
 void emit_turn(Translator& code, KernelEntry& entry, const Kernel& kernel,
-               const std::vector<Generator>& generators) {
+               const std::vector<StageCode>& generators) {
   emit::Function& f = entry.function;
   const Val turn = entry.begin >> kTurnShift;
   const Val begin = entry.begin - (turn << kTurnShift);
@@ -222,9 +222,9 @@ void emit_turn(Translator& code, KernelEntry& entry, const Kernel& kernel,
 
 Launch launch_of(const Kernel& kernel) {
   const Strip& body = kernel.body;
-  const std::vector<Generator> generators = generators_of(kernel);
+  const std::vector<StageCode> generators = generators_of(kernel);
   Dim scratch;
-  for (const Generator& generator : generators) scratch = max(scratch, generator.scratch_bytes);
+  for (const StageCode& generator : generators) scratch = max(scratch, generator.scratch_bytes);
   const Dim tasks = body.is_plain() ? generators.front().tasks : product(extents_of(body.tasks));
   if (!suits_lockstep(body, generators)) {
     const Dim grain = body.is_plain() ? generators.front().grain
@@ -236,7 +236,7 @@ Launch launch_of(const Kernel& kernel) {
           .scratch_bytes = scratch,
           .steps = body.step ? body.step->extent() : 1,
           .parts = map_to_vector(generators,
-                                 [&](const Generator& stage) { return parts_of(body, stage); }),
+                                 [&](const StageCode& stage) { return parts_of(body, stage); }),
           .shared_bytes = tasks * local_bytes(kernel)};
 }
 
@@ -248,7 +248,7 @@ void generate_kernel(emit::Module& module, const Kernel& kernel, const std::stri
     code.define(kernel.buffers[i], (entry.buffers + i).load());
   for (size_t i = 0; i < kernel.parameters.size(); ++i)
     code.define(kernel.parameters[i], (entry.parameters + i).load());
-  const std::vector<Generator> generators = generators_of(kernel);
+  const std::vector<StageCode> generators = generators_of(kernel);
   (suits_lockstep(kernel.body, generators) ? emit_turn : emit_tasks)(code, entry, kernel,
                                                                      generators);
   entry.function.finish(code.fault());

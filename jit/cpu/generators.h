@@ -12,7 +12,7 @@ namespace oj {
 inline constexpr int64_t kMostCountedTerms = 1024;
 
 /// Emits one stage of a kernel. It can emit any run of its tasks, so stages compose into strips.
-struct Generator {
+struct StageCode {
   Dim tasks;
   Dim scratch_bytes;  ///< Does not depend on the variables of a strip.
   std::function<void(Translator& code, const Val& begin, const Val& end, const Val& scratch)> emit;
@@ -20,11 +20,11 @@ struct Generator {
 };
 
 // One for each algorithm of a LoopPlan. They follow the plan, and decide nothing themselves.
-Generator loops_generator(const Compute& stage, const LoopPlan& plan);
-Generator product_generator(const Compute& stage);
-Generator row_tile_generator(const Compute& stage, const LoopPlan& plan);
-Generator transpose_generator(const Compute& stage, const LoopPlan& plan);
-Generator interleave_generator(const Compute& stage, const LoopPlan& plan);
-Generator tree_walk_generator(const Compute& stage, const LoopPlan& plan);
+StageCode loops_generator(const Compute& stage, const LoopPlan& plan);
+StageCode product_generator(const Compute& stage);
+StageCode row_tile_generator(const Compute& stage, const LoopPlan& plan);
+StageCode transpose_generator(const Compute& stage, const LoopPlan& plan);
+StageCode interleave_generator(const Compute& stage, const LoopPlan& plan);
+StageCode tree_walk_generator(const Compute& stage, const LoopPlan& plan);
 
 }  // namespace oj

@@ -33,7 +33,7 @@ void store_pixels(Translator& code, const Compute& stage, const Val& first, int 
 
 }  // namespace
 
-Generator interleave_generator(const Compute& stage, const LoopPlan& plan) {
+StageCode interleave_generator(const Compute& stage, const LoopPlan& plan) {
   const Dim& pixel = plan.vector_axis;
   const int lanes = plan.lanes;
   std::vector<Dim> tasks = subrange(stage.axes, 0, plan.task_axes);

@@ -39,7 +39,7 @@ void emit_row(Translator& code, const Compute& stage, const LoopPlan& plan, cons
 
 }  // namespace
 
-Generator loops_generator(const Compute& stage, const LoopPlan& plan) {
+StageCode loops_generator(const Compute& stage, const LoopPlan& plan) {
   if (stage.axes.empty()) {
     return {1, 0, [stage](Translator& code, const Val&, const Val&, const Val&) {
               code.store(stage.stores);

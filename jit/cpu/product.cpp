@@ -395,7 +395,7 @@ class ProductGenerator {
 
 }  // namespace
 
-Generator product_generator(const Compute& stage) {
+StageCode product_generator(const Compute& stage) {
   const std::optional<Product> product = find_product(stage);
   if (!product || !product->left_is_direct()) internal_error("a matrix product was not packed");
   const ProductGenerator generator(stage, *product);

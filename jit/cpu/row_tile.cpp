@@ -109,7 +109,7 @@ class RowTileGenerator {
 
 }  // namespace
 
-Generator row_tile_generator(const Compute& stage, const LoopPlan& plan) {
+StageCode row_tile_generator(const Compute& stage, const LoopPlan& plan) {
   const RowTileGenerator generator(stage, plan);
   return {generator.tasks(), 0, std::bind_front(&RowTileGenerator::emit, generator)};
 }

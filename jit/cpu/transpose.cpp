@@ -156,7 +156,7 @@ class TransposeGenerator {
 
 }  // namespace
 
-Generator transpose_generator(const Compute& stage, const LoopPlan& plan) {
+StageCode transpose_generator(const Compute& stage, const LoopPlan& plan) {
   const TransposeGenerator generator(stage, plan);
   return {generator.tasks(), 0, std::bind_front(&TransposeGenerator::emit, generator)};
 }

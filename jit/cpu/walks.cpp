@@ -75,7 +75,7 @@ void walk_along(Translator& code, const Compute& stage, const Dim& axis, const D
 
 }  // namespace
 
-Generator tree_walk_generator(const Compute& stage, const LoopPlan& plan) {
+StageCode tree_walk_generator(const Compute& stage, const LoopPlan& plan) {
   const auto in_flight = static_cast<int>(plan.tile);
   // Neighbouring rows go through one tree together. The rest each go through several trees at once.
   const Dim row = stage.axes.back();

@@ -6,7 +6,7 @@ import onnx
 
 from tests.bindings.programs import SAMPLES, output_of
 from tests.generation.decoders import Oracle, decoder
-from tests.generation.test_text import WRITTEN, write_folder
+from tests.generation.test_folders_and_text import WRITTEN, write_folder
 
 
 def test_python_answers_each_prompt(tmp_path):

@@ -66,8 +66,8 @@ class GeneratorTest {
   @Test
   void faultsAreTyped() {
     try (ExecutionSession session = Models.load("negate");
-        Generator generator = counter();
-        CancelToken token = new CancelToken()) {
+        Generator generator = counter()) {
+      CancelToken token = new CancelToken();
       assertThrows(UnsupportedException.class, () -> new Generator(session));
       assertThrows(
           InvalidInputException.class, () -> generator.generate(new int[] {4}, new Generation()));
