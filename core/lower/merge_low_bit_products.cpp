@@ -10,7 +10,7 @@ constexpr size_t kMostMerged = 3;
 /// What the left operand is read from, if `node` is a product whose tasks are its panels.
 std::optional<Value> left_source(const Node& node) {
   const auto* strip = node.as<Strip>();
-  if (strip == nullptr || strip->tasks.size() != 1) return std::nullopt;
+  if (strip == nullptr || strip->tasks.size() > 1) return std::nullopt;
   for (const Compute& stage : strip->stages) {
     for (const Expr& sum : find_all(stage.expressions(), Op::Reduce)) {
       if (!sum->plan || sum->plan->weight_bits == 0) continue;
@@ -23,7 +23,7 @@ std::optional<Value> left_source(const Node& node) {
   return std::nullopt;
 }
 
-int64_t panels_of(const Strip& strip) { return strip.tasks.front().extent().value(); }
+int64_t panels_of(const Strip& strip) { return product(extents_of(strip.tasks)).value(); }
 
 /// `strip` with its panels spread evenly over the values of `task`, of which there are no fewer.
 Strip spread_over(const Dim& task, Strip strip) {
@@ -32,7 +32,8 @@ Strip spread_over(const Dim& task, Strip strip) {
   const Dim panel = floor_div(task * panels, tasks);
   const Dim has_panel = is_less(mod(task * panels, tasks), panels);
   for (Compute& stage : strip.stages) {
-    DimMap<Dim> point{{strip.tasks.front(), panel}};
+    DimMap<Dim> point;
+    if (panels > 1) point.emplace(strip.tasks.front(), panel);
     // The rows of a task without a panel are none.
     for (Dim& axis : stage.axes) {
       Dim extent = substitute(axis.extent(), point);
@@ -62,6 +63,8 @@ bool reads_in_step(const Compute& reader, const Compute& writer) {
 
 std::optional<Strip> merged(const Strip& first, const Strip& second) {
   const Dim task = Dim::variable(std::max(panels_of(first), panels_of(second)));
+  // With one panel each, their rows are the tasks.
+  if (task.extent() == 1) return std::nullopt;
   Strip both = spread_over(task, first);
   const Strip later = spread_over(task, second);
   for (const Compute& reader : later.stages) {

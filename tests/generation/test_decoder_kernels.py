@@ -16,7 +16,7 @@ def steps_of(session: onnxjit.ExecutionSession, feed, plan: str) -> list[onnxjit
 
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("accuracy", [0, 4])
-@pytest.mark.parametrize("widths", [(128, 32, 32), (96, 96), (40, 7, 70)])
+@pytest.mark.parametrize("widths", [(128, 32, 32), (160, 160), (40, 7, 70)])
 def test_low_bit_products_of_one_input_are_one_kernel(level, accuracy, widths):
     nodes, weights, matrices = [], {}, []
     for i, width in enumerate(widths):

@@ -54,7 +54,7 @@ def test_greedy_tokens(spelling, length):
 @pytest.mark.parametrize("spelling", ["hybrid", "concat"])
 def test_other_back_ends(spelling, backend):
     generators = [generator_of(spelling, backend=backend) for _ in range(2)]
-    for prompts in ([some_tokens(9), some_tokens(4)], [some_tokens(9)[:5], some_tokens(4) + [1]]):
+    for prompts in ([some_tokens(9), some_tokens(4)], [some_tokens(9)[:5], [*some_tokens(4), 1]]):
         streams = [x.generate(y, max_tokens=6) for x, y in zip(generators, prompts, strict=True)]
         for prompt, added in zip(
             prompts, zip(*zip(*streams, strict=True), strict=True), strict=True

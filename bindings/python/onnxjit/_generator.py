@@ -284,7 +284,7 @@ def _token_ids(tokens: Iterable[int]) -> list[int]:
 def _settings(how: Generation, language: _Language | None) -> dict[str, object]:
     """As the native module takes them."""
     given: dict[str, Any] = {name: value for name, value in how.items() if value is not None}
-    defaults = {
+    defaults: dict[str, Any] = {
         "max_tokens": 0,
         "temperature": 1 if given.keys() & {"top_k", "top_p"} else 0,
         "top_k": 0,

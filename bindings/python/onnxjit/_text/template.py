@@ -92,4 +92,5 @@ def _refuse(message: str) -> NoReturn:
 
 def _to_json(value: object, **options: Any) -> str:
     """Jinja's own filter escapes HTML."""
-    return json.dumps(value, **{"ensure_ascii": False} | options)
+    options.setdefault("ensure_ascii", False)
+    return json.dumps(value, **options)

@@ -24,7 +24,7 @@ class Tokenizer:
             raise InvalidModel(f"'{path}' is no tokenizer: {error}") from None
         # From version 1.0 on, a tokenizer is compiled before it is used.
         self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
-        added = definition.get("added_tokens", [])
+        added = definition.get("added_tokens") or []
         self.special: dict[str, int] = {x["content"]: x["id"] for x in added if x["special"]}
 
     def encode(self, text: str, *, adds_special_tokens: bool) -> list[int]:
