@@ -67,7 +67,7 @@ onnxjit_write_codebooks(gguf_codebooks.inc)
 target_compile_options(onnxjit_import PRIVATE $<$<CONFIG:Release>:-Os>)
 
 onnxjit_layer(core FOLDERS core/passes core/lower core/schedule core/compile core/cache core/source
-                           core/session core/generation
+                           core/session core/generation core/tuner
               HEADERS core/ir/graph.h core/ir/traverse.h core/runtime/artifact.h
               USES onnxjit_import PRIVATE onnxjit_cereal onnxjit_json)
 file(GLOB export_sources CONFIGURE_DEPENDS core/export/*.cpp)

@@ -18,6 +18,7 @@ COMMANDS = (
     "inspect",
     "bench",
     "profile",
+    "tune",
     "verify",
     "cache",
     "devices",

@@ -158,9 +158,7 @@ void run(const oj_session& session, Inputs inputs, std::span<oj_value*> outputs,
     invalid_input("the state belongs to another session");
   const Description& model = state != nullptr ? state->shared->description : session.description;
   std::vector<Datum> gathered;
-  if (options.input_names) gathered = inputs_by_name(model, inputs, options.input_names);
-  const std::span<const Datum> data =
-      options.input_names ? gathered : inputs_by_position(model, inputs, gathered);
+  const std::span<const Datum> data = ordered_inputs(model, inputs, options.input_names, gathered);
   const OutputChoice choice(model.outputs, options.output_names, outputs.size());
 
   const StopRequest stop{options.cancel_token, options.timeout_seconds, options.interrupted,
@@ -187,6 +185,13 @@ void run(const oj_session& session, Inputs inputs, std::span<oj_value*> outputs,
 }
 
 }  // namespace
+
+std::span<const Datum> oj::c::ordered_inputs(const Description& model, Inputs inputs,
+                                             const char* const* names,
+                                             std::vector<Datum>& storage) {
+  if (names == nullptr) return inputs_by_position(model, inputs, storage);
+  return storage = inputs_by_name(model, inputs, names);
+}
 
 oj_run_options oj::c::in_current_layout(const oj_run_options* given) {
   constexpr size_t kFirstVersionSize = offsetof(oj_run_options, on_step) + sizeof(void*);

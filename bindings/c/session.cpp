@@ -2,43 +2,19 @@
 
 #include "bindings/c/boundary.h"
 #include "bindings/c/handles.h"
+#include "bindings/c/loading.h"
 #include "bindings/c/run.h"
 #include "core/base/util.h"
 #include "core/export/abi/signature_json.h"
 #include "core/os/log.h"
 #include "core/runtime/thread_pool.h"
+#include "core/session/loader.h"
 #include "jit/engine/object_writer.h"
 
 using namespace oj;
 using namespace oj::c;
 
 namespace {
-
-GivenWeights given_in(const oj_options* options) {
-  return options ? options->given : GivenWeights();
-}
-
-ModelLocation in_file(const char* path, const oj_options* options) {
-  if (*required(path, "path") == '\0') invalid_model("the model's path is empty");
-  return {.path = path, .given = given_in(options)};
-}
-
-ModelLocation in_memory(const void* bytes, size_t size, const oj_options* options) {
-  const auto text = required(static_cast<const char*>(bytes), size, "bytes");
-  return {.bytes = {text.data(), text.size()}, .given = given_in(options)};
-}
-
-/// Calls `work` with the options of a load, under their conditions for stopping it.
-template <class Work>
-auto loading(const oj_options* options, const Work& work) {
-  const StopConditions stop = options ? options->stop.conditions() : StopConditions();
-  Cancellation cancellation("the load", stop);
-  cancellation.check();
-  Options chosen = options ? options->options : Options::defaults();
-  if (std::ranges::count(chosen.custom_operators, "", &CustomOperator::version) > 0)
-    chosen.set("cache", "false");
-  return work(std::move(chosen));
-}
 
 oj_session* load(const ModelLocation& model, const oj_options* options) {
   return loading(options, [&](Options chosen) {
@@ -70,6 +46,23 @@ ExportSettings settings_of(const oj_export_settings& given) {
           .small_constant_bytes = given.small_constant_bytes,
           .most_embedded_bytes = given.most_embedded_bytes,
           .assumed = map_to_vector(required(given.assumed, given.assumed_count, "assumed"), text)};
+}
+
+/// A library takes tuned plans only on request, so that it does not depend on a cache by surprise.
+Options for_export(const ModelLocation& model, const Options& chosen,
+                   const ExportSettings& settings) {
+  Options options = resolve_options(chosen);
+  if (!options.tuned.value_or(false)) return chosen;
+  if (settings.is_portable)
+    options.cpu = llvm_object_writer().levels(options, true).front()->target()->cpu;
+  Options tuned = chosen;
+  tuned.tuning = with_stored_tuning(model, options).tuning;
+  if (tuned.tuning.winners.empty()) {
+    log(LogLevel::Warning,
+        "the cache has no tuned plans for these options: run `onnxjit tune --mcpu={}`",
+        options.cpu.empty() ? "native" : options.cpu);
+  }
+  return tuned;
 }
 
 struct StatsSnapshot : oj_stats {
@@ -177,8 +170,9 @@ oj_status* oj_export(const char* path, const oj_options* options,
                      const oj_export_settings* settings) {
   return guarded([&] {
     loading(options, [&](const Options& chosen) {
-      export_model(in_file(path, options), chosen, settings_of(*required(settings, "settings")),
-                   llvm_object_writer());
+      const ModelLocation model = in_file(path, options);
+      const ExportSettings how = settings_of(*required(settings, "settings"));
+      export_model(model, for_export(model, chosen, how), how, llvm_object_writer());
     });
   });
 }

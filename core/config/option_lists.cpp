@@ -30,14 +30,27 @@ void for_each_input(Text text, char separator, FunctionRef<void(int64_t, Text)> 
   }
 }
 
+size_t position_among(Text text, const std::vector<Text>& words) {
+  const auto found = std::ranges::find(words, text);
+  if (found != words.end()) return found - words.begin();
+  invalid_input("expected {} or {}, but got '{}'", join(subrange(words, 0, words.size() - 1)),
+                words.back(), text);
+}
+
 }  // namespace
 
 int parse_count(Text text, int most) { return static_cast<int>(parse_integer(text, 0, most)); }
 
 bool parse_either(Text text, Text first, Text second) {
-  if (text != first && text != second)
-    invalid_input("expected {} or {}, but got '{}'", first, second, text);
-  return text == second;
+  return position_among(text, {first, second}) == 1;
+}
+
+Precision parse_precision(Text text) {
+  return static_cast<Precision>(position_among(text, {"f32", "int16", "bf16"}));
+}
+
+Amx parse_amx(Text text) {
+  return static_cast<Amx>(position_among(text, {"auto", "off", "portable"}));
 }
 
 std::vector<std::string> parse_operator_types(Text text) {

@@ -90,9 +90,15 @@ ONNXJIT_OPTION(CODE, bool, f16_weights, false,
 ONNXJIT_OPTION(CODE, bool, f16_cache, false,
                "kv-cache", "f32|f16", nullptr, parse_either(text, "f32", "f16"),
                "Keep a decoder's KV cache as f16, in half the bytes; its inputs and outputs become f16.")
-ONNXJIT_OPTION(CODE, bool, bf16_products, false,
-               "precision", "f32|bf16", nullptr, parse_either(text, "f32", "bf16"),
-               "Multiply matrices in bf16, with f32 sums, where that is faster on this CPU.")
+ONNXJIT_OPTION(CODE, Precision, precision, Precision::F32,
+               "precision", "f32|int16|bf16", nullptr, parse_precision(text),
+               "Multiply matrices in scaled int16, or in bf16, where that is faster on this CPU.")
+ONNXJIT_OPTION(CODE, Amx, amx, Amx::Auto,
+               "amx", "auto|off|portable", nullptr, parse_amx(text),
+               "Use Intel's AMX for bf16 and int8; portable runs its plans, slowly, on any CPU.")
+ONNXJIT_OPTION(SESSION, std::optional<bool>, tuned, ,
+               "tuned", nullptr, nullptr, parse_switch(text),
+               "Use the plans that `onnxjit tune` has stored (on by default, but not for an export).")
 ONNXJIT_OPTION(SESSION, int, max_variants, 8,
                "max-variants", "N", nullptr, parse_count(text),
                "The most variants that a session keeps; 0 forbids compiling after load.")

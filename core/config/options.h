@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/config/tuning.h"
 #include "core/runtime/instrumentation.h"
 #include "core/runtime/limits.h"
 #include "core/runtime/routine.h"
@@ -19,6 +20,11 @@ using ShapesByName = std::map<std::string, Extents>;  ///< -1 leaves an axis as 
 using SizesByName = std::map<std::string, int64_t>;
 using ShapesByPosition = std::map<int64_t, Extents>;  ///< -1 makes an axis dynamic.
 using DimNamesByPosition = std::map<int64_t, std::map<int64_t, std::string>>;  ///< And by axis.
+
+/// What the operands of an f32 product may be rounded to.
+enum class Precision : uint8_t { F32, Int16, BF16 };
+
+enum class Amx : uint8_t { Auto, Off, Portable };
 
 // Each of these keeps one of its two arguments, by a row's effect.
 #define ONNXJIT_IF_CODE_CODE(yes, no) yes
@@ -36,6 +42,8 @@ struct CodeOptions {
 
   /// All of the above, for the cache's key. Different options give different bytes.
   std::string fingerprint() const;
+
+  Tuning tuning;
 };
 
 /// Everything that a user can set on a session. Its members are the rows of option_table.h.

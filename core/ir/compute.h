@@ -104,8 +104,10 @@ struct Strip {
 
   /// The variables that it binds around its stages.
   std::vector<Dim> loops() const {
-    const std::optional<Dim>& inner = step ? step : further;
-    return inner ? concatenated(tasks, {*inner}) : tasks;
+    std::vector<Dim> all = tasks;
+    if (further) all.push_back(*further);
+    if (step) all.push_back(*step);
+    return all;
   }
 
   /// Whether this is just one Compute, whose own loops are then divided into tasks.

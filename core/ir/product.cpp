@@ -1,5 +1,7 @@
 #include "core/ir/product.h"
 
+#include "core/ir/product_plan.h"
+
 namespace oj {
 
 namespace {
@@ -21,6 +23,14 @@ Expr Product::left_load() const {
 Expr Product::left_padding() const {
   const Expr element = without_cast(left);
   return is_padded_load(element) ? element[2] : Expr::integer(element.dtype(), 0);
+}
+
+Expr Product::right_load() const { return without_cast(right_scale() ? right[0] : right); }
+
+std::optional<Expr> Product::right_scale() const {
+  const bool is_scaled = sum->plan && sum->plan->scaled_depth > 0 && right.op() == Op::Mul &&
+                         without_cast(right[0]).dtype() == DType::I16;
+  return is_scaled ? std::optional(right[1]) : std::nullopt;
 }
 
 bool Product::left_is_direct() const {

@@ -39,7 +39,10 @@ struct Product {
   bool is_thin() const;
 
   /// The load behind a right operand that has been packed.
-  Expr right_load() const { return right.op() == Op::Cast ? right[0] : right; }
+  Expr right_load() const;
+
+  /// The load of its scale, if it has been packed as int16.
+  std::optional<Expr> right_scale() const;
 };
 
 /// Absent if there is no Dot, or if its last axis is not the right operand's alone.

@@ -31,6 +31,7 @@ uint64_t ProductPlan::hash() const {
   };
   add(algorithm, left, right, sum, weight_bits, weight_block, winograd_size, winograd_block);
   add(tile.rows, tile.vectors, panel_width, block_tiles, depth_step, passes, skips_padding);
+  add(scaled_depth);
   return hash;
 }
 
@@ -40,6 +41,7 @@ std::string to_string(const ProductPlan& plan) {
     text += format(" on {}-bit weights in blocks of {}", plan.weight_bits, plan.weight_block);
   text += format(", micro-kernel {} ({} x {} -> {})", plan.micro_kernel->name, plan.left,
                  plan.right, plan.sum);
+  if (plan.scaled_depth > 0) text += format(", scaled every {} terms", plan.scaled_depth);
   if (plan.panel_width > 0) text += format(", tile {}x{}", plan.tile.rows, plan.panel_width);
   if (plan.skips_padding) text += ", skipping padded taps";
   if (plan.block_tiles == 0) return text;

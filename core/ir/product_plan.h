@@ -2,9 +2,18 @@
 
 #include <string>
 
+#include "core/base/dim.h"
 #include "core/target/micro_kernels.h"
 
 namespace oj {
+
+/// Quantising leaves a segment of a row and of a column with at most these Euclidean norms, and
+/// rounding adds at most 8 to each. By Cauchy and Schwarz, no int32 sum of their products can then
+/// overflow. No element exceeds the first.
+inline constexpr double kInt16RowNorm = 32700;
+inline constexpr double kInt16ColumnNorm = 65000;
+inline constexpr int64_t kInt16Segment = 128;
+static_assert((kInt16RowNorm + 9) * (kInt16ColumnNorm + 9) < INT32_MAX && kInt16Segment <= 256);
 
 /// How a matrix product or a convolution is computed. It sits on the product's reduction, where
 /// core/lower puts it. The packing of the operands and the generated code both follow it.
@@ -34,6 +43,10 @@ struct ProductPlan {
   int weight_bits = 0;
   int64_t weight_block = 0;  ///< How many of them share a scale.
 
+  /// If not 0, the operands are floats that are rounded to int16. Each segment of this many terms
+  /// has a scale for each row and for each column, and its integer sum is added to an f32.
+  int64_t scaled_depth = 0;
+
   // Of Winograd's F(m×m, 3×3).
   int winograd_size = 0;  ///< m.
   int64_t winograd_block =
@@ -48,6 +61,17 @@ struct ProductPlan {
 
   /// Whether a tile leaves out the taps at which all its rows are padding.
   bool skips_padding = false;
+
+  /// Whether a block of rows is copied, or quantised, before it is multiplied.
+  bool packs_rows() const { return scaled_depth > 0 || micro_kernel->is_amx(); }
+
+  /// Panels and packed rows are padded with zeros to a multiple of this depth.
+  int64_t depth_unit() const {
+    return int64_t{micro_kernel->group} * (micro_kernel->is_amx() ? kAmxSide : 1);
+  }
+
+  /// How many scales a row or a column of `depth` terms has.
+  Dim segments(const Dim& depth) const { return max(ceil_div(depth, scaled_depth), 1); }
 
   bool operator==(const ProductPlan&) const = default;
   uint64_t hash() const;

@@ -6,9 +6,6 @@
 namespace oj {
 namespace {
 
-// A matrix with fewer elements is packed in no time.
-constexpr int64_t kLeastMatrix = 1024;
-
 // With more terms than this, one panel is too large to stay in the cache.
 constexpr int64_t kDeepestLocalPanel = 2048;
 
@@ -19,23 +16,6 @@ Dim first_rows(const Product& product, const Strip& strip) {
   if (strip.further) first.emplace(*strip.further, strip.further->extent() - 1);
   for (const Dim& loop : strip.loops()) first.emplace(loop, 0);
   return substitute(oj::product(extents_of(product.rows)), first);
-}
-
-/// Sets all that `rows` depends on to 1, as in a decoder's step.
-DimMap<Dim> one_query(const Dim& rows) {
-  DimMap<Dim> smallest;
-  any_leaf(rows, [&](const Atom& leaf) {
-    smallest.emplace(Dim(std::make_shared<const Atom>(leaf)), 1);
-    return false;
-  });
-  return smallest;
-}
-
-/// Whether the right operand is large even when there are few rows. In self-attention without a KV
-/// cache it is not, since few queries mean few keys.
-bool stays_large(const Product& product, const Dim& rows) {
-  const Dim matrix = product.depth.extent() * product.column.extent();
-  return estimate(substitute(matrix, one_query(rows))) >= kLeastMatrix;
 }
 
 /// A product whose right operand is packed in each run.

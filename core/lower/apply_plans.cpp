@@ -174,7 +174,8 @@ class PlanApplier {
 
   Compute with_panels(const Compute& stage, Product product, const Node& node) {
     const PlanRef& plan = product.sum->plan;
-    if (plan->left == plan->sum) product.left = left_in_place(stage, product, node);
+    if (plan->left == plan->sum || plan->scaled_depth > 0)
+      product.left = left_in_place(stage, product, node);
     const std::vector<Dim> summed = concatenated(product.taps, {product.depth});
     const auto* strip = node.as<Strip>();
     const std::vector<Dim> around =
@@ -184,7 +185,7 @@ class PlanApplier {
         gate_for(product.right,
                  extents_of(concatenated(concatenated(outer, summed), {product.column})), stage);
     const Panels panels({product.right}, concatenated(gate, outer), summed, product.column, *plan);
-    if (panels.packing()) add_before(*panels.packing(), node);
+    for (const Compute& packing : panels.packing()) add_before(packing, node);
     const Expr right = cast(past_gate(panels.element(0), gate), product.left.dtype());
     return replace_dot(stage,
                        reduce(Reduction::Dot, product.sum->ranges, product.left * right, plan));

@@ -3,7 +3,7 @@
 #include "core/lower/low_bit_products.h"
 #include "core/lower/lowering.h"
 #include "core/lower/narrow_operands.h"
-#include "core/lower/plan_costs.h"
+#include "core/lower/plan_choice.h"
 #include "core/lower/winograd.h"
 #include "core/runtime/thread_pool.h"
 
@@ -64,6 +64,34 @@ bool mostly_pads(const Product& product) {
   return false;
 }
 
+/// The images and sounds among a graph's inputs, and what is made of them without a product. Their
+/// neighbouring samples are nearly equal, so a filter magnifies any rounding of them.
+ValueSet find_raw_signals(const Graph& graph) {
+  constexpr int64_t kMostColours = 4;
+  ValueSet signals;
+  for (const Value& input : graph.parameters) {
+    if (input.rank() < 3) continue;
+    // Exporters may leave the number of channels dynamic.
+    if (std::min(input.shape()[1].range().low, input.shape().back().range().high) <= kMostColours)
+      signals.insert(input);
+  }
+  const auto is_signal = [&](const Value& value) { return signals.contains(value); };
+  for (const Node& node : graph.nodes) {
+    if (node.flops != 0 || std::ranges::none_of(node.reads(), is_signal)) continue;
+    for (const Value& value : node.writes()) signals.insert(value);
+  }
+  return signals;
+}
+
+/// Whether a product's operands can be rounded to int16. A right operand that is fed is quantised
+/// in each run, which a decoder's step must not do to its KV cache.
+bool can_scale(const Product& product) {
+  const Dim rows = oj::product(extents_of(product.rows));
+  return product.sum.dtype() == DType::F32 &&
+         oj::product(extents_of(product.taps)).range().low > 0 &&
+         (is_constant(product.right) || rows.is_constant() || !stays_large(product, rows));
+}
+
 Compute with_plan(const Compute& stage, const ProductPlan& plan) {
   const Expr dot = stage.dot().value();
   return replace_dot(
@@ -72,7 +100,10 @@ Compute with_plan(const Compute& stage, const ProductPlan& plan) {
 
 class Planner {
  public:
-  Planner(const Target& target, const CodeOptions& options) : target_(target), options_(options) {}
+  Planner(const Graph& graph, const Target& target, const CodeOptions& options)
+      : target_(target), options_(options) {
+    if (options.precision == Precision::Int16) signals_ = find_raw_signals(graph);
+  }
 
   std::vector<Node> take() { return std::move(nodes_); }
 
@@ -80,9 +111,7 @@ class Planner {
   void add(Node node, const std::vector<ProductPlan>& winograd) {
     for (Compute& stage : node.stages()) {
       if (const std::optional<Product> product = find_product(stage)) {
-        const auto cost = [&](const ProductPlan& plan) { return cost_of(plan, *product, target_); };
-        stage = adopt(std::ranges::min(list_plans(*product, node, winograd), {}, cost), stage,
-                      *product, node);
+        stage = adopt(list_plans(*product, node, winograd), stage, *product, node);
       } else if (const std::optional<Expr> dot = stage.dot()) {
         std::vector<Compute> conversions;
         if (const auto on_bytes =
@@ -127,9 +156,19 @@ class Planner {
     plain.right = stores_f16(product) ? DType::F16 : plain.sum;
     plain.skips_padding = stands_alone && mostly_pads(product) && has_finite_weights(product);
     add_tilings(plain);
-    if (stands_alone && options_.bf16_products) add_narrow(/*of_floats=*/true);
+    if (stands_alone && options_.precision == Precision::BF16) add_narrow(/*of_floats=*/true);
+    if (stands_alone && options_.precision == Precision::Int16 && can_scale(product) &&
+        !filters_signal(product)) {
+      for (const ProductPlan& plan : list_int16_plans(plain, target_)) add_tilings(plan);
+    }
     append(plans, winograd);
     return plans;
+  }
+
+  bool filters_signal(const Product& product) const {
+    const auto is_signal = [&](const Expr& load) { return signals_.contains(load->source); };
+    return !product.taps.empty() &&
+           std::ranges::any_of(find_all({product.left}, Op::Load), is_signal);
   }
 
   static ProductPlan::Algorithm tiled(const Product& product) {
@@ -149,11 +188,15 @@ class Planner {
       nodes_.push_back({.operation = compute, .origins = node.origins});
   }
 
-  /// `stage` with `plan` on its Dot, whose operands are converted for the micro-kernel.
-  Compute adopt(const ProductPlan& plan, const Compute& stage, const Product& product,
+  /// `stage` with the best of `plans` on its Dot, whose operands are converted for the
+  /// micro-kernel.
+  Compute adopt(const std::vector<ProductPlan>& plans, const Compute& stage, const Product& product,
                 const Node& node) {
-    if (plan.micro_kernel->group == 1 || plan.algorithm == BlockwiseInteger)
-      return with_plan(stage, plan);
+    const PlanChoice choice(product, node, target_, options_.tuning);
+    const ProductPlan plan = choice.among(plans);
+    if (plan.micro_kernel->group == 1 || plan.algorithm == BlockwiseInteger ||
+        plan.scaled_depth > 0)
+      return with_plan(stage, choice.blocked(plan, MatrixSizes::of(product)));
     std::vector<Compute> conversions;
     Compute narrowed =
         replace_dot(stage, narrow_.rewrite(*plan.micro_kernel, product, conversions));
@@ -162,14 +205,16 @@ class Planner {
     if (!dot) return narrowed;
     // Padding the depth to whole groups may have changed its size.
     const std::optional<Product> grouped = find_product(narrowed);
+    if (!grouped || !can_pack(*grouped, node))
+      return with_plan(narrowed, unpacked_plan(*dot, target_));
+    const MatrixSizes sizes = MatrixSizes::of(*grouped);
     return with_plan(narrowed,
-                     grouped && can_pack(*grouped, node)
-                         ? with_tile(plan, plan.tile.vectors, MatrixSizes::of(*grouped), target_)
-                         : unpacked_plan(*dot, target_));
+                     choice.blocked(with_tile(plan, plan.tile.vectors, sizes, target_), sizes));
   }
 
   const Target& target_;
   const CodeOptions& options_;
+  ValueSet signals_;
   NarrowOperands narrow_;
   std::vector<Node> nodes_;
 };
@@ -184,9 +229,9 @@ void choose_plans(Graph& graph, const Target& target, const CodeOptions& options
     const auto* compute = graph.nodes[i].as<Compute>();
     if (compute == nullptr || compared.contains(compute->output())) return;
     if (const auto product = find_product(*compute))
-      winograd[i] = list_winograd_plans(*product, target);
+      winograd[i] = list_winograd_plans(*product, target, options.precision);
   });
-  Planner planner(target, options);
+  Planner planner(graph, target, options);
   for (size_t i = 0; i < winograd.size(); ++i) planner.add(std::move(graph.nodes[i]), winograd[i]);
   graph.nodes = planner.take();
 }

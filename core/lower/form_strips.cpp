@@ -1,6 +1,6 @@
 #include "core/ir/product.h"
 #include "core/lower/lowering.h"
-#include "core/lower/plan_costs.h"
+#include "core/lower/plan_choice.h"
 
 namespace oj {
 namespace {
@@ -54,6 +54,11 @@ bool reduces_rows(const Compute& stage) {
   return !reductions.empty() && std::ranges::none_of(reductions, [&](const Expr& reduction) {
     return reduction.depends_on(stage.axes.back());
   });
+}
+
+bool has_fed_product(const Compute& stage) {
+  const std::optional<Product> product = find_product(stage);
+  return product && (!product->batch.empty() || !product->right_load()->source.is_constant());
 }
 
 /// Whether `stage` reads across the last axis of what it writes.
@@ -140,7 +145,9 @@ class Chain {
   explicit Chain(const Compute& first) : stages_{first} {}
 
   /// This chain extended by `next`, if that is possible and profitable.
-  std::optional<Chain> extended(const Compute& next, const Target& target) const {
+  std::optional<Chain> extended(const Node& node, const Target& target,
+                                const Tuning& tuning) const {
+    const Compute& next = node.stages().front();
     if (stages_.size() == kMostStages) return std::nullopt;
     const Compute& last = stages_.back();
     // One product straight after another gains nothing, and panels are read whole by every row.
@@ -152,7 +159,7 @@ class Chain {
     Chain chain = *this;
     chain.stages_.push_back(in_order_of_source(next));
     chain.links_.push_back(find_link(last, chain.stages_.back()));
-    return chain.divide() && chain.pays(target) ? std::optional(chain) : std::nullopt;
+    return chain.divide() && chain.pays(node, target, tuning) ? std::optional(chain) : std::nullopt;
   }
 
   bool is_strip() const { return stages_.size() > 1; }
@@ -197,8 +204,11 @@ class Chain {
   }
 
   int64_t row_bytes(const Value& value) const {
-    return estimate(product(subrange(value.shape(), first_own_axis(value))) *
-                    byte_size(value.dtype()));
+    const int64_t elements = estimate(product(subrange(value.shape(), first_own_axis(value))));
+    // tile_attention leaves one local, of a block of keys, in place of three.
+    const bool holds_scores = stages_.size() > 1 && has_fed_product(stages_.front());
+    return saturating_mul(holds_scores ? std::min(elements, kKeyBlock / 3) : elements,
+                          byte_size(value.dtype()));
   }
 
   /// Decides which shared axes are tasks, and how many of the other's rows make a block.
@@ -258,18 +268,15 @@ class Chain {
     return outer * ceil_div(count_for_one(shared) / outer, block);
   }
 
-  bool pays(const Target& target) const {
+  bool pays(const Node& node, const Target& target, const Tuning& tuning) const {
     // Every block reads all the weights again, so they have to stay in cache too.
     int64_t weight_bytes = 0;
-    bool is_like_attention = false;
     for (const Compute& stage : stages_) {
       if (const std::optional<Product> product = find_product(stage)) {
         const Shape matrix =
             extents_of(concatenated(product->taps, {product->depth, product->column}));
         weight_bytes +=
             estimate(oj::product(matrix)) * byte_size(product->right_load()->source.dtype());
-        is_like_attention |=
-            !product->batch.empty() || !product->right_load()->source.is_constant();
       }
     }
     // Attention's scores must never exist whole, and any number of rows may come.
@@ -278,7 +285,7 @@ class Chain {
     const auto shares_its_rows = [&](const Compute& stage) {
       return !stage.dot() || stage.axes.size() == shared_axes_ + 1;
     };
-    if (is_like_attention) {
+    if (std::ranges::any_of(stages_, has_fed_product)) {
       return (has_enough_rows || task_count(unit_) >= kLeastTasks) && !links_.back().is_window &&
              std::ranges::all_of(stages_, shares_its_rows);
     }
@@ -293,8 +300,14 @@ class Chain {
       return static_cast<double>(any.rows_for(block_)) <=
              (1 + kMostRecomputed) * static_cast<double>(any.stride * block_);
     };
-    return spills && weight_bytes <= target.l2_bytes / 2 &&
-           std::ranges::all_of(links_, recomputes_little);
+    const bool should_pay = spills && weight_bytes <= target.l2_bytes / 2 &&
+                            std::ranges::all_of(links_, recomputes_little);
+    if (!tuning.is_active()) return should_pay;
+    Decision decision =
+        decision_about(node, format("stage {} of a strip", stages_.size()),
+                       concatenated(link.value.shape(), extents_of(stages_.back().axes)));
+    decision.alternatives = {should_pay ? "fused" : "apart", should_pay ? "apart" : "fused"};
+    return (tuning.choose(std::move(decision)) == 0) == should_pay;
   }
 
   /// Makes `stage` cover `count` rows from `begin` on, at the tasks' values of its outer axes.
@@ -343,7 +356,7 @@ class Chain {
 
 }  // namespace
 
-void form_strips(Graph& graph, const Target& target) {
+void form_strips(Graph& graph, const Target& target, const Tuning& tuning) {
   const ValueMap<int> readers = graph.count_readers();
   std::vector<std::optional<Chain>> chains(graph.nodes.size());
   ValueMap<size_t> writers;
@@ -354,7 +367,7 @@ void form_strips(Graph& graph, const Target& target) {
     for (const Value& value : node.reads()) {
       const auto writer = writers.find(value);
       if (writer == writers.end() || readers.at(value) != 1) continue;
-      chains[index] = chains[writer->second].value().extended(*compute, target);
+      chains[index] = chains[writer->second].value().extended(node, target, tuning);
       if (!chains[index]) continue;
       // The earlier node is left to be removed as dead.
       Node& earlier = graph.nodes[writer->second];

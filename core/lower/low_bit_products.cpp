@@ -378,7 +378,7 @@ std::vector<ProductPlan> list_low_bit_plans(const Product& product, const Target
   const bool has_int8_rows = int8_rows(product, *weights).has_value();
   for (const MicroKernel& kernel : micro_kernels()) {
     if (!has_int8_rows || kernel.right != DType::I8 || kernel.group != kWordBytes ||
-        kernel.rate(target) == 0)
+        kernel.is_amx() || kernel.rate(target) == 0)
       continue;
     ProductPlan& integer = plans.emplace_back(plan);
     integer.algorithm = BlockwiseInteger;

@@ -2,7 +2,7 @@
 
 #include "core/interpreter/constants.h"
 #include "core/lower/lowering.h"
-#include "core/lower/plan_costs.h"
+#include "core/lower/plan_choice.h"
 
 namespace oj {
 namespace {
@@ -54,7 +54,8 @@ std::optional<Member> as_member(const Node& node, size_t index) {
 }
 
 /// One product over an axis of parts, whose stores each cover the parts of one member.
-std::optional<Compute> merge(const std::vector<Member>& members, const Target& target) {
+std::optional<Compute> merge(const std::vector<Member>& members, const Node& node,
+                             const Target& target, const Tuning& tuning) {
   const Member& first = members.front();
   int64_t width = 0;
   int64_t total = 0;
@@ -91,15 +92,19 @@ std::optional<Compute> merge(const std::vector<Member>& members, const Target& t
   }
   const Expr right = load_at(Value::deferred(inline_recipes(stacking)), {part, depth, column});
   const MatrixSizes sizes{.depth = depth.extent(), .columns = width, .matrices = part.extent()};
-  const auto plan =
-      std::make_shared<ProductPlan>(best_tiling(*first.product.sum->plan, sizes, target));
+  Product whole = first.product;
+  whole.batch = {part};
+  whole.column = column;
+  const PlanChoice choice(whole, node, target, tuning);
+  const auto plan = std::make_shared<ProductPlan>(
+      choice.blocked(choice.among(list_tilings(*first.product.sum->plan, sizes, target)), sizes));
   return replace_dot(merged, reduce(Reduction::Dot, first.product.sum->ranges,
                                     first.product.left * cast(right, dtype), plan));
 }
 
 }  // namespace
 
-void merge_products(Graph& graph, const Target& target) {
+void merge_products(Graph& graph, const Target& target, const Tuning& tuning) {
   ValueMap<std::vector<Member>> waiting;  // By the source of the left operand.
   ValueMap<size_t> writers;
   std::vector<bool> is_merged(graph.nodes.size());
@@ -120,7 +125,7 @@ void merge_products(Graph& graph, const Target& target) {
     }
     group.push_back(std::move(*member));
     if (group.size() < kMerged) continue;
-    if (std::optional<Compute> merged = merge(group, target)) {
+    if (std::optional<Compute> merged = merge(group, node, target, tuning)) {
       Node& head = graph.nodes[group.front().index];
       head.operation = std::move(*merged);
       for (const Member& other : subrange(group, 1)) {

@@ -129,8 +129,6 @@ std::optional<Expr> NarrowOperands::rewrite_window(const Expr& dot,
 }
 
 bool NarrowOperands::suits(const MicroKernel& kernel, const Product& product) const {
-  // The generator has no tiles yet whose rows lie at one stride.
-  if (kernel.rows != MicroKernel::Rows::AnyAddress) return false;
   if (product.left.op() != Op::Load || !product.left_is_direct()) return false;
   const std::optional<DepthGroups> groups = DepthGroups::of(product, kernel.group);
   if (!groups) return false;

@@ -1,6 +1,9 @@
 #include "core/lower/plan_costs.h"
 
 #include <array>
+#include <cmath>
+
+#include "core/interpreter/constants.h"
 
 namespace oj {
 namespace {
@@ -25,6 +28,17 @@ constexpr double kExposedShare = 0.3;
 // What Winograd's transforms take for each element.
 constexpr double kTransformCost = 12;
 
+// What scaling takes: for each element of a row, for each sum of a segment, and for each element of
+// a right operand that is fed. Finding the scale of a segment of a row takes so many vectors'
+// worth.
+constexpr double kQuantizeCost = 6;
+constexpr double kRescaleCost = 4;
+constexpr double kFedQuantizeCost = 100;
+constexpr double kRowScaleVectors = 50;
+
+// A matrix with fewer elements is packed in no time.
+constexpr int64_t kLeastMatrix = 1024;
+
 // What an image of unknown size is taken to be.
 constexpr int64_t kTypicalImageSide = 256;
 
@@ -34,22 +48,6 @@ int64_t largest_divisor(int64_t number, int64_t limit) {
   int64_t divisor = std::clamp<int64_t>(limit, 1, std::max<int64_t>(number, 1));
   while (number % divisor != 0) --divisor;
   return divisor;
-}
-
-/// Arranges for a pass over a block to use at most `budget` bytes of a panel, where sizes allow: a
-/// long depth is cut into parts, and taps and parts are taken a few at a time.
-void block_depth(ProductPlan& plan, const MatrixSizes& sizes, int64_t budget) {
-  plan.depth_step = 0;
-  plan.passes = 1;
-  const int64_t depth = sizes.depth.constant().value_or(0);
-  if (depth == 0 || sizes.taps.constant().value_or(0) == 0) return;
-  const int64_t most_steps = budget / (plan.panel_width * byte_size(plan.right));
-  const int64_t group = plan.micro_kernel->group;
-  const int64_t part = largest_divisor(depth / group, most_steps / group) * group;
-  if (part < depth && part >= kLeastDepth) plan.depth_step = part;
-  const int64_t step = plan.depth_step > 0 ? plan.depth_step : depth;
-  const int64_t parts = sizes.taps.value() * (depth / step);
-  plan.passes = parts / largest_divisor(parts, most_steps / step);
 }
 
 /// The time that a plan's tiles take for `columns`, relative to the widest tile's.
@@ -75,6 +73,48 @@ MatrixSizes MatrixSizes::of(const Product& product) {
   return sizes;
 }
 
+DimMap<Dim> one_query(const Dim& rows) {
+  DimMap<Dim> smallest;
+  any_leaf(rows, [&](const Atom& leaf) {
+    smallest.emplace(Dim(std::make_shared<const Atom>(leaf)), 1);
+    return false;
+  });
+  return smallest;
+}
+
+bool stays_large(const Product& product, const Dim& rows) {
+  const Dim matrix = product.depth.extent() * product.column.extent();
+  return estimate(substitute(matrix, one_query(rows))) >= kLeastMatrix;
+}
+
+void block_depth(ProductPlan& plan, const MatrixSizes& sizes, int64_t budget) {
+  plan.depth_step = 0;
+  plan.passes = 1;
+  const int64_t depth = sizes.depth.constant().value_or(0);
+  if (depth == 0 || sizes.taps.constant().value_or(0) == 0) return;
+  const int64_t most_steps = budget / (plan.panel_width * byte_size(plan.right));
+  const int64_t unit = std::max(plan.depth_unit(), plan.scaled_depth);
+  const int64_t part =
+      depth % unit != 0 ? depth : largest_divisor(depth / unit, most_steps / unit) * unit;
+  if (part < depth && part >= kLeastDepth) plan.depth_step = part;
+  const int64_t step = plan.depth_step > 0 ? plan.depth_step : depth;
+  const int64_t parts = sizes.taps.value() * (depth / step);
+  plan.passes = parts / largest_divisor(parts, most_steps / step);
+}
+
+std::vector<ProductPlan> list_int16_plans(ProductPlan plan, const Target& target) {
+  plan.left = plan.right = DType::I16;
+  plan.sum = DType::I32;
+  plan.scaled_depth = kInt16Segment;
+  plan.skips_padding = false;
+  std::vector<ProductPlan> plans;
+  for (const MicroKernel& kernel : micro_kernels()) {
+    if (kernel.left == DType::I16 && kernel.rate(target) > 0)
+      plans.emplace_back(plan).micro_kernel = &kernel;
+  }
+  return plans;
+}
+
 ProductPlan unpacked_plan(const Expr& sum, const Target& target) {
   using enum ProductPlan::Algorithm;
   const DType dtype = sum.dtype();
@@ -84,12 +124,21 @@ ProductPlan unpacked_plan(const Expr& sum, const Target& target) {
 
 ProductPlan with_tile(ProductPlan plan, int vectors, const MatrixSizes& sizes,
                       const Target& target) {
-  plan.tile = register_tile(target, vectors);
-  plan.panel_width = int64_t{vectors} * target.lanes(plan.sum);
+  const MicroKernel& kernel = *plan.micro_kernel;
+  // Of AMX's eight registers, four hold sums, and two each operand.
+  plan.tile = kernel.is_amx() ? RegisterTile{2 * kAmxSide, 2}
+                              : register_tile(target, vectors, kernel.right_registers);
+  plan.panel_width =
+      int64_t{plan.tile.vectors} * (kernel.is_amx() ? kAmxSide : target.lanes(plan.sum));
   const Dim packed_bytes = sizes.matrices * sizes.taps * sizes.depth * byte_size(plan.right) *
                            ceil_div(sizes.columns, plan.panel_width) * plan.panel_width;
   const bool panels_stay = estimate(packed_bytes) <= target.l2_bytes / 2;
-  plan.block_tiles = (panels_stay ? kShortBlock : kTallBlock) / plan.tile.rows;
+  int64_t rows = panels_stay ? kShortBlock : kTallBlock;
+  if (plan.packs_rows()) {
+    const int64_t row_bytes = estimate(sizes.taps * sizes.depth * byte_size(plan.left));
+    rows = std::clamp(target.l2_bytes / 2 / std::max<int64_t>(row_bytes, 1), kShortBlock, rows);
+  }
+  plan.block_tiles = rows / plan.tile.rows;
   block_depth(plan, sizes, target.l2_bytes / 4);
   return plan;
 }
@@ -97,7 +146,8 @@ ProductPlan with_tile(ProductPlan plan, int vectors, const MatrixSizes& sizes,
 std::vector<ProductPlan> list_tilings(const ProductPlan& plan, const MatrixSizes& sizes,
                                       const Target& target) {
   // Two vectors waste little however many columns a run has.
-  if (!sizes.columns.is_constant()) return {with_tile(plan, 2, sizes, target)};
+  if (!sizes.columns.is_constant() || plan.micro_kernel->is_amx())
+    return {with_tile(plan, 2, sizes, target)};
   std::vector<ProductPlan> plans;
   for (int vectors = widest_tile(target); vectors >= 1; --vectors)
     plans.push_back(with_tile(plan, vectors, sizes, target));
@@ -129,15 +179,27 @@ double cost_of(const ProductPlan& plan, const Product& product, const Target& ta
   constexpr double kTapsOfPlane = 9;
   const double taps = real(oj::product(extents_of(product.taps)));
   const double points = size > 1 ? real((size + 2) * (size + 2)) : taps;
-  const double depth = real(product.depth.extent()) * (size > 1 ? taps / kTapsOfPlane : 1);
+  const double unit = real(plan.depth_unit());
+  const double depth =
+      std::ceil(real(product.depth.extent()) * (size > 1 ? taps / kTapsOfPlane : 1) / unit) * unit;
   const double columns = real(product.column.extent());
 
   // An f32 weight arrives from memory in about the time that a vector of multiply-adds takes.
-  const double fetch = real(target.lanes(DType::F32) * byte_size(plan.right)) / sizeof(float);
-  const double multiply = rows / plan.micro_kernel->rate(target);
+  const double lanes = target.lanes(DType::F32);
+  const double fetch = lanes * real(byte_size(plan.right)) / sizeof(float);
+  const double multiply =
+      (plan.micro_kernel->is_amx() ? std::ceil(rows / kAmxSide) * kAmxSide : rows) /
+      plan.micro_kernel->rate(target);
   const double for_weight = std::max(fetch, multiply) + kExposedShare * std::min(fetch, multiply);
   const double transforms = size > 1 ? rows * points * (depth + columns) * kTransformCost : 0;
-  return (points * depth * columns * for_weight + transforms) *
+  double scaling = 0;
+  if (plan.scaled_depth > 0) {
+    const double segments = std::ceil(depth / real(plan.scaled_depth));
+    scaling = rows * (depth * kQuantizeCost +
+                      segments * (lanes * kRowScaleVectors + columns * kRescaleCost));
+    if (!is_constant(product.right)) scaling += depth * columns * kFedQuantizeCost;
+  }
+  return (points * (depth * columns * for_weight + scaling) + transforms) *
          (plan.tile.vectors > 0 ? tile_overhead(plan, product.column.extent()) : 1);
 }
 

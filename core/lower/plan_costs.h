@@ -15,6 +15,9 @@ inline constexpr int64_t kGemvRows = 2;
 /// A strip's task has this many rows of a matrix, which is a common register tile.
 inline constexpr int64_t kTaskRows = 6;
 
+/// Attention takes about this many keys at a time.
+inline constexpr int64_t kKeyBlock = 512;
+
 /// With up to this many columns, a product is faster without register tiles.
 inline constexpr int64_t kFewColumns = 4;
 
@@ -32,6 +35,13 @@ struct MatrixSizes {
   static MatrixSizes of(const Product& product);
 };
 
+/// Sets all that `rows` depends on to 1, as in a decoder's step.
+DimMap<Dim> one_query(const Dim& rows);
+
+/// Whether the right operand is large even when there are few `rows`. In self-attention without a
+/// KV cache it is not, since few queries mean few keys.
+bool stays_large(const Product& product, const Dim& rows);
+
 /// A plan that reads both operands where they lie, in the type of `sum`.
 ProductPlan unpacked_plan(const Expr& sum, const Target& target);
 
@@ -39,7 +49,14 @@ ProductPlan unpacked_plan(const Expr& sum, const Target& target);
 ProductPlan with_tile(ProductPlan plan, int vectors, const MatrixSizes& sizes,
                       const Target& target);
 
-/// The same for each tile that is worth trying, the widest first.
+/// Arranges for a pass over a block to use at most `budget` bytes of a panel, where sizes allow: a
+/// long depth is cut into parts, and taps and parts are taken a few at a time.
+void block_depth(ProductPlan& plan, const MatrixSizes& sizes, int64_t budget);
+
+/// `plan` on each micro-kernel of this CPU that multiplies int16, with scaled operands.
+std::vector<ProductPlan> list_int16_plans(ProductPlan plan, const Target& target);
+
+/// `with_tile` for each tile that is worth trying, the widest first.
 std::vector<ProductPlan> list_tilings(const ProductPlan& plan, const MatrixSizes& sizes,
                                       const Target& target);
 

@@ -343,7 +343,8 @@ Tiles tiles_of(const Strip& strip, const Dim& count) {
 
 }  // namespace
 
-std::vector<ProductPlan> list_winograd_plans(const Product& product, const Target& target) {
+std::vector<ProductPlan> list_winograd_plans(const Product& product, const Target& target,
+                                             Precision precision) {
   if (!is_candidate(product) || has_designed_filters(product)) return {};
   std::vector<ProductPlan> plans;
   for (const int size : {2, 4}) {
@@ -353,9 +354,12 @@ std::vector<ProductPlan> list_winograd_plans(const Product& product, const Targe
     constexpr int64_t kLeastBlocks = 4;
     const int64_t block = block_size(product, size, target);
     if (tiles_in_image(product, size) >= kLeastBlocks * block) plan.winograd_block = block;
-    append(plans,
-           list_tilings(plan, {.depth = depth_of(product), .columns = product.column.extent()},
-                        target));
+    const MatrixSizes sizes{.depth = depth_of(product), .columns = product.column.extent()};
+    append(plans, list_tilings(plan, sizes, target));
+    // The output transform of a larger tile would magnify int16's rounding too much.
+    if (precision != Precision::Int16 || size > 2) continue;
+    for (const ProductPlan& scaled : list_int16_plans(plan, target))
+      append(plans, list_tilings(scaled, sizes, target));
   }
   return plans;
 }

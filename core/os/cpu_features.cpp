@@ -2,6 +2,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #else
 #include <sys/auxv.h>
 #endif
@@ -152,6 +154,17 @@ bool is_present(const Feature& feature) {
 bool cpu_lacks(std::string_view feature) {
   const auto* known = std::ranges::find(kFeatures, feature, &Feature::name);
   return known != kFeatures.end() && !is_present(*known);
+}
+
+bool request_amx() {
+#if defined(__x86_64__)
+  // ARCH_REQ_XCOMP_PERM and XFEATURE_XTILEDATA, which older headers lack.
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
 }
 
 std::vector<std::string_view> known_cpu_features() {

@@ -5,7 +5,8 @@
 namespace oj {
 namespace {
 
-/// The stages of `strip` that run where `holds` is 1. Locals that they do not write are dropped.
+/// The stages of `strip` that run where `holds` is 1. Locals that they do not write are dropped,
+/// and so is a loop of steps that they do not use.
 Strip assuming(const Dim& holds, Strip strip) {
   std::erase_if(strip.stages, [&](const Compute& stage) {
     return stage.condition != 1 && stage.condition != holds;
@@ -16,6 +17,12 @@ Strip assuming(const Dim& holds, Strip strip) {
     for (const Store& store : stage.stores) written.insert(store.target);
   }
   std::erase_if(strip.locals, [&](const Value& local) { return !written.contains(local); });
+  const auto uses_step = [&](const Compute& stage) {
+    return std::ranges::any_of(stage.stores, [&](const Store& store) {
+      return store.value.depends_on(*strip.step) || store.offset().depends_on(*strip.step);
+    });
+  };
+  if (strip.step && std::ranges::none_of(strip.stages, uses_step)) strip.step.reset();
   return strip;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/cache/entry_writer.h"
 #include "core/cache/serialization.h"
+#include "core/cache/stored_tuning.h"
 #include "core/compile/confinement.h"
 #include "core/export/library_loader.h"
 #include "core/os/build_id.h"
@@ -24,6 +25,12 @@ bool wants_cache(const ModelLocation& location, const Options& options) {
                                 is_on_disk(location));
 }
 
+bool has_cache_folder(const Options& options) try {
+  return FileStatus::of(CacheFolder(cache_settings(options)).path()).has_value();
+} catch (const std::exception&) {
+  return false;
+}
+
 std::unique_ptr<Cache> open_cache(const ModelLocation& location, const PlacementPolicy& policy,
                                   const Options& options, bool is_baking) {
   if (!policy.may_compile()) {
@@ -43,6 +50,21 @@ std::unique_ptr<Cache> open_cache(const ModelLocation& location, const Placement
 
 CacheSettings cache_settings(const Options& options) {
   return {.folder = options.cache_dir, .capacity = options.cache_size};
+}
+
+Options with_stored_tuning(const ModelLocation& model, Options options) {
+  // A pipe can be read only once, and looking must not make a cache where there is none.
+  const bool can_reread = model.path.empty() || is_on_disk(model);
+  if (!can_reread || !wants_cache(model, options) || !has_cache_folder(options)) return options;
+  Options plain = options;
+  plain.backend = "cpu";
+  plain.placement_to_load.clear();
+  plain.require_cache = false;
+  const ForkDelay delay;
+  Loader loader(model, plain, /*is_baking=*/false);
+  compile_within(plain, [&] { loader.source().parse(); });
+  options.tuning.winners = loader.winners();
+  return options;
 }
 
 Loader::Loader(const ModelLocation& location, const Options& options, bool is_baking)
@@ -69,19 +91,35 @@ void Loader::give_up_accelerator(const DeviceFailure& failure) {
       policy_.accelerator()->device().name, failure.what());
 }
 
-CacheKey Loader::key_for(const Request& request) {
+CacheKey Loader::key_with(const std::vector<std::string>& of_options, const Winners& winners) {
   const auto hash = [&](const std::vector<std::string>& texts) {
     return cache_->hash()(serialize(texts));
   };
   // A named CPU's features follow from the build. Looking them up would initialise LLVM's targets.
+  const std::vector<std::string> cpu =
+      host_ ? concatenated({"host", host_->cpu, format("{}", host_->l2_bytes)}, host_->features)
+            : std::vector<std::string>{"named", options_.cpu};
   return {.model = source_.digest(),
           .build = cache_->hash()(build_id()),
-          .options = hash({serialize(request.policy.fingerprint()), serialize(request.assumptions),
-                           options_.fingerprint()}),
-          .cpu = hash(host_ ? concatenated({"host", host_->cpu, format("{}", host_->l2_bytes)},
-                                           host_->features)
-                            : std::vector<std::string>{"named", options_.cpu})};
+          .options = hash(concatenated(of_options, {options_.fingerprint()})),
+          .cpu = hash(concatenated(cpu, as_texts(winners)))};
 }
+
+CacheKey Loader::key_for(const Request& request) {
+  return key_with({serialize(request.policy.fingerprint()), serialize(request.assumptions)},
+                  winners());
+}
+
+Winners Loader::winners() {
+  if (!cache_ || !options_.tuned.value_or(true)) return options_.tuning.winners;
+  const CacheKey key = tuning_key();
+  const std::scoped_lock lock(winners_mutex_);
+  if (!winners_ || winners_->first != key.model)
+    winners_.emplace(key.model, recall_winners(*cache_, key));
+  return winners_->second;
+}
+
+void Loader::store(const Winners& winners) { store_winners(*cache_, tuning_key(), winners); }
 
 std::optional<Artifact> Loader::look_up(const CacheKey& key) const {
   if (std::optional<Artifact> exact = cache_->find(key)) return exact;
@@ -106,8 +144,10 @@ EntryLabel Loader::label_for(const CacheKey& key, const Program& program) const 
 /// With a `key`, the result goes into the cache as well.
 Artifact Loader::compile(const Request& request, std::unique_ptr<ModelFile> file,
                          const CacheKey* key, SessionStats& stats) {
+  CodeOptions tuned = options_;
+  tuned.tuning.winners = winners();
   // A variant finds most of its weights packed already.
-  const Compiler compiler(options_, request.policy, has_loaded_ ? 0 : source_.size());
+  const Compiler compiler(tuned, request.policy, has_loaded_ ? 0 : source_.size());
   Schedule schedule = compiler.schedule(std::move(file), request.assumptions, stats);
   const bool can_be_stored = schedule.kernels[kInterpreter].empty();
   if (is_baking_ && !can_be_stored)

@@ -6,6 +6,7 @@
 
 #include "core/cache/cache.h"
 #include "core/compile/compiler.h"
+#include "core/os/fork.h"
 #include "core/runtime/executor.h"
 #include "core/session/weight_pool.h"
 #include "core/source/model_source.h"
@@ -13,6 +14,9 @@
 namespace oj {
 
 CacheSettings cache_settings(const Options& options);
+
+/// `options` with the plans that the tuner has stored for them, for a compile outside a session.
+Options with_stored_tuning(const ModelLocation& model, Options options);
 
 /// Gets a model and its variants from the cache, or else compiles them and leaves them there. Once
 /// its source is retained, any number of threads may use it at once.
@@ -22,12 +26,20 @@ class Loader {
   Loader(const ModelLocation& location, const Options& options, bool is_baking);
 
   ModelSource& source() { return source_; }
+  bool has_cache() const { return cache_ != nullptr; }
 
   /// The one that the next load follows.
   PlacementPolicy policy() const;
 
   /// Warns, once, and keeps later loads off the accelerator.
   void give_up_accelerator(const DeviceFailure& failure);
+
+  /// What the tuner has stored for this model and these options. It is read once, so that a session
+  /// never changes. Before the model has been parsed, the answer may be none.
+  Winners winners();
+
+  /// Replaces that for later loaders. There must be a cache, and the model must have been parsed.
+  void store(const Winners& winners);
 
   /// These two add what they did and how long it took to `stats`. The second links the result,
   /// and falls back to the CPU if the accelerator fails.
@@ -41,6 +53,8 @@ class Loader {
     PlacementPolicy policy;
   };
 
+  CacheKey key_with(const std::vector<std::string>& of_options, const Winners& winners);
+  CacheKey tuning_key() { return key_with({}, {}); }
   CacheKey key_for(const Request& request);
   std::optional<Artifact> look_up(const CacheKey& key) const;
   void report_miss(const CacheKey& key) const;
@@ -61,6 +75,8 @@ class Loader {
   std::string library_;  ///< The path, if the model is an exported library.
   ModelSource source_;
   WeightPool weights_;
+  ForkSafeMutex winners_mutex_;
+  std::optional<std::pair<Digest, Winners>> winners_;  ///< With the digest of their model.
 };
 
 }  // namespace oj

@@ -273,7 +273,7 @@ std::vector<Datum> Session::run(std::span<const Datum> inputs, const RunOptions&
 std::string dump_model(const ModelLocation& model, const Options& chosen, std::string_view stage) {
   if (is_library(model.path) && stage == "placement") return placement_as_json({});
   const ForkDelay delay;
-  const Options options = resolve_options(chosen);
+  const Options options = with_stored_tuning(model, resolve_options(chosen));
   const PlacementPolicy policy = PlacementPolicy::of(options);
   ModelSource source(model, options.base_dir, nullptr);
   std::string text;

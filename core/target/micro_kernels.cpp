@@ -17,12 +17,9 @@ bool has_pmaddwd(const Target& cpu) {
   return cpu.has("avx2") || (cpu.has("sse2") && cpu.vector_bytes == 16);
 }
 
-/// Only AMD's CPUs have SSE4a.
-bool is_amd(const Target& cpu) { return cpu.has("sse4a"); }
-
 // clang-format off
 constexpr auto kMicroKernels = std::to_array<MicroKernel>({
-    // name, left, right, sum, group, rows, saturates, rate
+    // name, left, right, sum, group, rows, saturates, rate, right_registers
     {"fma", Undefined, Undefined, Undefined, 1, AnyAddress, false,
      [](const Target& cpu) { return cpu.has_fma ? 1.0 : 0; }},
     {"mul_add", Undefined, Undefined, Undefined, 1, AnyAddress, false,
@@ -38,7 +35,24 @@ constexpr auto kMicroKernels = std::to_array<MicroKernel>({
     {"pmaddwd", I16, I16, I32, 2, AnyAddress, false,
      [](const Target& cpu) { return has_pmaddwd(cpu) && !has_vnni(cpu) ? 1.5 : 0; }},
     {"vdpbf16ps", BF16, BF16, F32, 2, AnyAddress, false,
-     [](const Target& cpu) { return !cpu.has("avx512bf16") ? 0 : is_amd(cpu) ? 2 : 0.5; }},
+     [](const Target& cpu) { return !cpu.has("avx512bf16") ? 0 : cpu.is_amd() ? 2 : 0.5; }},
+    {"smmla", I8, I8, I32, 8, Pairs, false,
+     [](const Target& cpu) { return cpu.has("i8mm") ? 8.0 : 0; }},
+    {"bfmmla", BF16, BF16, F32, 4, Pairs, false,
+     [](const Target& cpu) { return cpu.has("bf16") ? 2.0 : 0; }},
+    {"smlal", I16, I16, I32, 2, AnyAddress, false,
+     [](const Target& cpu) { return cpu.triple.starts_with("aarch64") ? 1.0 : 0; }, 2},
+    {"vmaeh", I16, I16, I32, 2, AnyAddress, false,
+     [](const Target& cpu) { return cpu.has("vector") ? 1.0 : 0; }},
+    // AMX's peaks are 16 and 32. Loading its tiles from the L2 cache leaves about a third.
+    {"tdpbf16ps", BF16, BF16, F32, 2, OneStride, false,
+     [](const Target& cpu) { return cpu.has("amx-bf16") ? 6.0 : 0; }},
+    {"tdpbusd", U8, I8, I32, 4, OneStride, false,
+     [](const Target& cpu) { return cpu.has("amx-int8") ? 12.0 : 0; }},
+    {"portable_tdpbf16ps", BF16, BF16, F32, 2, OneStride, false,
+     [](const Target& cpu) { return cpu.has(kPortableAmx) ? 6.0 : 0; }},
+    {"portable_tdpbusd", U8, I8, I32, 4, OneStride, false,
+     [](const Target& cpu) { return cpu.has(kPortableAmx) ? 12.0 : 0; }},
 });
 // clang-format on
 

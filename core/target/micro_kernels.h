@@ -12,7 +12,8 @@ struct MicroKernel {
   /// How a tile reaches the rows of its left operand.
   enum class Rows : uint8_t {
     AnyAddress,  ///< Through a pointer for each, so padding and strides cost nothing.
-    OneStride,   ///< From one address at a fixed stride, as a tile register loads them.
+    Pairs,       ///< The same, two at a time: the instruction makes a block of 2×2 sums.
+    OneStride,   ///< From one address at a fixed stride, as one of AMX's tile registers loads them.
   };
 
   const char* name;  ///< Its emitter in jit/emit/micro_kernels.cpp goes by the same.
@@ -33,7 +34,18 @@ struct MicroKernel {
   /// Its multiply-adds per cycle on a CPU, relative to f32 FMA's. Zero if the CPU lacks it, or has
   /// another that does the same work faster.
   double (*rate)(const Target& target);
+
+  /// How many registers a vector of the right operand takes while it is in use.
+  int right_registers = 1;
+
+  bool is_amx() const { return rows == Rows::OneStride; }
 };
+
+/// One of AMX's tile registers has this many rows, each of this many groups or sums.
+inline constexpr int kAmxSide = 16;
+
+/// A feature that no CPU has. It lets plans take AMX's instructions in their portable form.
+inline constexpr std::string_view kPortableAmx = "portable-amx";
 
 std::span<const MicroKernel> micro_kernels();
 

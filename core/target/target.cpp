@@ -71,12 +71,24 @@ bool Target::has(std::string_view feature) const {
   return std::binary_search(features.begin(), features.end(), feature);
 }
 
+Target Target::with(std::string_view feature) const {
+  Target more = *this;
+  more.features.emplace(std::ranges::lower_bound(more.features, feature), feature);
+  return more;
+}
+
+Target Target::without(std::string_view prefix) const {
+  Target fewer = *this;
+  std::erase_if(fewer.features, [&](const std::string& name) { return name.starts_with(prefix); });
+  return fewer;
+}
+
 int widest_tile(const Target& target) { return target.vector_registers >= 32 ? 4 : 2; }
 
-RegisterTile register_tile(const Target& target, int vectors) {
+RegisterTile register_tile(const Target& target, int vectors, int right_registers) {
   // Beside the sums there is one row of the right operand, one element of the left, and without
   // fused multiply-add a product.
-  const int spare = target.vector_registers - vectors - (target.has_fma ? 1 : 2);
+  const int spare = target.vector_registers - vectors * right_registers - (target.has_fma ? 1 : 2);
   return {std::min(spare / vectors, kMaxTileRows), vectors};
 }
 

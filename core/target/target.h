@@ -25,6 +25,13 @@ struct Target {
                          int64_t l2_bytes = 0);
 
   bool has(std::string_view feature) const;
+
+  /// The same CPU with a further feature, or without those whose names start with `prefix`.
+  Target with(std::string_view feature) const;
+  Target without(std::string_view prefix) const;
+
+  /// Only AMD's CPUs have SSE4a.
+  bool is_amd() const { return has("sse4a"); }
   bool converts_f16() const { return has("f16c") || triple.starts_with("aarch64"); }
   int lanes(DType dtype) const { return vector_bytes / static_cast<int>(byte_size(dtype)); }
 };
@@ -40,7 +47,8 @@ struct RegisterTile {
 /// The most vectors in a row of a tile that are worth having.
 int widest_tile(const Target& target);
 
-/// The tallest tile with `vectors` vectors in each row.
-RegisterTile register_tile(const Target& target, int vectors);
+/// The tallest tile with `vectors` vectors in each row. Each vector of the right operand takes
+/// `right_registers`.
+RegisterTile register_tile(const Target& target, int vectors, int right_registers = 1);
 
 }  // namespace oj

@@ -6,6 +6,8 @@
 #include "core/ir/product_plan.h"
 #include "core/runtime/lockstep.h"
 #include "jit/cpu/generators.h"
+#include "jit/cpu/register_tile.h"
+#include "jit/emit/amx.h"
 
 namespace oj {
 namespace {
@@ -134,6 +136,7 @@ bool suits_lockstep(const Strip& strip, const std::vector<StageCode>& generators
     return !strip.is_plain() && std::ranges::any_of(strip.stages, is_long_gemv) &&
            std::ranges::none_of(strip.stages, has_dot);
   }
+  if (strip.further) return false;
   int64_t weights = 0;
   for (size_t i = 0; i < generators.size(); ++i) {
     if (!generators[i].tasks.variables().empty()) return false;
@@ -178,11 +181,10 @@ void emit_tasks(Translator& code, KernelEntry& entry, const Kernel& kernel,
       emit_stage(code, body.stages[i], generators[i], code(Dim(0)), code(generators[i].tasks),
                  scratch);
   };
-  if (body.further) return emit_runs(code, entry, body, *body.further, all_stages);
-  entry.function.loop(entry.begin, entry.end, 1, [&](const Val& task) {
-    code.bind_all(body.tasks, task,
-                  [&] { body.step ? code.loop(*body.step, all_stages) : all_stages(); });
-  });
+  const auto all_steps = [&] { body.step ? code.loop(*body.step, all_stages) : all_stages(); };
+  if (body.further) return emit_runs(code, entry, body, *body.further, all_steps);
+  entry.function.loop(entry.begin, entry.end, 1,
+                      [&](const Val& task) { code.bind_all(body.tasks, task, all_steps); });
 }
 
 /// One turn, as core/runtime/lockstep.h describes it.
@@ -270,6 +272,29 @@ int64_t generate_peak_kernel(emit::Module& module, const std::string& name) {
   for (const emit::Variable& chain : chains) memory.store(memory.load(lanes) + chain.get());
   entry.function.finish(entry.function.index(0));
   return int64_t{2} * kChains * lanes;
+}
+
+void generate_amx_trial(emit::Module& module, const ProductPlan& plan, const std::string& name) {
+  KernelEntry entry(module, name);
+  emit::Function& f = entry.function;
+  const Val tile = f.address_of(tile_function(module, plan, plan.tile, /*adds_in_order=*/true));
+  emit::AmxRegisters::configured(f, *plan.micro_kernel, [&] {
+    for (const int accumulates : {0, 1}) {
+      f.call(tile, TileArguments{.table = entry.buffers.load(),
+                                 .taps = f.index(1),
+                                 .begin = entry.begin,
+                                 .end = entry.end,
+                                 .panel = (entry.buffers + 1).load(),
+                                 .sums = (entry.buffers + 2).load(),
+                                 .sums_stride = f.index(plan.panel_width),
+                                 .accumulates = f.index(accumulates),
+                                 .upcoming = entry.buffers.address,
+                                 .upcoming_step = f.index(0),
+                                 .row_pitch = entry.parameters.load()}
+                       .list());
+    }
+  });
+  f.finish(f.index(0));
 }
 
 }  // namespace oj

@@ -2,13 +2,15 @@
 // another. A task is one register tile of that, so that many cores can share a small product, while
 // a run of tasks still goes block by block. For each block, a table holds where every row starts
 // for every tap, so that strides, dilations, padding and any number of spatial axes cost nothing in
-// the inner loop.
+// the inner loop. For int16 and for AMX, the table points to a packed copy of the block.
 #include "core/ir/product.h"
 
 #include <set>
 
 #include "jit/cpu/generators.h"
+#include "jit/cpu/packed_rows.h"
 #include "jit/cpu/register_tile.h"
+#include "jit/emit/amx.h"
 #include "jit/emit/storage.h"
 
 namespace oj {
@@ -20,12 +22,21 @@ constexpr int64_t kLongestRun = 1024;
 // A narrower last panel is worth compiling tiles for if it saves one column in this many.
 constexpr int64_t kLeastSavedShare = 50;
 
+/// A bound on `size` that holds for all values of the loop variables.
+Dim fixed_bound(const Dim& size) {
+  if (size.variables().empty()) return size;
+  const Atom* const atom = size.atom();
+  return atom != nullptr && atom->kind == Atom::Kind::Min
+             ? min(fixed_bound(atom->a), fixed_bound(atom->b))
+             : size.range().high;
+}
+
 class ProductGenerator {
  public:
   ProductGenerator(const Compute& stage, const Product& product)
       : plan_(*product.sum->plan),
-        dtype_(plan_.sum),
-        left_type_(plan_.left),
+        dtype_(product.sum.dtype()),
+        left_type_(product.left_storage()),
         right_type_(plan_.right),
         group_(plan_.micro_kernel->group),
         width_(plan_.panel_width),
@@ -57,11 +68,17 @@ class ProductGenerator {
     DimMap<Dim> corner{{column_, panel_ * width_}, {product.depth, 0}};
     for (const Dim& tap : product.taps) corner.emplace(tap, 0);
     panel_start_ = substitute(product.right_load(), corner);
+    if (const std::optional<Expr> scale = product.right_scale())
+      scales_start_ = substitute(*scale, corner);
+    if (plan_.packs_rows()) packed_.emplace(plan_, fixed_bound(depth_));
     epilogue_accesses_ = find_accesses();
   }
 
   Dim tasks() const { return product(extents_of(batch_)) * tiles_ * column_tasks(); }
-  Dim grain() const { return min(tiles_, plan_.block_tiles); }
+
+  /// A thread packs a block's rows again each time that it comes back to it.
+  Dim grain() const { return min(tiles_, plan_.block_tiles) * (packed_ ? column_tasks() : 1); }
+
   Dim scratch_bytes() const {
     return padding_offset() + (mask_of(left_).is(1) ? 0 : depth_) * byte_size(left_type_) +
            kAlignment;
@@ -72,6 +89,7 @@ class ProductGenerator {
     const Pointer bytes{scratch, DType::U8};
     const Memory memory{{scratch, dtype_},
                         {(bytes + sums_bytes()).address, DType::Undefined},
+                        bytes + code(packed_offset() + (packed_ ? packed_->first_offset() : 0)),
                         {(bytes + code(padding_offset())).address, left_type_}};
     if (!mask_of(left_).is(1)) {
       const int lanes = f.target().lanes(left_type_);
@@ -86,13 +104,16 @@ class ProductGenerator {
     const auto block_of = [&](const Val& task) {
       return divide_indices((divide_indices(task, columns) + 1) * blocks - 1, tiles);
     };
-    f.loop(block_of(begin), block_of(end - 1) + 1, 1, [&](const Val& block) {
+    const auto emit_tasks = [&](const Val& block) {
       code.bind_all(concatenated(batch_, {block_}), block, [&] {
         const Dim first_tile_of_batch = flatten(batch_, extents_of(batch_)) * tiles_;
         const Val origin = code(first_tile_of_batch + first_tile(block_)) * columns;
         emit_block(code, memory, max(begin - origin, 0),
                    min(end - origin, code(block_size()) * columns));
       });
+    };
+    emit::AmxRegisters::configured(f, *plan_.micro_kernel, [&] {
+      f.loop(block_of(begin), block_of(end - 1) + 1, 1, emit_tasks);
     });
   }
 
@@ -100,6 +121,7 @@ class ProductGenerator {
   struct Memory {
     Pointer sums;
     Pointer table;
+    Pointer packed;
     Pointer padding;
   };
 
@@ -175,9 +197,18 @@ class ProductGenerator {
   int64_t sums_bytes() const {
     return (passes_ > 1 ? most_tiles_ : 1) * tile_.rows * width_ * byte_size(dtype_);
   }
-  Dim padding_offset() const {
+  Dim packed_offset() const {
     return sums_bytes() +
            tap_count() * round_up(most_tiles_ * tile_.rows * int64_t{sizeof(void*)}, kAlignment);
+  }
+  Dim padding_offset() const {
+    return packed_offset() +
+           (packed_ ? most_tiles_ * tile_.rows * tap_count() * packed_->pitch() : 0);
+  }
+
+  /// How many groups a panel has for each tap.
+  Dim step_count() const {
+    return ceil_div(depth_, plan_.depth_unit()) * (plan_.depth_unit() / group_);
   }
 
   // Blocks differ by at most a tile and tiles by at most a row, so there is no thin tail.
@@ -204,16 +235,19 @@ class ProductGenerator {
 
   void fill_table(Translator& code, const Memory& memory, const Tiles& tiles) const {
     for_each_tile(code, tiles, [&](const Tile& tile) {
-      const Pointer entries = memory.table + tile.index * code(tap_count() * tile_.rows);
+      const Val first = tile.index * code(tap_count() * tile_.rows);
       for_each_row(code, tile, [&](const Val& row) {
         code.loops(taps_, [&] {
-          const Pointer entry =
-              entries + row + code(flatten(taps_, extents_of(taps_)) * tile_.rows);
-          entry.store(
-              select(code(mask_of(left_)), code.address(left_).address, memory.padding.address));
+          const Val entry = first + row + code(flatten(taps_, extents_of(taps_)) * tile_.rows);
+          const Val source =
+              select(code(mask_of(left_)), code.address(left_).address, memory.padding.address);
+          const Val start =
+              packed_ ? (memory.packed + entry * code(packed_->pitch())).address : source;
+          if (packed_) packed_->pack(source, start, code(depth_));
+          (memory.table + entry).store(start);
         });
       });
-      if (plan_.skips_padding) mark_padded_taps(code, memory, tile, entries);
+      if (plan_.skips_padding) mark_padded_taps(code, memory, tile, memory.table + first);
     });
   }
 
@@ -265,11 +299,12 @@ class ProductGenerator {
                       const Val& pass) const {
     emit::Function& f = code.function();
     const Dim taps = floor_div(tap_count(), passes_);
-    const Pointer panel = code.address(panel_start_) + pass * code(taps * depth_ * width_);
+    const Dim steps = step_count();
+    const Val pass_size = code(taps * steps * group_ * width_);
+    const Pointer panel = code.address(panel_start_) + pass * pass_size;
     // Each tile prefetches a share of the next part of the weights.
-    const Pointer next{(panel + code(taps * depth_ * width_)).address, DType::U8};
+    const Pointer next{(panel + pass_size).address, DType::U8};
     const Val size = code(max(block_size(), 1));
-    const Dim steps = floor_div(depth_, group_);
     const Val step = divide_indices(size + (width_ * byte_size(right_type_) * group_ - 1), size);
     for_each_tile(code, tiles, [&](const Tile& tile) {
       const Pointer sums =
@@ -293,13 +328,14 @@ class ProductGenerator {
   /// Calls a tile's `function` on one run of terms after another. Nearly always there is just one.
   void multiply_tile(Translator& code, const Val& function, const Pass& pass) const {
     emit::Function& f = code.function();
-    const Dim steps = floor_div(depth_, group_);
-    const int64_t most_steps = std::clamp<int64_t>(steps.range().high, 1, kLongestRun);
-    const int64_t most_taps = kLongestRun / most_steps;
+    const Dim steps = step_count();
+    const int64_t longest = scales_start_ ? plan_.scaled_depth / group_ : kLongestRun;
+    const int64_t most_steps = std::clamp<int64_t>(steps.range().high, 1, longest);
+    const int64_t most_taps = steps.range().high > longest ? 1 : kLongestRun / most_steps;
     f.loop(f.index(0), code(max(pass.taps, 1)), most_taps, [&](const Val& tap) {
       f.loop(f.index(0), code(max(steps, 1)), most_steps, [&](const Val& k) {
         const Val steps_done = tap * code(steps) + k;
-        const TileArguments arguments{
+        TileArguments arguments{
             .table = (pass.table + tap * tile_.rows).address,
             .taps = min(code(pass.taps) - tap, most_taps),
             .begin = k,
@@ -310,6 +346,13 @@ class ProductGenerator {
             .accumulates = pass.number + tap + k,
             .upcoming = (pass.upcoming + steps_done * pass.upcoming_step).address,
             .upcoming_step = pass.upcoming_step};
+        if (scales_start_) {
+          const Val segment = (pass.number * code(pass.taps) + tap) * code(plan_.segments(depth_)) +
+                              divide_indices(k, f.index(longest));
+          arguments.scales = (code.address(*scales_start_) + segment * width_).address;
+        } else if (packed_) {
+          arguments.row_pitch = code(packed_->pitch());
+        }
         f.call(function, arguments.list());
         // A vector of multiply-adds counts as one element.
         code.spend(min(pass.taps * steps + 1, kLongestRun) * tile_.rows * tile_.vectors);
@@ -382,6 +425,8 @@ class ProductGenerator {
   Expr left_;  // Its first element for a row and a tap.
   Expr padding_;
   Expr panel_start_;
+  std::optional<Expr> scales_start_;
+  std::optional<PackedRows> packed_;
   Expr sum_;
   std::vector<Store> stores_;
   std::vector<Expr> epilogue_accesses_;

@@ -26,9 +26,23 @@ struct TileArguments {
   emit::Val upcoming;
   emit::Val upcoming_step;
 
-  std::vector<emit::Val> list() const {
-    return {table, taps,        begin,       end,      panel,
-            sums,  sums_stride, accumulates, upcoming, upcoming_step};
+  /// If the plan scales: a row of the panel's scales for each tap. The steps lie in one segment.
+  std::optional<emit::Val> scales;
+
+  /// For AMX: the distance in bytes from one row to the next.
+  std::optional<emit::Val> row_pitch;
+
+  static std::vector<emit::Type> types(const ProductPlan& plan);
+  static TileArguments of(emit::Function& function, const ProductPlan& plan);
+  std::vector<emit::Val> list() const;
+
+  /// The addresses of the first `rows` rows for one tap, as pointers to the sums' type. A group of
+  /// narrow elements is loaded as one or two of those.
+  std::vector<emit::Pointer> rows_at(const emit::Val& tap, int rows, const ProductPlan& plan) const;
+
+  /// Where the sums of one row start.
+  emit::Pointer sums_of(int row, DType dtype) const {
+    return emit::Pointer{sums, dtype} + sums_stride * row;
   }
 };
 
@@ -38,5 +52,9 @@ struct TileArguments {
 /// edge. With `adds_in_order`, a row gets the same bits in a tile of any height.
 std::string tile_function(emit::Module& module, const ProductPlan& plan, RegisterTile tile,
                           bool adds_in_order);
+
+// The bodies of such functions for the micro-kernels that multiply blocks, not rows.
+void generate_pair_tile(emit::Function& function, const ProductPlan& plan, RegisterTile tile);
+void generate_amx_tile(emit::Function& function, const ProductPlan& plan, RegisterTile tile);
 
 }  // namespace oj

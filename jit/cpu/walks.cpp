@@ -9,6 +9,9 @@ namespace {
 constexpr int64_t kFirstSteps = 10;
 constexpr int64_t kLaterSteps = 3;
 
+// The walks of one row share the address of its keys, which leaves registers for more of them.
+constexpr int kFurtherTrees = 2;
+
 /// One of the walks in flight, and what is done at its end.
 struct Walk {
   Expr follow;
@@ -85,8 +88,9 @@ StageCode tree_walk_generator(const Compute& stage, const LoopPlan& plan) {
             code.guarded(code(grouped) > 0, [&] {
               code.loop(tree, [&] { walk_along(code, stage, row, grouped, in_flight); });
             });
-            code.loop(row, grouped, row.extent(),
-                      [&] { walk_along(code, stage, tree, tree.extent(), in_flight); });
+            code.loop(row, grouped, row.extent(), [&] {
+              walk_along(code, stage, tree, tree.extent(), in_flight + kFurtherTrees);
+            });
           }};
 }
 

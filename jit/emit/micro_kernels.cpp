@@ -5,12 +5,20 @@
 namespace oj::emit {
 namespace {
 
-/// The portable form of any integer micro-kernel: an element of each group at a time.
+/// The portable form of a micro-kernel with a group in each lane: an element of each group at a
+/// time.
 Val add_products_singly(const MicroKernel& kernel, const Val& start, const Val& left,
                         const Val& right) {
   const int width = bit_width(kernel.left);
   Val sum = start;
   for (int above = 0; above < 32; above += width) {
+    if (kernel.left == DType::BF16) {
+      const auto element = [&](const Val& pairs) {
+        return bitcast((bitcast(pairs, DType::U32) << above) & 0xffff0000, DType::F32);
+      };
+      sum = multiply_add(element(left), element(right), sum);
+      continue;
+    }
     const auto element = [&](const Val& groups, DType dtype) {
       const Val extended = (groups << above) >> (32 - width);
       return dtype == DType::U8 ? extended & 0xff : extended;
@@ -46,6 +54,29 @@ Val x86_dot(const char* name, const Val& sum, const Val& left, const Val& right)
   return call_intrinsic(format("llvm.x86.{}.{}", name, bits), sum.type(), {sum, left, right});
 }
 
+/// NEON multiplies half a vector of int16 by one lane of another, and adds to int32.
+Val widening_products(const Val& sum, const Val& left, const Val& right) {
+  const Val a = reinterpret(left, DType::I16);
+  const Val b = reinterpret(right, DType::I16);
+  const auto products = [&](int i) {
+    return call_intrinsic(
+        "llvm.aarch64.neon.smull", sum.type(),
+        {pick_lanes(b, b, {i, i + 2, i + 4, i + 6}), pick_lanes(a, a, {i, i, i, i})}, {sum.type()});
+  };
+  return in_order(sum + products(0)) + products(1);
+}
+
+/// IBM Z multiplies the even int16 of two vectors, or the odd ones, and adds to int32.
+Val even_and_odd_products(const Val& sum, const Val& left, const Val& right) {
+  const Val even = call_intrinsic("llvm.s390.vmaeh", sum.type(), {left, right, sum});
+  return call_intrinsic("llvm.s390.vmaoh", sum.type(), {left, right, even});
+}
+
+Val arm_dot(const char* name, const Val& sum, const Val& left, const Val& right) {
+  return call_intrinsic(format("llvm.aarch64.neon.{}", name), sum.type(), {sum, left, right},
+                        {sum.type(), {DType::I8, 16}});
+}
+
 struct Emitter {
   std::string_view name;
   Val (*emit)(const Val& sum, const Val& left, const Val& right);
@@ -53,15 +84,18 @@ struct Emitter {
 
 using In = const Val&;
 
-// One for each row of core/target/micro_kernels.cpp that takes groups.
+// One for each row of core/target/micro_kernels.cpp that takes groups in vectors.
 constexpr auto kEmitters = std::to_array<Emitter>({
     {"vpdpbusd", [](In sum, In a, In b) { return x86_dot("avx512.vpdpbusd", sum, a, b); }},
     {"vpmaddubsw", [](In sum, In a, In b) { return sum + sum_of_pairs(byte_pairs(a, b)); }},
-    {"sdot",
+    {"sdot", [](In sum, In a, In b) { return arm_dot("sdot", sum, a, b); }},
+    {"smmla", [](In sum, In a, In b) { return arm_dot("smmla", sum, a, b); }},
+    {"bfmmla",
      [](In sum, In a, In b) {
-       return call_intrinsic("llvm.aarch64.neon.sdot", sum.type(), {sum, a, b},
-                             {sum.type(), {DType::I8, 16}});
+       return call_intrinsic("llvm.aarch64.neon.bfmmla", sum.type(), {sum, a, b});
      }},
+    {"smlal", widening_products},
+    {"vmaeh", even_and_odd_products},
     {"vpdpwssd", [](In sum, In a, In b) { return x86_dot("avx512.vpdpwssd", sum, a, b); }},
     {"pmaddwd", [](In sum, In a, In b) { return sum + word_pairs(a, b); }},
     {"vdpbf16ps", [](In sum, In a, In b) { return x86_dot("avx512bf16.dpbf16ps", sum, a, b); }},
@@ -71,7 +105,7 @@ constexpr auto kEmitters = std::to_array<Emitter>({
 
 Val add_products(const MicroKernel& kernel, const Val& sum, const Val& left, const Val& right) {
   if (kernel.group == 1) return multiply_add(left, right, sum);
-  if (kernel.rate(sum.function().target()) == 0)
+  if (kernel.is_amx() || kernel.rate(sum.function().target()) == 0)
     return add_products_singly(kernel, sum, left, right);
   const auto* emitter = std::ranges::find(kEmitters, kernel.name, &Emitter::name);
   if (emitter == kEmitters.end()) internal_error("the micro-kernel {} has no emitter", kernel.name);

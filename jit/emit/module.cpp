@@ -208,7 +208,8 @@ Target find_target(std::string triple, const std::string& cpu) {
   for (const auto& feature : host_features()) {
     if (feature.second) features.push_back(feature.first().str());
   }
-  return Target::describe(triple, host_cpu(features), features, l2_cache_size());
+  const Target host = Target::describe(triple, host_cpu(features), features, l2_cache_size());
+  return host.has("amx-tile") && request_amx() ? host : host.without("amx-");
 }
 
 Module::Module(const Target& target, Settings settings)

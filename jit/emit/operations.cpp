@@ -198,6 +198,13 @@ Val bitcast(const Val& value, DType dtype) {
   return like(value, builder_of(value).CreateBitCast(value.raw(), type_like(value, dtype)), dtype);
 }
 
+Val reinterpret(const Val& vector, DType dtype) {
+  const Type type{dtype, vector.lanes() * bit_width(vector.dtype()) / bit_width(dtype)};
+  llvm::IRBuilder<>& builder = builder_of(vector);
+  return {vector.function(),
+          builder.CreateBitCast(vector.raw(), to_llvm(builder.getContext(), type)), type};
+}
+
 Val address_bits(const Val& address) {
   return like(address,
               builder_of(address).CreatePtrToInt(address.raw(), type_like(address, DType::I64)),

@@ -12,6 +12,9 @@ Val unary(Op op, const Val& a);
 Val select(const Val& condition, const Val& if_true, const Val& if_false);
 Val cast(const Val& value, DType dtype);
 Val bitcast(const Val& value, DType dtype);
+
+/// The bytes of a vector as lanes of another size.
+Val reinterpret(const Val& vector, DType dtype);
 Val address_bits(const Val& address);
 
 /// A cheaper cast to int32, for a float that is NaN or in range.

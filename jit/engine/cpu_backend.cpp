@@ -7,6 +7,7 @@
 
 #include "core/base/cancellation.h"
 #include "core/compile/backend_registry.h"
+#include "core/ir/product_plan.h"
 #include "core/lower/loop_plans.h"
 #include "core/lower/lowering.h"
 #include "core/os/machine.h"
@@ -14,6 +15,7 @@
 #include "core/runtime/thread_pool.h"
 #include "jit/cpu/generate.h"
 #include "jit/emit/module.h"
+#include "jit/engine/amx_check.h"
 #include "jit/engine/blake3.h"
 #include "jit/engine/linker.h"
 
@@ -46,6 +48,31 @@ std::vector<std::vector<size_t>> share_out(std::span<const Kernel> kernels) {
 const Target& host_target() {
   static const auto* const host = new Target(emit::find_target());
   return *host;
+}
+
+/// Whether a Compute has a product on AMX's real instructions.
+bool uses_amx(const Compute& stage, const Target& target) {
+  const std::optional<Expr> dot = stage.dot();
+  const MicroKernel* const kernel = dot ? (*dot)->plan->micro_kernel : nullptr;
+  return kernel != nullptr && kernel->is_amx() && kernel->rate(target) > 0;
+}
+
+/// The instructions are checked only when a plan first takes them.
+void choose_checked_plans(Graph& graph, const Target& cpu, const CodeOptions& options) {
+  const Target plain = cpu.without("amx-");
+  if (options.amx == Amx::Portable) return choose_plans(graph, plain.with(kPortableAmx), options);
+  if (options.amx == Amx::Auto && cpu.has("amx-tile")) {
+    Graph planned = graph;
+    choose_plans(planned, cpu, options);
+    const auto takes_amx = [&](const Node& node) {
+      return node.as<Compute>() != nullptr && uses_amx(*node.as<Compute>(), cpu);
+    };
+    if (std::ranges::none_of(planned.nodes, takes_amx) || amx_works(host_target())) {
+      graph = std::move(planned);
+      return;
+    }
+  }
+  choose_plans(graph, plain, options);
 }
 
 class CpuBackend : public Backend {
@@ -82,22 +109,28 @@ class CpuBackend : public Backend {
         {"group_heads", group_heads},
         {"nest_concats", nest_concats},
         {"inline_dequantize", inline_dequantize},
+        // Narrower products need constant weights to be at their best.
+        {"fold_channel_scales",
+         [&](Graph& graph) {
+           if (options.precision == Precision::F32) fold_channel_scales(graph);
+         }},
         {"split_products", split_products},
-        {"choose_plans", [&](Graph& graph) { choose_plans(graph, cpu, options); },
+        {"choose_plans", [&](Graph& graph) { choose_checked_plans(graph, cpu, options); },
          /*is_required=*/true},
         {"fuse_epilogues", fuse_epilogues},
-        {"merge_products", [&](Graph& graph) { merge_products(graph, cpu); }},
+        {"merge_products", [&](Graph& graph) { merge_products(graph, cpu, options.tuning); }},
         {"apply_plans", [&](Graph& graph) { apply_plans(graph, cpu); }, /*is_required=*/true},
         {"merge_equal_computes", merge_equal_computes},
         {"merge_low_bit_products", merge_low_bit_products},
         {"inline_producers", inline_producers},
         {"inline_masks", inline_masks},
         {"drop_negligible_weights", drop_negligible_weights},
-        {"form_strips", [&](Graph& graph) { form_strips(graph, cpu); }},
+        {"form_strips", [&](Graph& graph) { form_strips(graph, cpu, options.tuning); }},
         {"add_plans_by_size", [&](Graph& graph) { add_plans_by_size(graph, cpu); }},
         {"skip_hidden_keys", skip_hidden_keys},
         {"replace_divisions", [&](Graph& graph) { replace_divisions(graph, cpu); }},
         {"split_sums", split_sums},
+        {"tile_attention", tile_attention},
         {"guard_empty_sums", guard_empty_sums, /*is_required=*/true},
     };
   }
@@ -116,7 +149,12 @@ class CpuBackend : public Backend {
   std::vector<Job> compile(std::span<const Kernel> kernels, std::span<const KernelInfo> names,
                            Code& code) const override {
     const std::vector<std::vector<size_t>> shares = share_out(kernels);
-    code.features = target()->features;
+    const auto takes_amx = [&](const Kernel& kernel) {
+      return std::ranges::any_of(kernel.body.stages,
+                                 [&](const Compute& stage) { return uses_amx(stage, *target()); });
+    };
+    code.features =
+        (std::ranges::any_of(kernels, takes_amx) ? *target() : target()->without("amx-")).features;
     code.objects.resize(shares.size());
     const emit::Module::Settings settings{
         .is_optimized = !std::ranges::all_of(kernels, &Kernel::is_brief),
@@ -143,6 +181,8 @@ class CpuBackend : public Backend {
     if (!missing.empty())
       unsupported("the model was compiled for CPU features that this machine lacks: {}",
                   join(missing));
+    if (contains(code.features, "amx-tile") && !amx_works(host_target()))
+      unsupported("the model was compiled for AMX, which is faulty here; --amx=off avoids it");
     return link_kernels(code.objects, names);
   }
 

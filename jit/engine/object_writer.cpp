@@ -10,7 +10,9 @@ namespace {
 /// A lower level works in the vectors and tiles of the higher, which LLVM splits for it.
 std::vector<Target> choose_levels(const Options& options, bool is_portable) {
   const std::string triple = library_triple(options.triple);
-  if (!is_portable) return {emit::find_target(options.cpu.empty() ? "" : triple, options.cpu)};
+  // A library does not ask the system for permission to use AMX.
+  if (!is_portable)
+    return {emit::find_target(options.cpu.empty() ? "" : triple, options.cpu).without("amx-")};
   if (triple.starts_with("aarch64")) return {emit::find_target(triple, "generic")};
   const bool is_x86 = triple.starts_with("x86");
   const Target best = emit::find_target(triple, is_x86 ? "x86-64-v3" : "z14");

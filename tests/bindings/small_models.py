@@ -46,6 +46,7 @@ _GRAPHS = {
             present = Concat<axis = 1>(past, input_ids)
             logits = Gather(table, input_ids)
         }""",
+    "square": "(float[64, 64] x) => (float[64, 64] y) { y = MatMul(x, x) }",
     "text": '(string[n] "wört😀") => (string[n] "字😀") { "字😀" = Identity("wört😀") }',
     "sequence": "(seq(float[n]) x) => (seq(float[n]) y) { y = Identity(x) }",
     "optional": "(optional(float[2]) x) => (optional(float[2]) y) { y = Identity(x) }",

@@ -103,3 +103,24 @@ def test_memory_is_linear_in_the_length(spelling):
         assert_same(session.run(feed), onnx_runtime(model, feed), 1e-4, 1e-4, f"at {length}")
     assert session.stats.kernels_compiled == compiled
     assert session.stats.workspace_bytes < LONG * LONG
+
+
+@pytest.mark.parametrize("keys", [1023, 1024, 1025, 2600])
+def test_the_online_softmax_follows_a_peak_that_moves_and_keys_that_are_hidden(keys):
+    model = text_model(
+        """g (float[n, 16] q, float[16, m] k, float[m, 24] v, float[n, m] bias) => (y) {
+            products = MatMul(q, k)  scores = Add(products, bias)
+            shares = Softmax(scores)  y = MatMul(shares, v)
+        }"""
+    )
+    bias = np.zeros((40, keys), np.float32)
+    bias[0], bias[1] = np.linspace(0, 300, keys), np.linspace(300, 0, keys)
+    bias[2, :-1] = bias[3, 1:] = bias[4] = -np.inf
+    bias[5, -1], bias[6, 0], bias[7] = np.nan, np.inf, -1e30
+    feed = {"q": random(40, 16), "k": random(16, keys), "v": random(keys, 24), "bias": bias}
+    session = onnxjit.ExecutionSession(model, cache=False)
+    with np.errstate(invalid="ignore"):
+        scores = (feed["q"] @ feed["k"] + bias).astype(np.float64)
+        powers = np.exp(scores - scores.max(axis=1, keepdims=True))
+    true = powers / powers.sum(axis=1, keepdims=True) @ feed["v"]
+    np.testing.assert_allclose(session.run(feed)[0], true, rtol=1e-4, atol=1e-4)

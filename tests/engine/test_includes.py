@@ -14,6 +14,7 @@ LAYERS = [
     "jit/engine",
     "jit/cpu",
     "jit/emit",
+    "core/tuner",
     "core/generation",
     "core/session",
     "core/export/compiler",

@@ -165,3 +165,24 @@ def test_a_large_product_of_constants_is_done_at_load():
     session = load(model, "native")
     assert_same(session.run([x]), [x + table @ weights], 1e-4, 1e-3)
     assert session.stats.flops == 0
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_squeeze_and_excitation_scales_the_weights_of_its_projection(level):
+    model = text_model(
+        """g (float[n, 48, 30, 30] x) => (y) {
+            wide = Conv<group = 48, pads = [1, 1, 1, 1]>(x, depthwise)
+            mean = GlobalAveragePool(wide)
+            gate = Sigmoid(mean)
+            [excite] scaled = Mul(wide, gate)
+            [project] y = Conv(scaled, projection)
+        }"""
+    )
+    for name, shape in {"depthwise": (48, 1, 3, 3), "projection": (24, 48, 1, 1)}.items():
+        model.graph.initializer.append(numpy_helper.from_array(random(*shape), name))
+    session = load(model, level)
+    for batch in (1, 3):
+        feed = {"x": random(batch, 48, 30, 30) + np.arange(batch, dtype="f")[:, None, None, None]}
+        assert_same(session.run(feed), onnx_runtime(model, feed), 1e-4, 1e-4)
+    excited = [step.nodes for step in session.profile(feed) if "Mul 'excite'" in step.nodes]
+    assert all("Conv 'project'" in nodes for nodes in excited)

@@ -589,6 +589,35 @@ OJ_API oj_status* oj_export(const char* path, const oj_options* options,
  * user who can reach its folder, and fails if the entry cannot be stored. */
 OJ_API oj_status* oj_cache_warm(const char* path, const oj_options* options, oj_stats** stats);
 
+/* What tuning has done so far. */
+typedef struct oj_tuning {
+  int64_t candidates; /* The other plans that it knows of. There may turn out to be more. */
+  int64_t tried;
+  int64_t rejected;      /* Those that were dropped because the results changed. */
+  int64_t changed;       /* The choices in which a stored plan beats the cost model's. */
+  double seconds_before; /* Of one run. */
+  double seconds_after;
+} oj_tuning;
+
+/* Zero is the default of every field but the first. */
+typedef struct oj_tune_options {
+  size_t struct_size;
+  const char* const* input_names; /* As in oj_run_options. */
+  double seconds;                 /* How long tuning may take; 0 stands for 60. */
+  void* context;
+  void (*on_progress)(void* context, const oj_tuning* so_far);
+} oj_tune_options;
+
+/* Times the plans of each step on these inputs, and stores the fastest in the cache, where every
+ * later session with the same options finds them. `options` and `how` are optional. If
+ * oj_options_stop_on stops it, it fails with OJ_CANCELLED, and keeps what it has found. */
+OJ_API oj_status* oj_tune(const char* path, const oj_options* options,
+                          const oj_value* const* inputs, size_t input_count,
+                          const oj_tune_options* how, oj_tuning* result);
+OJ_API oj_status* oj_tune_bytes(const void* bytes, size_t size, const oj_options* options,
+                                const oj_value* const* inputs, size_t input_count,
+                                const oj_tune_options* how, oj_tuning* result);
+
 /* Where this user's entries go, as a tensor of one string. */
 OJ_API oj_status* oj_cache_folder(const oj_options* options, oj_value** path);
 

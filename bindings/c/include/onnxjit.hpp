@@ -621,6 +621,28 @@ inline std::string dump(const std::string& path, const std::string& stage,
       .front();
 }
 
+using Tuning = oj_tuning;
+
+/// Times the plans of a model's steps on `inputs`, and stores the fastest in the cache for all
+/// later sessions with these options, as in oj_tune. `on_progress` must not throw.
+inline Tuning tune(const std::string& path, const std::vector<NamedValue>& inputs,
+                   const Options& options = {}, double seconds = 60,
+                   std::function<void(const Tuning&)> on_progress = {}) {
+  const auto names =
+      detail::collect(inputs, [](const NamedValue& x) { return detail::c_string(x.first); });
+  const auto values = detail::collect(
+      inputs, [](const NamedValue& x) -> const oj_value* { return x.second.get(); });
+  const auto report = [](void* function, const Tuning* so_far) noexcept {
+    (*static_cast<decltype(on_progress)*>(function))(*so_far);
+  };
+  oj_tune_options how{sizeof how, names.data(), seconds, &on_progress, nullptr};
+  if (on_progress) how.on_progress = report;
+  Tuning result{};
+  check(
+      oj_tune(detail::c_string(path), options.get(), values.data(), values.size(), &how, &result));
+  return result;
+}
+
 // What the process sets for the Options that it makes later. See oj_list_backends and its kin.
 
 inline std::vector<std::string> list_backends() {

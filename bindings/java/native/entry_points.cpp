@@ -8,16 +8,6 @@ namespace {
 
 State* state_at(jlong address) { return reinterpret_cast<State*>(address); }
 
-Options read_options(Reader in) {
-  Options options;
-  const std::vector<std::string> settings = in.texts();
-  for (size_t i = 0; i + 1 < settings.size(); i += 2) {
-    settings[i].empty() ? options.flags(settings[i + 1])
-                        : options.set(settings[i], settings[i + 1]);
-  }
-  return options;
-}
-
 }  // namespace
 
 extern "C" {

@@ -79,6 +79,16 @@ void record_step(void* context, const oj_step* step) {
 
 }  // namespace
 
+Options read_options(Reader in) {
+  Options options;
+  const std::vector<std::string> settings = in.texts();
+  for (size_t i = 0; i + 1 < settings.size(); i += 2) {
+    settings[i].empty() ? options.flags(settings[i + 1])
+                        : options.set(settings[i], settings[i + 1]);
+  }
+  return options;
+}
+
 bool Caller::should_stop() const {
   jmethodID ask =
       env->GetStaticMethodID(native_class, "shouldStop", "(Lorg/onnxjit/CancelToken;)Z");

@@ -21,4 +21,7 @@ struct Caller {
 jobjectArray run(const ExecutionSession& session, const State* state, Reader& message,
                  const Caller& caller);
 
+/// The options that `SessionOptions.java` wrote.
+Options read_options(Reader in);
+
 }  // namespace onnxjit::java

@@ -12,6 +12,7 @@
 #include "bindings/python/native/process.h"
 #include "bindings/python/native/records.h"
 #include "bindings/python/native/session.h"
+#include "bindings/python/native/tune.h"
 #include "bindings/python/native/values.h"
 
 namespace onnxjit::python {
@@ -195,6 +196,7 @@ void define_module(py::module_& module) {
   define_session(module);
   define_generator(module);
   define_cache(module);
+  define_tune(module);
   define_process(module);
   define_export(module);
   module.def("version", oj_version);

@@ -33,6 +33,8 @@ class Session {
 
   py::list run(py::handle inputs, const Request& request);
 
+  const Feeder& feeder() const { return feeder_; }
+
   TiedState create_state(const std::vector<Tie>& ties);
 
   /// The model is freed when the runs that are under way have ended.

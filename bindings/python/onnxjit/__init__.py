@@ -35,6 +35,7 @@ from ._records import Device, Metadata, OptionInfo, PlacedNode, Port, Stats, Ste
 from ._session import ExecutionSession
 from ._state import State
 from ._tools import dump, get_prefix, measure_peak, option_table
+from ._tuning import Tuning, tune
 
 PyExecutionSession = ExecutionSession
 
@@ -63,6 +64,7 @@ __all__ = [
     "Step",
     "SystemMetadata",
     "TensorType",
+    "Tuning",
     "Unsupported",
     "backends_len",
     "cache",
@@ -85,6 +87,7 @@ __all__ = [
     "set_log_level",
     "set_seed",
     "system_metadata",
+    "tune",
 ]
 
 if TYPE_CHECKING:

@@ -105,6 +105,17 @@ def export(
     most_embedded_bytes: int,
     assumed: list[bytes],
 ) -> None: ...
+def tune(
+    session: Session,
+    model: bytes,
+    is_path: bool,
+    options: Options,
+    inputs: object,
+    seconds: float,
+    progress: Callable[[tuple[Any, ...]], object],
+    cancel: CancelToken | None,
+    /,
+) -> tuple[Any, ...]: ...
 def cache_warm(path: bytes, options: Options, /) -> Stats: ...
 def cache_folder(options: Options, /) -> str: ...
 def cache_list(options: Options, /) -> list[CacheItem]: ...

@@ -9,7 +9,7 @@
 namespace oj {
 namespace {
 
-// With fewer channels than this, the sum over one tap's is too short to be worth a loop.
+// With no more channels than this, the sum over one tap's is too short to be worth a loop.
 constexpr int64_t kFewChannels = 8;
 
 /// A copy of `x` with its padding in it, which `window` is changed to fit.
@@ -27,11 +27,14 @@ Array pad_in_memory(const Array& x, Window& window) {
 }
 
 /// Whether a convolution has too few filters to fill a vector, and rows that are long enough to.
-bool suits_planes(const Dim& filters, int64_t groups, const Window& window) {
+bool suits_planes(const Dim& filters, const Dim& depth, int64_t groups, const Window& window) {
   constexpr int64_t kFewFilters = 4;
   constexpr int64_t kShortRow = 16;
-  return filters.range().high <= (groups == 1 ? kFewFilters : kFewChannels - 1) &&
-         window.back().output.range().high >= kShortRow && window.back().stride <= kFewChannels;
+  // A first layer's input is in planes already, and its sums are too short for register tiles.
+  const bool is_first = depth.range().high <= kFewFilters && window.back().stride == 1;
+  const int64_t most = groups > 1 ? kFewChannels - 1 : is_first ? kFewChannels : kFewFilters;
+  return filters.range().high <= most && window.back().output.range().high >= kShortRow &&
+         window.back().stride <= kFewChannels;
 }
 
 /// The convolution with vectors along the rows of padded planes. The weights are its left operand.
@@ -90,7 +93,7 @@ Array convolve(OnnxNode& node, const Array& x, const Array& weights, DType dtype
   const Dim& depth = weights.dim(1);
   const Dim filters = share_of(builder, weights.dim(0), groups);
   builder.require_equal(x.dim(1), depth * groups, "the number of input channels");
-  if (suits_planes(weights.dim(0), groups, window))
+  if (suits_planes(weights.dim(0), depth, groups, window))
     return convolve_planes(x, weights, window, groups, dtype);
   Array input = move_axis(x, 1, window.size() + 1);
 
@@ -108,7 +111,7 @@ Array convolve(OnnxNode& node, const Array& x, const Array& weights, DType dtype
       across_groups ? concatenated({channel}, taps) : concatenated(taps, {channel});
   // Once the padding is in memory, the channels of a whole row of taps are one contiguous run.
   const bool in_runs =
-      groups == 1 && depth.range().high < kFewChannels && window.back().dilation == 1;
+      groups == 1 && depth.range().high <= kFewChannels && window.back().dilation == 1;
   if (in_runs) {
     input = pad_in_memory(input, window);
     const Dim run = make_coordinates({kernel.back() * depth}).front();

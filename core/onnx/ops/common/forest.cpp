@@ -39,7 +39,8 @@ class ForestLowering {
         block_(Dim::variable(ceil_div(x.dim(0), length_))),
         round_(Dim::variable(ceil_div(packed_.roots.size(), kTreesOfRound))),
         keys_(packed_.words.dtype(), {length_, packed_.features.size()}),
-        leaves_(DType::I32, {min(Dim(packed_.roots.size()), kTreesOfRound), length_}),
+        leaves_(has_one_vote() ? DType::F64 : DType::I32,
+                {min(Dim(packed_.roots.size()), kTreesOfRound), length_}),
         totals_(DType::F64, {length_, forest.targets}) {}
 
   Array lower() const {
@@ -60,6 +61,9 @@ class ForestLowering {
   }
 
  private:
+  /// Then a walk ends by fetching its leaf's vote, and the votes are added up without a gather.
+  bool has_one_vote() const { return forest_.targets == 1 && !packed_.vote_targets; }
+
   Value table(const Tensor& tensor) const { return x_.builder().constant(tensor).value(); }
   Dim make_row() const { return Dim::variable(min(length_, x_.dim(0) - block_ * length_)); }
   Dim make_tree() const {
@@ -89,7 +93,9 @@ class ForestLowering {
     const Expr end = follow(node, load_at(table(packed_.roots), {round_ * kTreesOfRound + tree}),
                             child, packed_.depth);
     const Expr leaf = load(words, {end + PackedForest::kLeaf});
-    return {{tree, row}, {{leaves_, {tree, row}, cast(leaf, DType::I32)}}};
+    const Expr found =
+        has_one_vote() ? load(table(packed_.vote_weights), {leaf, 0}) : cast(leaf, DType::I32);
+    return {{tree, row}, {{leaves_, {tree, row}, found}}};
   }
 
   /// A row's votes are always folded in the trees' order.
@@ -101,7 +107,7 @@ class ForestLowering {
         packed_.vote_targets ? make_coordinates({packed_.vote_weights.shape()[1]}).front() : target;
     const Expr neutral = identity(forest_.aggregate, DType::F64);
     const Expr leaf = load_at(leaves_, {tree, row});
-    Expr vote = load(table(packed_.vote_weights), {leaf, slot});
+    Expr vote = has_one_vote() ? leaf : load(table(packed_.vote_weights), {leaf, slot});
     if (packed_.vote_targets) {
       const Expr is_for_target =
           equal(cast(load(table(*packed_.vote_targets), {leaf, slot}), DType::I64), target);

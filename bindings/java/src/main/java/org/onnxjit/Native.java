@@ -2,7 +2,9 @@ package org.onnxjit;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-/** The functions of the native side, and the two that it calls back. */
+import java.util.function.Consumer;
+
+/** The functions of the native side, and those that it calls back. */
 final class Native {
   private Native() {}
 
@@ -51,6 +53,25 @@ final class Native {
   static native Object[] generatorLogits(long generator, byte[] request);
 
   static native Object[] generatorStats(long generator);
+
+  static native Tuning tune(
+      byte[] path, byte[] options, byte[] request, Object[] attachments, Consumer<Tuning> listener);
+
+  /** Makes the tuner's report, and gives it to {@code listener} unless that is null. */
+  static Tuning tuned(
+      Consumer<Tuning> listener,
+      long candidates,
+      long tried,
+      long rejected,
+      long changed,
+      double before,
+      double after) {
+    Tuning tuning = new Tuning(candidates, tried, rejected, changed, before, after);
+    if (listener != null) {
+      listener.accept(tuning);
+    }
+    return tuning;
+  }
 
   /** Asked before a run and now and then during it, on the thread that runs. */
   static boolean shouldStop(CancelToken token) {
