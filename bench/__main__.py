@@ -10,7 +10,10 @@ from bench.latency import Comparison, compare
 from bench.zoo.cases import with_models
 
 DEFAULT_CASES = ["resnet50", "mobilenetv2", "bert_base", "vit_b32", "minilm_16", "minilm_8x64"]
-HEADINGS = ("threads", "onnxjit ms", "ORT ms", "OpenVINO ms", "vs ORT", "vs faster", "of peak")
+HEADINGS = (
+    *("threads", "onnxjit ms", "ORT ms", "OpenVINO ms"),
+    *("vs ORT", "vs faster", "of peak", "error"),
+)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -33,6 +36,7 @@ def add_row(table: report.Table, result: Comparison) -> None:
         report.ratio(result.speed_up(ORT)),
         report.ratio(result.speed_up(result.faster_peer())),
         report.percent(result.share_of_peak()),
+        "-" if (error := result.errors.get(OURS)) is None else f"{error:.0e}",
     ]
     notes = (report.note(f"{engine}: {fault}") for engine, fault in result.faults.items())
     table.row(result.case, figures, "; ".join(notes))

@@ -18,6 +18,8 @@ TITLES = {
     "speed_up_over_faster_peer": "Over the faster of ONNX Runtime and OpenVINO",
     "speed_up_over_ort": "Applications, over ONNX Runtime",
 }
+INT16 = "_int16"
+DEFAULT_PANELS = (("bench",), ("bench", "int16"))
 # An image cannot tell the colour of its page, so these are mid-tones that show on both.
 INK, FASTER, SLOWER = "#76808b", "#2f81f7", "#db6d28"
 ROW, BAR = 19, 12
@@ -45,6 +47,9 @@ def read_panel(file: Path) -> Panel:
         each["case"]: each[key] for each in results if each["threads"] == threads and each[key]
     }
     title = f"{TITLES[key]}, {threads} thread{'s' * (threads > 1)}"
+    if all(case.endswith(INT16) for case in speed_ups):
+        title = "With --precision=int16, over the same peers in f32"
+        speed_ups = {case.removesuffix(INT16): value for case, value in speed_ups.items()}
     return Panel(title, speed_ups, measured["machine"])
 
 
@@ -86,9 +91,9 @@ def _text(x: float, row: int, content: str, attributes: str = "") -> str:
     return f'<text x="{x:.1f}" y="{row * ROW + 14}" {attributes}>{escape(content)}</text>'
 
 
-def _measured(module: str, folder: str) -> Path:
-    file = Path(folder, f"{module}.json")
-    subprocess.run([sys.executable, "-m", module, "--json", file], cwd=CHECKOUT, check=True)
+def _measured(command: Sequence[str], folder: str) -> Path:
+    file = Path(folder, f"{command[-1]}.json")
+    subprocess.run([sys.executable, "-m", *command, "--json", file], cwd=CHECKOUT, check=True)
     return file
 
 
@@ -98,13 +103,13 @@ def main() -> None:
         "results",
         nargs="*",
         type=Path,
-        help="a panel for each file that --json wrote; without any, the default cases and the "
-        "applications are measured first",
+        help="a panel for each file that --json wrote; without any, the default cases and "
+        "those in int16 are measured first",
     )
     parser.add_argument("-o", "--output", type=Path, default=DEFAULT_CHART, metavar="FILE")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        files = arguments.results or [_measured(m, folder) for m in ("bench", "bench.applications")]
+        files = arguments.results or [_measured(command, folder) for command in DEFAULT_PANELS]
         arguments.output.write_text(draw([*map(read_panel, files)]), encoding="utf-8")
     print(f"Wrote {arguments.output}")
 

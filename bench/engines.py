@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from bench.decoding import TiedDecoding
 from bench.zoo.cases import Mode
@@ -16,7 +16,11 @@ from bench.zoo.inputs import Array, Feed
 
 Run: TypeAlias = Callable[[Feed], Sequence[Array]]
 
-_FLAGS = {Mode.F16_WEIGHTS: "--weights=f16", Mode.BF16: "--precision=bf16"}
+_FLAGS = {
+    Mode.F16_WEIGHTS: "--weights=f16",
+    Mode.BF16: "--precision=bf16",
+    Mode.INT16: "--precision=int16",
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Setup:
     threads: int
     cache_dir: Path | None = None  # None turns the engine's disk cache off
     mode: Mode = Mode.PLAIN
+    sample: Feed | None = None  # what to tune on
 
 
 class Engine(Protocol):
@@ -39,13 +44,15 @@ class OnnxJit:
 
     def load(self, setup: Setup) -> Run:
         self._threads = setup.threads
-        self._session = self._library.ExecutionSession(
-            setup.model,
-            threads=setup.threads,
-            cache=setup.cache_dir is not None,
-            cache_dir=setup.cache_dir,
-            flags=" ".join(flag for mode, flag in _FLAGS.items() if mode in setup.mode),
-        )
+        options: dict[str, Any] = {
+            "threads": setup.threads,
+            "cache": setup.cache_dir is not None,
+            "cache_dir": setup.cache_dir,
+            "flags": " ".join(flag for mode, flag in _FLAGS.items() if mode in setup.mode),
+        }
+        if Mode.TUNED in setup.mode:
+            self._library.tune(setup.model, setup.sample, **options)
+        self._session = self._library.ExecutionSession(setup.model, **options)
         run: Run = TiedDecoding(self._session) if Mode.TIED in setup.mode else self._session.run
         return run
 

@@ -6,13 +6,16 @@ never a ratio of medians.
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 from bench.engines import ENGINES, OURS, PEERS, Setup
 from bench.worker import EngineError, Worker
-from bench.zoo.cases import Case
+from bench.zoo.cases import Case, Mode
 from bench.zoo.reference import Reference
+from bench.zoo.tolerance import largest_error
 
 ROUND_SECONDS = 0.15
 
@@ -23,6 +26,7 @@ class Comparison:
     threads: int
     rounds: dict[str, list[float]] = field(default_factory=dict)  # by engine, each round's seconds
     faults: dict[str, str] = field(default_factory=dict)  # by engine
+    errors: dict[str, float | None] = field(default_factory=dict)  # by engine
     seconds_at_peak: float | None = None
 
     def seconds(self, engine: str) -> float | None:
@@ -62,11 +66,15 @@ def compare(case: Case, threads: int, rounds: int) -> Comparison:
             workers.pop(engine, None)
 
     with ExitStack() as processes:
+        if Mode.TUNED in case.mode:
+            folder = Path(processes.enter_context(TemporaryDirectory()))
+            setup = replace(setup, cache_dir=folder, sample=feed)
         for engine in ENGINES:
             with dropped_on_error(engine):
                 worker = workers[engine] = processes.enter_context(Worker(engine))
                 worker.load(setup)
                 outputs, _ = worker.answer(feed)
+                result.errors[engine] = largest_error(outputs, expected)
                 if mismatch := case.tolerance.mismatch(outputs, expected):
                     result.faults[engine] = f"wrong answer: {mismatch}"
                     if engine == OURS:

@@ -1,7 +1,7 @@
 """The suite. A case is a model, the inputs to run it on, and how exact the answer must be."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Flag, auto
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from bench.zoo.inputs import (
 )
 from bench.zoo.minilm import sentences
 from bench.zoo.models import model_file
-from bench.zoo.tolerance import DEEP, F16, F32, QUANTISED, Tolerance
+from bench.zoo.tolerance import DEEP, F16, F32, INT16, QUANTISED, Tolerance
 
 Draw: TypeAlias = Callable[[Generator], Feed]
 
@@ -35,6 +35,8 @@ class Mode(Flag):
     TIED = auto()
     F16_WEIGHTS = auto()
     BF16 = auto()
+    INT16 = auto()
+    TUNED = auto()
 
 
 @dataclass(frozen=True)
@@ -148,8 +150,6 @@ GROUPS: dict[str, list[Case]] = {
     "opt_in": [
         Case("gpt2_decode_tied", "gpt2", _GPT2_DECODE, F32, Mode.TIED),
         Case("gpt2_decode_tied_f16", "gpt2", _GPT2_DECODE, F16, Mode.TIED | Mode.F16_WEIGHTS),
-        Case("resnet50_bf16", "resnet50", _images(224), QUANTISED, Mode.BF16),
-        Case("bert_base_bf16", "bert_base", _BERT_128, QUANTISED, Mode.BF16),
     ],
     # Other spellings of models above, each to be compared with its twin.
     "twins": [
@@ -162,6 +162,22 @@ GROUPS: dict[str, list[Case]] = {
         Case("llama_decode", "llama", _LLAMA_DECODE),
     ],
 }
+
+
+def _in_mode(mode: Mode, names: Iterable[str], tolerance: Tolerance | None = None) -> None:
+    """Adds a group that is named after `mode`, with a twin of each of these cases."""
+    plain = {case.name: case for group in GROUPS.values() for case in group}
+    word = str(mode.name).lower()
+    GROUPS[word] = [
+        replace(case, name=f"{case.name}_{word}", mode=mode, tolerance=tolerance or case.tolerance)
+        for case in (plain[name] for name in names)
+    ]
+
+
+_DENSE = ("bert_base", "vit_b32", "minilm_8x64", "resnet50", "xception", "whisper_encoder")
+_in_mode(Mode.INT16, (*_DENSE, "minilm_16", "mobilenetv2"), INT16)
+_in_mode(Mode.BF16, _DENSE, QUANTISED)
+_in_mode(Mode.TUNED, (*_DENSE, "minilm_16", "mobilenetv2", "efficientnet_b0", "resnet50_int8"))
 
 CASES = {case.name: case for group in GROUPS.values() for case in group}
 

@@ -10,6 +10,8 @@ from bench.zoo.folders import MODELS
 TASKS = {
     "distilbert/distilgpt2": "text-generation-with-past",
     "facebook/detr-resnet-50": "object-detection",
+    "facebook/dinov2-small": "feature-extraction",
+    "google-bert/bert-base-uncased": "fill-mask",
     "google-t5/t5-small": "text2text-generation-with-past",
     "microsoft/resnet-50": "image-classification",
     "openai/whisper-tiny": "automatic-speech-recognition-with-past",

@@ -15,6 +15,13 @@ def relative_error(actual: Array, expected: Array) -> float:
     return float(np.abs(actual - expected).max() / np.abs(expected).max())
 
 
+def largest_error(actual: Sequence[Array], expected: Sequence[Array]) -> float | None:
+    """The largest relative error among those outputs that have one."""
+    pairs = zip(actual, expected, strict=False)
+    floats = [(a, b) for a, b in pairs if b.dtype.kind == "f" and a.shape == b.shape and b.any()]
+    return max((relative_error(*pair) for pair in floats), default=None)
+
+
 def cosine_distance(actual: Array, expected: Array) -> float:
     lengths = np.linalg.norm(actual) * np.linalg.norm(expected)
     return float(1 - np.vdot(actual, expected) / lengths)
@@ -62,6 +69,8 @@ class Tolerance:
 F32 = Tolerance(relative_error, 1e-4)
 # Random weights amplify rounding with depth.
 DEEP = Tolerance(relative_error, 2e-4)
+INT16 = Tolerance(relative_error, 5e-3)
+INT16_TRAINED = Tolerance(relative_error, 3e-3)
 F16 = Tolerance(relative_error, 1e-2)
 # A whole application runs several models, or one many times over.
 APPLICATION = Tolerance(relative_error, 1e-3)
