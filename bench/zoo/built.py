@@ -143,6 +143,8 @@ def _save_tiny(name: str, folder: Path) -> None:
 
 
 def _build(name: str, precision: str) -> None:
+    import torch  # noqa: F401 # It needs its own libstdc++, so it has to load first.
+
     with tempfile.TemporaryDirectory(dir=MODELS) as scratch:
         source, draft = Path(scratch, "source"), Path(scratch, "draft")
         if name in FAMILIES:

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import onnx
+import onnxjit
 import onnxruntime
 
 from tests.operators.support import text_model
@@ -149,6 +150,9 @@ class Oracle:
         options.log_severity_level, options.intra_op_num_threads = 3, 1
         source = model if isinstance(model, str) else model.SerializeToString()
         self._session = onnxruntime.InferenceSession(source, options)
+        # A model may leave its head size symbolic. ONNX Runtime checks the one that it is given.
+        ports = onnxjit.ExecutionSession(source, backend="interpreter").outputs
+        self._outputs = {port.name: port.shape for port in ports}
 
     def logits(self, tokens: list[int]) -> np.ndarray:
         ids = np.array([tokens])
@@ -159,19 +163,20 @@ class Oracle:
             "use_cache_branch": np.array([False]),
         }
         feed = {}
-        outputs = {port.name: port.shape for port in self._session.get_outputs()}
         for port in self._session.get_inputs():
             if port.name in known:
                 value = known[port.name]
                 feed[port.name] = np.stack([value] * 3) if len(port.shape) == 3 else value
                 continue
-            present = outputs[
+            present = self._outputs[
                 port.name.replace("past_key_values", "past").replace("past", "present")
             ]
             sizes = (
                 x if isinstance(x, int) else y for x, y in zip(port.shape, present, strict=True)
             )
-            shape = [1, *(x if isinstance(x, int) else 0 for x in list(sizes)[1:])]
+            # A sliding window's cache is a buffer of a fixed size.
+            rows = ids.size + 64 if "sliding" in str(port.shape) else 0
+            shape = [1, *(x if isinstance(x, int) else rows for x in list(sizes)[1:])]
             feed[port.name] = np.zeros(shape, np.float32)
         return self._session.run(["logits"], feed)[0][0]
 

@@ -1,10 +1,12 @@
 """Models as onnxruntime-genai's builder writes them, against ONNX Runtime."""
 
 import os
+import shutil
 import sys
 from itertools import zip_longest
 
 import numpy as np
+import onnx
 import onnxjit
 import pytest
 
@@ -24,11 +26,24 @@ def in_turns(streams) -> list[list]:
     return [[x for x in each if x is not None] for each in zip(*zip_longest(*streams), strict=True)]
 
 
+def with_swiglu(folder):
+    """ONNX Runtime has no CPU kernel for experts with GeGLU, so its operator's test covers that."""
+    model = onnx.load(folder / "model.onnx", load_external_data=False)
+    for attribute in (each for node in model.graph.node for each in node.attribute):
+        if attribute.s == b"geglu":
+            attribute.s = b"swiglu"
+    onnx.save(model, folder / "model.onnx")
+    return folder
+
+
 # With 4 bits both engines round activations to bytes, and one flip moves all that follows it.
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("int4", 5e-2)])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_family(family, precision, tolerance):
+def test_family(family, precision, tolerance, tmp_path):
     folder = built(family, precision)
+    if family == "gemma4_moe":
+        assert len(list(onnxjit.Generator(folder).generate([2], max_tokens=3, stop_tokens=[]))) == 3
+        folder = with_swiglu(shutil.copytree(folder, tmp_path / "copy"))
     oracle, generator = Oracle(str(folder / "model.onnx")), onnxjit.Generator(folder)
     tokens = np.random.default_rng(0).integers(VOCABULARY, size=300).tolist()
     expected = oracle.logits(tokens)

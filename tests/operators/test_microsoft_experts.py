@@ -11,6 +11,8 @@ from tests.operators.support import (
     node_model,
     onnx_runtime,
     random,
+    run,
+    with_weights,
 )
 from tests.operators.test_microsoft import FORMS
 from tests.operators.test_quantized import codes, scales
@@ -112,3 +114,20 @@ def test_what_onnx_runtime_has_only_for_a_gpu_is_refused():
     for model, feed in refused:
         check_fails(model, feed, "not supported", onnxjit.Unsupported, forms=["inputs"])
     check_fails(*mixture(FEW, k=6), "cannot choose 6 experts of 5", forms=FORMS)
+
+
+def test_geglu_follows_its_formula():
+    """Gemma 4's experts have it, and ONNX Runtime has no kernel for it on a CPU."""
+    graph = """g (float[n, 32] x, float[n, 5] logits) => (y) {
+        y = com.microsoft.MoE<k = 1, activation_type = "geglu", swiglu_fusion = 1,
+                              normalize_routing_weights = 1>(x, logits, up, "", down)
+    }"""
+    up, down = random(EXPERTS, 2 * INNER, HIDDEN), random(EXPERTS, HIDDEN, INNER)
+    x, logits = random(20, HIDDEN), random(20, EXPERTS)
+    chosen = logits.argmax(axis=1)
+    both = np.einsum("nd,ncd->nc", x.astype(np.float64), up[chosen])
+    gate, linear = both[:, 0::2], both[:, 1::2]
+    gelu = gate / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (gate + 0.044715 * gate**3)))
+    expected = np.einsum("nd,ncd->nc", gelu * linear, down[chosen])
+    (y,) = run(with_weights(graph, up=up, down=down), {"x": x, "logits": logits})
+    np.testing.assert_allclose(y, expected, atol=1e-5 * np.abs(expected).max())

@@ -19,7 +19,9 @@ constexpr int kByteBits = 8;
 constexpr int64_t kTokensWorthTiles = 3;
 constexpr int64_t kTokensWorthDecoding = 12;
 
-enum class Activation : uint8_t { Relu, Gelu, Silu, Identity, SwiGlu };
+enum class Activation : uint8_t { Relu, Gelu, Silu, Identity, SwiGlu, GeGlu };
+
+bool is_gated(Activation activation) { return activation >= Activation::SwiGlu; }
 
 /// One of the two layers of all the experts. The bias may be absent.
 struct Layer {
@@ -39,9 +41,9 @@ struct LayerSizes {
 
 Activation read_activation(OnnxNode& node) {
   const auto activation = static_cast<Activation>(
-      node.choice("activation_type", {"relu", "gelu", "silu", "identity", "swiglu"}));
-  if (node.integer("swiglu_fusion", 0) != 1 && activation == Activation::SwiGlu)
-    unsupported("SwiGLU is not supported unless attribute 'swiglu_fusion' is 1");
+      node.choice("activation_type", {"relu", "gelu", "silu", "identity", "swiglu", "geglu"}));
+  if (node.integer("swiglu_fusion", 0) != 1 && is_gated(activation))
+    unsupported("a gated activation is not supported unless attribute 'swiglu_fusion' is 1");
   refuse_flags(node, {"swiglu_limit_after_activation"});
   return activation;
 }
@@ -50,16 +52,18 @@ Array activate(OnnxNode& node, const Array& x) {
   const double alpha = node.real("activation_alpha", 1);
   const double beta = node.real("activation_beta", 0);
   const double limit = node.real("swiglu_limit", INFINITY);
-  switch (read_activation(node)) {
+  const Activation activation = read_activation(node);
+  switch (activation) {
     case Activation::Relu: return map(relu, x);
     case Activation::Gelu: return map(tanh_gelu, x);
     case Activation::Silu: return map([](const Expr& element) { return swish(element, 1); }, x);
     case Activation::Identity: return x;
-    case Activation::SwiGlu: break;
+    default: break;
   }
   const Dim width = floor_div(x.dim(1), 2);
   return map(
       [&](const Expr& gate, const Expr& linear) {
+        if (activation == Activation::GeGlu) return tanh_gelu(gate) * linear;
         return swish(min(gate, limit), alpha) * (clamp(linear, -limit, limit) + beta);
       },
       slice(x, 1, 0, width, 2), slice(x, 1, 1, width, 2));
@@ -173,7 +177,7 @@ std::array<LayerSizes, 2> read_sizes(OnnxNode& node, const Array& second, int fi
   const bool is_early =
       hidden.is_constant() && second.dim(1).is_constant() && second.dim(1) != hidden;
   const Dim inner = is_early ? second.dim(1) : second.dim(2) * fields;
-  const int parts = read_activation(node) == Activation::SwiGlu ? 2 : 1;
+  const int parts = is_gated(read_activation(node)) ? 2 : 1;
   return {{{experts, parts * inner, hidden}, {experts, hidden, inner}}};
 }
 
