@@ -43,6 +43,7 @@ class Copies {
  public:
   void add(const Graph& graph) {
     for (const Node& node : graph.nodes) {
+      if (const auto* check = node.as<Check>()) checked_.insert(check->condition.hash());
       const auto* compute = node.as<Compute>();
       if (compute == nullptr || !compute->is_simple() || compute->body().op() != Op::Load) continue;
       const Value& source = compute->body()->source;
@@ -51,7 +52,9 @@ class Copies {
           !compute->body().same_as(load_at(source, compute->stores.front().coordinates))) {
         continue;
       }
-      (reshape_source(*compute) ? copies_ : prefixes_).emplace(compute->output(), original(source));
+      const bool is_copy =
+          reshape_source(*compute) || are_equal(source.shape(), compute->output().shape());
+      (is_copy ? copies_ : prefixes_).emplace(compute->output(), original(source));
     }
   }
 
@@ -63,12 +66,26 @@ class Copies {
   /// The tensor of which `value` is a prefix along `axis`, or else the tensor that it copies.
   Value whole(const Value& value, size_t axis) const {
     const auto found = prefixes_.find(original(value));
-    const bool is_start = found != prefixes_.end() && with_length(found->second.shape(), axis, 0) ==
-                                                          with_length(value.shape(), axis, 0);
+    const bool is_start =
+        found != prefixes_.end() &&
+        are_equal(with_length(found->second.shape(), axis, 0), with_length(value.shape(), axis, 0));
     return is_start ? found->second : original(value);
   }
 
  private:
+  /// After a check, later nodes see a symbolic size as the number that it has to be. A Concat's
+  /// check exempts an empty part, which has nothing to keep.
+  bool are_equal(const Shape& first, const Shape& second) const {
+    return std::ranges::equal(first, second, [&](const Dim& a, const Dim& b) {
+      const auto is_checked = [&](const Dim& unless) {
+        return checked_.contains(max(is_equal(a, b), 1 - unless).hash());
+      };
+      return a == b || checked_.contains(is_equal(a, b).hash()) ||
+             std::ranges::any_of(first, is_checked);
+    });
+  }
+
+  std::unordered_set<uint64_t> checked_;  // The hashes of conditions.
   ValueMap<Value> copies_;
   ValueMap<Value> prefixes_;
 };

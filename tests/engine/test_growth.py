@@ -49,6 +49,25 @@ def test_a_step_writes_only_what_is_new(options):
     assert not [result for result in moved if f"[2, {HEADS}, " in result]
 
 
+def test_every_layer_grows_if_the_head_size_is_symbolic():
+    """The first layer checks that size, so the second sees its input with a number in its place."""
+    model = text_model(
+        """g (float[n, 4] x, float[p, size] a, float[p, size] b) => (c, d) {
+            c = Concat<axis = 0>(a, x)
+            d = Concat<axis = 0>(b, x)
+        }"""
+    )
+    feed = {"x": random(1, 4), "a": random(3, 4), "b": -random(3, 4)}
+    session = onnxjit.ExecutionSession(model)
+    assert_same(session.run(feed), onnx_runtime(model, feed), 0, 0)
+    assert len(growths(session.profile(feed))) == 2
+    state = session.create_state({"c": "a", "d": "b"})
+    session.run({"x": feed["x"], "a": random(0, 7), "b": random(0, 7)}, state=state)
+    for _ in range(3):
+        session.run({"x": feed["x"]}, state=state)
+    assert_same([state["b"]], [np.tile(feed["x"], (4, 1))], 0, 0)
+
+
 def test_a_cache_grows_under_an_if():
     model = text_model(
         """g (float[n, 4] x, float[before, 4] past, bool cached)

@@ -58,6 +58,14 @@ def test_family(family, precision, tolerance, tmp_path):
         oracle.assert_greedy(prompt, added, tolerance)
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_layers_cache_grows_in_place(family):
+    path = built(family, "fp32") / "model.onnx"
+    outputs = onnxjit.ExecutionSession(path, "interpreter").outputs
+    caches = [x for x in outputs if x.name.endswith((".key", ".value")) and "sliding" not in x.type]
+    assert onnxjit.dump(path, "program").count("= grow") >= len(caches) > 0
+
+
 def test_smollm2_answers_from_one_command():
     command = (sys.executable, "-m", "onnxjit", "generate", built(SMOL, "fp32"), QUESTIONS[0])
     assert "Paris" in output_of(*command)
