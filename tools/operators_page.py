@@ -116,7 +116,7 @@ of complex numbers, all but `add` |
 | MatMulNBits, GatherBlockQuantized, QMoE | Widths other than 2, 4 and 8 bits |
 | MatMulNBits, QMoE | Weights that are prepacked for a GPU |
 | MoE, QMoE | What ONNX Runtime has only for a GPU: a third layer (`fc3`), a `swiglu_fusion` other \
-than 1, `relu2`, `geglu`, `swiglu_limit_after_activation`, and a `quant_type` other than `int` |
+than 1, `relu2`, `swiglu_limit_after_activation`, and a `quant_type` other than `int` |
 | CausalConvWithState, VarlenCausalConvWithState, LinearAttention, GatedDeltaNet | The states that \
 speculative decoding keeps (`state_window`, `state_update_capacity`), and the options that ONNX \
 Runtime has only for a GPU |
