@@ -108,7 +108,13 @@ set_up_zdlc_tests() {
 }
 
 # An OpenCL driver that runs on the CPU, for the tests of that back end.
-set_up_opencl() { install_packages ocl-icd-libopencl1 pocl-opencl-icd; }
+set_up_opencl() { install_packages ocl-icd-libopencl1 pocl-opencl-icd oclgrind; }
+
+# What assembles OpenCL C for NVIDIA's GPUs without one.
+set_up_ptxas() {
+  install_packages "libclc-$LLVM"
+  install_requirements tools/requirements-ptxas.txt
+}
 
 maven() {
   mvn --batch-mode -Dorg.slf4j.simpleLogger.defaultLogLevel=warn --file bindings/java/pom.xml "$@"

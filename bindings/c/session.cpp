@@ -55,6 +55,7 @@ Options for_export(const ModelLocation& model, const Options& chosen,
   if (!options.tuned.value_or(false)) return chosen;
   if (settings.is_portable)
     options.cpu = llvm_object_writer().levels(options, true).front()->target()->cpu;
+  options.backend = "cpu";
   Options tuned = chosen;
   tuned.tuning = with_stored_tuning(model, options).tuning;
   if (tuned.tuning.winners.empty()) {

@@ -85,6 +85,9 @@ class Tensor {
   /// Null if the elements are in the host's memory.
   const DeviceBuffer* device_buffer() const { return device_buffer_.get(); }
 
+  /// Whether no other tensor has its device's buffer.
+  bool has_own_buffer() const { return device_buffer_.use_count() == 1; }
+
   /// This tensor's first `length` rows along `axis`, as a tensor that can grow into the rest.
   Tensor with_length(size_t axis, int64_t length) const;
 

@@ -8,6 +8,7 @@
 #include "core/config/backend_names.h"
 #include "core/ir/print.h"
 #include "core/ir/verify.h"
+#include "core/lower/device/sorting.h"
 #include "core/passes/grow_in_place.h"
 #include "core/passes/passes.h"
 #include "core/passes/row_independence.h"
@@ -54,6 +55,8 @@ void Compiler::optimize(PlacedModel& model) const {
   if (model.placement.is_all_on(kJit)) {
     run_passes(passes[kJit], model.graph, options_.skipped_passes, /*on_nested_graphs=*/true);
   } else {
+    expand_routines(model.graph,
+                    [&](const Node& node) { return model.placement.of(node) == kAccelerator; });
     model.assignment = optimize_islands(
         model.graph, [&](const Node& node) { return model.placement.of(node); },
         [&](Graph& island, BackendId backend) {

@@ -6,11 +6,12 @@
 namespace oj {
 namespace {
 
-// Round figures for a card on a bus beside a CPU of a few cores, in nanoseconds. They are assumed,
-// and not measured. Only matrix products count as a gain, since the CPU fuses the rest into them.
-constexpr double kSavedByFlop = 0.008;
+// In nanoseconds, from an H200 beside two cores of a Xeon: a wait for the device takes 16 µs, and a
+// layer about 10. The cores do 350 GFLOP/s, and the device a hundred times as much. The bus's rate
+// is assumed. Only matrix products count as a gain, since the CPU fuses the rest into them.
+constexpr double kSavedByFlop = 0.0028;
 constexpr double kCopyOfByte = 0.1;
-constexpr double kCopyLatency = 20'000;
+constexpr double kCopyLatency = 16'000;
 constexpr double kLaunchOfProduct = 10'000;
 
 double cost_of_copy(const Value& value) {

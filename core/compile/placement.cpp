@@ -1,8 +1,12 @@
 #include "core/compile/placement.h"
 
+#include <ranges>
+#include <set>
+
 #include "core/base/text.h"
 #include "core/compile/island_costs.h"
 #include "core/config/config_file.h"
+#include "core/lower/device/sorting.h"
 #include "core/os/log.h"
 #include "core/schedule/assignment.h"
 
@@ -11,11 +15,36 @@ namespace {
 
 /// Why no accelerator takes `node`; empty if one may.
 std::string why_host_only(const Node& node) {
-  if (node.as<Call>() != nullptr) return "it needs a routine, and those run on the host";
+  if (node.as<Call>() != nullptr && !has_kernels(node))
+    return "it needs a routine, and those run on the host";
   if (!node.bodies.empty()) return "control flow runs on the host";
   const auto is_text = [](const Value& value) { return value.dtype() == DType::String; };
   const bool has_text = std::ranges::any_of(concatenated(node.reads(), node.writes()), is_text);
   return has_text ? "strings stay on the host" : "";
+}
+
+/// The integers that sizes are read from, if the host can compute them from what it has. On a
+/// device they would cost a wait.
+ValueSet find_host_sizes(const Graph& graph) {
+  ValueSet on_host(graph.parameters.begin(), graph.parameters.end());
+  const auto is_at_hand = [&](const Value& value) {
+    return !is_float(value.dtype()) && (value.is_constant() || on_host.contains(value));
+  };
+  for (const Node& node : graph.nodes) {
+    const auto* compute = node.as<Compute>();
+    if (compute != nullptr && !compute->dot() && std::ranges::all_of(node.reads(), is_at_hand))
+      on_host.insert(compute->output());
+  }
+  ValueSet sizes;
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    const auto* compute = node.as<Compute>();
+    if (node.as<Read>() == nullptr && (compute == nullptr || !sizes.contains(compute->output())))
+      continue;
+    for (const Value& value : node.reads()) {
+      if (on_host.contains(value)) sizes.insert(value);
+    }
+  }
+  return sizes;
 }
 
 class Placer {
@@ -37,10 +66,28 @@ class Placer {
     }
   }
 
+  /// An ONNX node counts as the host's only if it computes nothing else.
+  void keep_sizes_on_host(const Graph& graph) {
+    const ValueSet sizes = find_host_sizes(graph);
+    std::set<NodeId> has_sizes;
+    std::set<NodeId> has_more;
+    for (const Node& node : graph.nodes) {
+      if (!needs_backend(node) || placement_.of(node) != kAccelerator) continue;
+      const NodeId id = node.origins.front().id();
+      const bool stays = sizes.contains(node.writes().front()) && !entry_of(id).is_ruled;
+      if (stays) placement_.host_sizes.insert(node.writes().front());
+      (stays ? has_sizes : has_more).insert(id);
+    }
+    for (const NodeId id : has_sizes) {
+      if (!has_more.contains(id))
+        fall_back(entry_of(id), "it computes sizes, which the host needs");
+    }
+  }
+
   /// An island that a rule has a part in stays where it is.
   void drop_small_islands(const Graph& graph) {
     const auto is_accelerated = [&](const Node& node) {
-      return needs_backend(node) && placement_.of(node) == kAccelerator;
+      return (needs_backend(node) || has_kernels(node)) && placement_.of(node) == kAccelerator;
     };
     for (const std::vector<NodeId>& island : find_unprofitable_islands(graph, is_accelerated)) {
       if (std::ranges::any_of(island, [&](NodeId id) { return entry_of(id).is_ruled; })) continue;
@@ -169,6 +216,11 @@ std::vector<std::string> PlacementPolicy::fingerprint() const {
   return texts;
 }
 
+BackendId Placement::of(const Node& node) const {
+  if (!host_sizes.empty() && host_sizes.contains(node.writes().front())) return kJit;
+  return entries[by_origin.at(node.origins.front().id())].backend;
+}
+
 bool Placement::is_all_on(BackendId backend) const {
   return std::ranges::count(entries, backend, &Entry::backend) == std::ssize(entries);
 }
@@ -183,6 +235,7 @@ std::vector<PlacedNode> Placement::report(const PlacementPolicy& policy) const {
 Placement place_nodes(const Graph& graph, const PlacementPolicy& policy) {
   Placer placer(policy);
   placer.add(graph);
+  if (policy.accelerator() != nullptr) placer.keep_sizes_on_host(graph);
   if (policy.weighs_islands && policy.accelerator() != nullptr) placer.drop_small_islands(graph);
   return placer.take();
 }

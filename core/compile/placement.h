@@ -55,10 +55,9 @@ struct Placement {
 
   std::vector<Entry> entries;                    ///< In the order of the graph.
   std::unordered_map<NodeId, size_t> by_origin;  ///< Positions among them.
+  ValueSet host_sizes;  ///< The JIT computes these, wherever the rest of their ONNX node runs.
 
-  BackendId of(const Node& node) const {
-    return entries[by_origin.at(node.origins.front().id())].backend;
-  }
+  BackendId of(const Node& node) const;
   bool is_all_on(BackendId backend) const;
   std::vector<PlacedNode> report(const PlacementPolicy& policy) const;
 };

@@ -46,11 +46,11 @@ bool parse_either(Text text, Text first, Text second) {
 }
 
 Precision parse_precision(Text text) {
-  return static_cast<Precision>(position_among(text, {"f32", "int16", "bf16"}));
+  return static_cast<Precision>(position_among(text, {"f32", "int16", "bf16", "tf32", "f16"}));
 }
 
-Amx parse_amx(Text text) {
-  return static_cast<Amx>(position_among(text, {"auto", "off", "portable"}));
+MatrixUnit parse_matrix_unit(Text text) {
+  return static_cast<MatrixUnit>(position_among(text, {"auto", "off", "portable"}));
 }
 
 std::vector<std::string> parse_operator_types(Text text) {

@@ -91,11 +91,14 @@ ONNXJIT_OPTION(CODE, bool, f16_cache, false,
                "kv-cache", "f32|f16", nullptr, parse_either(text, "f32", "f16"),
                "Keep a decoder's KV cache as f16, in half the bytes; its inputs and outputs become f16.")
 ONNXJIT_OPTION(CODE, Precision, precision, Precision::F32,
-               "precision", "f32|int16|bf16", nullptr, parse_precision(text),
-               "Multiply matrices in scaled int16, or in bf16, where that is faster on this CPU.")
-ONNXJIT_OPTION(CODE, Amx, amx, Amx::Auto,
-               "amx", "auto|off|portable", nullptr, parse_amx(text),
+               "precision", "f32|int16|bf16|tf32|f16", nullptr, parse_precision(text),
+               "Multiply matrices in a narrower type: int16 or bf16 on a CPU, tf32 or f16 on a GPU.")
+ONNXJIT_OPTION(CODE, MatrixUnit, amx, MatrixUnit::Auto,
+               "amx", "auto|off|portable", nullptr, parse_matrix_unit(text),
                "Use Intel's AMX for bf16 and int8; portable runs its plans, slowly, on any CPU.")
+ONNXJIT_OPTION(CODE, MatrixUnit, tensor_cores, MatrixUnit::Auto,
+               "tensor-cores", "auto|off|portable", nullptr, parse_matrix_unit(text),
+               "Use NVIDIA's tensor cores; portable runs their plans, slowly, on any device.")
 ONNXJIT_OPTION(SESSION, std::optional<bool>, tuned, ,
                "tuned", nullptr, nullptr, parse_switch(text),
                "Use the plans that `onnxjit tune` has stored (on by default, but not for an export).")

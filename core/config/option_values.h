@@ -28,7 +28,7 @@ std::string parse_path(std::string_view text);
 bool parse_either(std::string_view text, std::string_view first, std::string_view second);
 
 Precision parse_precision(std::string_view text);
-Amx parse_amx(std::string_view text);
+MatrixUnit parse_matrix_unit(std::string_view text);
 
 /// "Conv, onnx.Gemm" as the list of Conv and Gemm.
 std::vector<std::string> parse_operator_types(std::string_view text);

@@ -22,9 +22,11 @@ using ShapesByPosition = std::map<int64_t, Extents>;  ///< -1 makes an axis dyna
 using DimNamesByPosition = std::map<int64_t, std::map<int64_t, std::string>>;  ///< And by axis.
 
 /// What the operands of an f32 product may be rounded to.
-enum class Precision : uint8_t { F32, Int16, BF16 };
+/// A CPU has Int16 and BF16, and a device TF32 and F16. Each computes in f32 for the others.
+enum class Precision : uint8_t { F32, Int16, BF16, TF32, F16 };
 
-enum class Amx : uint8_t { Auto, Off, Portable };
+/// Whether products use a matrix unit, such as AMX or tensor cores, or its portable form.
+enum class MatrixUnit : uint8_t { Auto, Off, Portable };
 
 // Each of these keeps one of its two arguments, by a row's effect.
 #define ONNXJIT_IF_CODE_CODE(yes, no) yes

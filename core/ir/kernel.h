@@ -42,11 +42,13 @@ KernelCall extract_kernel(const Strip& strip);
 /// innermost loop. That is a little slower, but one kernel packs weights of all shapes.
 KernelCall extract_generic_kernel(const Compute& compute);
 
-/// How a back end divides a kernel's work, in terms of its parameters.
+/// How a back end divides a kernel's work, in terms of its parameters. Dispatch says what the
+/// fields mean on a device.
 struct Launch {
   Dim tasks;
   Dim scratch_bytes;  ///< For each thread.
   Dim grain = 1;      ///< How many tasks a thread should take at once, if there are enough.
+  Dim largest_index;  ///< On a device: a bound on the kernel's index arithmetic.
 
   // Of a kernel that runs in lockstep, which has `parts`.
   Dim steps;

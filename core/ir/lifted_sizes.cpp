@@ -70,9 +70,9 @@ class GemmLifter : public Rewriter {
   static bool applies_to(const Compute& compute, const Product& product) {
     const PlanRef& plan = product.sum->plan;
     return plan && plan->algorithm == ProductPlan::Algorithm::Gemm && plan->depth_step == 0 &&
-           plan->micro_kernel->group == 1 && product.batch.empty() && product.rows.size() == 1 &&
-           product.taps.empty() && product.depth.extent().is_constant() &&
-           product.column.extent().is_constant() &&
+           plan->group.items == 0 && plan->micro_kernel->group == 1 && product.batch.empty() &&
+           product.rows.size() == 1 && product.taps.empty() &&
+           product.depth.extent().is_constant() && product.column.extent().is_constant() &&
            exact_div(product.column.extent(), plan->panel_width) &&
            offset_of(product.right_load()).fixed ==
                in_panels(product.depth, product.column, plan->panel_width) &&

@@ -22,6 +22,15 @@ std::string algorithm_text(const ProductPlan& plan) {
   }
 }
 
+std::string group_text(const ProductPlan& plan) {
+  const WorkGroup& group = plan.group;
+  if (plan.algorithm == Gemv) return format(", split-K {} ways", group.items / plan.panel_width);
+  return format(", {}x{} tiles in a group{}{}{}", group.down, group.across,
+                group.deep() > 1 ? format(", split-K {} ways", group.deep()) : "",
+                group.is_staged ? ", operands in local memory" : "",
+                group.is_emulated ? ", emulated" : "");
+}
+
 }  // namespace
 
 uint64_t ProductPlan::hash() const {
@@ -31,7 +40,7 @@ uint64_t ProductPlan::hash() const {
   };
   add(algorithm, left, right, sum, weight_bits, weight_block, winograd_size, winograd_block);
   add(tile.rows, tile.vectors, panel_width, block_tiles, depth_step, passes, skips_padding);
-  add(scaled_depth);
+  add(scaled_depth, group.items, group.down, group.across, group.is_staged, group.is_emulated);
   return hash;
 }
 
@@ -44,6 +53,7 @@ std::string to_string(const ProductPlan& plan) {
   if (plan.scaled_depth > 0) text += format(", scaled every {} terms", plan.scaled_depth);
   if (plan.panel_width > 0) text += format(", tile {}x{}", plan.tile.rows, plan.panel_width);
   if (plan.skips_padding) text += ", skipping padded taps";
+  if (plan.group.items > 0) return text + group_text(plan);
   if (plan.block_tiles == 0) return text;
   text += format(", blocking {} rows x {}", plan.block_tiles * plan.tile.rows,
                  plan.depth_step > 0 ? format("depth {}", plan.depth_step) : "whole depth");

@@ -15,6 +15,23 @@ inline constexpr double kInt16ColumnNorm = 65000;
 inline constexpr int64_t kInt16Segment = 128;
 static_assert((kInt16RowNorm + 9) * (kInt16ColumnNorm + 9) < INT32_MAX && kInt16Segment <= 256);
 
+/// How the work items of a device's group share a product. They form warps of 32. Each warp
+/// computes one register tile over a part of the depth.
+struct WorkGroup {
+  static constexpr int kWarp = 32;
+
+  int items = 0;             ///< 0 in a plan for a CPU.
+  int down = 1;              ///< Register tiles along the rows,
+  int across = 1;            ///< and along the columns.
+  bool is_staged = false;    ///< Whether the operands pass through local memory.
+  bool is_emulated = false;  ///< Whether tensor cores are replaced by their portable form.
+
+  /// Split-K: how many warps share the depth of one tile.
+  int deep() const { return items / kWarp / down / across; }
+
+  bool operator==(const WorkGroup&) const = default;
+};
+
 /// How a matrix product or a convolution is computed. It sits on the product's reduction, where
 /// core/lower puts it. The packing of the operands and the generated code both follow it.
 struct ProductPlan {
@@ -61,6 +78,8 @@ struct ProductPlan {
 
   /// Whether a tile leaves out the taps at which all its rows are padding.
   bool skips_padding = false;
+
+  WorkGroup group;
 
   /// Whether a block of rows is copied, or quantised, before it is multiplied.
   bool packs_rows() const { return scaled_depth > 0 || micro_kernel->is_amx(); }

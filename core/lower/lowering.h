@@ -24,6 +24,7 @@ void choose_plans(Graph& graph, const Target& target, const CodeOptions& options
 /// Makes one product of three with the same left operand, such as attention's queries, keys and
 /// values. They then share each block of its rows, and threads meet once rather than three times.
 void merge_products(Graph& graph, const Target& target, const Tuning& tuning);
+void merge_unplanned_products(Graph& graph);
 
 /// Rewrites each Dot as its plan says: it packs the operands, and adds Winograd's transforms or the
 /// dequantisation of low-bit weights. Afterwards every Dot is ready for register tiles.
@@ -64,9 +65,5 @@ void tile_attention(Graph& graph);
 /// alone. Products that will be packed are cut before they are planned, and all else after fusion.
 void split_products(Graph& graph);
 void split_sums(Graph& graph);
-
-/// For an accelerator, in place of packing: lays a product's weights out so that neighbouring
-/// results read neighbouring elements.
-void order_weights(Graph& graph);
 
 }  // namespace oj

@@ -3,6 +3,7 @@
 #include "core/interpreter/constants.h"
 #include "core/lower/lowering.h"
 #include "core/lower/plan_choice.h"
+#include "core/lower/quantized_operand.h"
 
 namespace oj {
 namespace {
@@ -32,11 +33,17 @@ struct Member {
     return loops;
   }
 
+  /// On a device, products get their plans after they are merged.
+  bool has_arithmetic_of(const Member& other) const {
+    const PlanRef& own = product.sum->plan;
+    const PlanRef& theirs = other.product.sum->plan;
+    return !own || (own->right == theirs->right && own->micro_kernel == theirs->micro_kernel);
+  }
+
   bool shares_left_with(const Member& other) const {
     return extents_of(product.rows) == extents_of(other.product.rows) &&
            product.depth.extent() == other.product.depth.extent() && storage() == other.storage() &&
-           product.sum->plan->right == other.product.sum->plan->right &&
-           product.sum->plan->micro_kernel == other.product.sum->plan->micro_kernel &&
+           has_arithmetic_of(other) &&
            substitute(product.left, loops_as(other)).same_as(other.product.left);
   }
 };
@@ -46,16 +53,22 @@ std::optional<Member> as_member(const Node& node, size_t index) {
   const std::optional<Product> product = compute == nullptr ? std::nullopt : find_product(*compute);
   if (!product || !product->taps.empty() || !product->batch.empty() || !product->left_is_direct() ||
       !is_constant(product->right) || !find_all({product->right}, Op::Require).empty() ||
-      byte_size(product->sum.dtype()) != 4 ||
-      product->sum->plan->algorithm != ProductPlan::Algorithm::Gemm) {
+      byte_size(product->sum.dtype()) != 4) {
     return std::nullopt;
   }
+  const PlanRef& plan = product->sum->plan;
+  if (plan ? plan->algorithm != ProductPlan::Algorithm::Gemm
+           : match_quantized(product->right).has_value())
+    return std::nullopt;
   return Member{index, *compute, *product};
 }
 
+/// The plan for a merged product, whose batch is its parts.
+using Replanner = FunctionRef<PlanRef(const Product& whole, const Node& node)>;
+
 /// One product over an axis of parts, whose stores each cover the parts of one member.
 std::optional<Compute> merge(const std::vector<Member>& members, const Node& node,
-                             const Target& target, const Tuning& tuning) {
+                             int64_t least_width, Replanner replan) {
   const Member& first = members.front();
   int64_t width = 0;
   int64_t total = 0;
@@ -64,8 +77,7 @@ std::optional<Compute> merge(const std::vector<Member>& members, const Node& nod
     total += member.product.column.extent().value();
   }
   const DType dtype = first.product.sum.dtype();
-  if (width < widest_tile(target) * target.lanes(dtype) || total > kMostParts * width)
-    return std::nullopt;
+  if (width < least_width || total > kMostParts * width) return std::nullopt;
 
   const Dim part = Dim::variable(total / width);
   const Dim column = Dim::variable(width);
@@ -91,20 +103,14 @@ std::optional<Compute> merge(const std::vector<Member>& members, const Node& nod
     }
   }
   const Expr right = load_at(Value::deferred(inline_recipes(stacking)), {part, depth, column});
-  const MatrixSizes sizes{.depth = depth.extent(), .columns = width, .matrices = part.extent()};
   Product whole = first.product;
   whole.batch = {part};
   whole.column = column;
-  const PlanChoice choice(whole, node, target, tuning);
-  const auto plan = std::make_shared<ProductPlan>(
-      choice.blocked(choice.among(list_tilings(*first.product.sum->plan, sizes, target)), sizes));
   return replace_dot(merged, reduce(Reduction::Dot, first.product.sum->ranges,
-                                    first.product.left * cast(right, dtype), plan));
+                                    first.product.left * cast(right, dtype), replan(whole, node)));
 }
 
-}  // namespace
-
-void merge_products(Graph& graph, const Target& target, const Tuning& tuning) {
+void merge_all(Graph& graph, int64_t least_width, Replanner replan) {
   ValueMap<std::vector<Member>> waiting;  // By the source of the left operand.
   ValueMap<size_t> writers;
   std::vector<bool> is_merged(graph.nodes.size());
@@ -125,7 +131,7 @@ void merge_products(Graph& graph, const Target& target, const Tuning& tuning) {
     }
     group.push_back(std::move(*member));
     if (group.size() < kMerged) continue;
-    if (std::optional<Compute> merged = merge(group, node, target, tuning)) {
+    if (std::optional<Compute> merged = merge(group, node, least_width, replan)) {
       Node& head = graph.nodes[group.front().index];
       head.operation = std::move(*merged);
       for (const Member& other : subrange(group, 1)) {
@@ -140,6 +146,25 @@ void merge_products(Graph& graph, const Target& target, const Tuning& tuning) {
     if (!is_merged[index]) kept.push_back(std::move(graph.nodes[index]));
   }
   graph.nodes = std::move(kept);
+}
+
+}  // namespace
+
+void merge_products(Graph& graph, const Target& target, const Tuning& tuning) {
+  const auto replan = [&](const Product& whole, const Node& node) -> PlanRef {
+    const MatrixSizes sizes{.depth = whole.depth.extent(),
+                            .columns = whole.column.extent(),
+                            .matrices = whole.batch.front().extent()};
+    const PlanChoice choice(whole, node, target, tuning);
+    return std::make_shared<ProductPlan>(
+        choice.blocked(choice.among(list_tilings(*whole.sum->plan, sizes, target)), sizes));
+  };
+  merge_all(graph, int64_t{widest_tile(target)} * target.lanes(DType::F32), replan);
+}
+
+void merge_unplanned_products(Graph& graph) {
+  constexpr int64_t kWarpColumns = 32;
+  merge_all(graph, kWarpColumns, [](const Product&, const Node&) { return PlanRef(); });
 }
 
 }  // namespace oj

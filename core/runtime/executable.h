@@ -57,6 +57,8 @@ struct Transfer {
   int64_t runs = 1;
   int64_t from_pitch = 0;
   int64_t to_pitch = 0;
+
+  bool is_download() const { return from.buffer != nullptr && to.buffer == nullptr; }
 };
 
 /// One call of a kernel, with its sizes evaluated.
@@ -65,18 +67,28 @@ struct Dispatch {
   std::span<const Address> buffers;
   std::span<const int64_t> parameters;
   int64_t tasks = 0;
-  int64_t grain = 1;
-  int64_t scratch_bytes = 0;  ///< For each thread.
+  int64_t grain = 1;          ///< On a device, the work items of a task.
+  int64_t scratch_bytes = 0;  ///< For each thread, or on a device for each task.
   int64_t work = 0;           ///< In units of about two microseconds of one core.
   int threads = 1;            ///< The most that it may use.
-  bool can_fault = false;
   Cancellation* cancellation = nullptr;
-  bool can_be_stopped = false;  ///< Whether that has a deadline, a token or a callback.
 
-  // Of a kernel that runs in lockstep, which has `parts`. See lockstep.h.
+  // For a device.
+  bool has_deadline = false;  ///< Or a token. Then it must not fall far behind.
+  int32_t ticket = 0;         ///< Names this call in a LateFault. 0 if it cannot fault.
+  int64_t largest_index = 0;
+
+  // Of a kernel that runs in lockstep, which has `parts`: see lockstep.h. A device may stop between
+  // any two of the `steps`.
   int64_t steps = 0;
   std::span<const int64_t> parts;
   int64_t shared_bytes = 0;
+};
+
+/// The first fault that a device has met. The results of later kernels are void.
+struct LateFault {
+  int32_t ticket = 0;  ///< 0 if there is none.
+  int64_t status = 0;
 };
 
 /// One caller's use of a back end. Work is done in the order in which it is asked for, and a device
@@ -85,7 +97,7 @@ class Queue {
  public:
   virtual ~Queue() = default;
 
-  /// Returns 0, or the status of a fault that the kernel met.
+  /// Returns 0, or the status of a fault that the kernel met. A device reports those later.
   virtual int64_t launch(const Dispatch& dispatch) = 0;
 
   /// The same for kernels that do not depend on each other, and so may run side by side.
@@ -93,7 +105,7 @@ class Queue {
     for (size_t i = 0; i < dispatches.size(); ++i) statuses[i] = launch(dispatches[i]);
   }
 
-  /// Is done with the host's memory when it returns.
+  /// Has read the host's memory when it returns, but may write to it as late as in `finish`.
   virtual void copy(const Transfer& transfer) = 0;
 
   /// A tensor in the back end's memory for use on this queue alone, which it must not outlive.
@@ -102,11 +114,14 @@ class Queue {
   /// Waits for all that was asked for.
   virtual void finish() = 0;
 
+  /// As of the latest `finish`.
+  virtual LateFault late_fault() const { return {}; }
+
   /// The memory that it keeps for reuse.
   virtual int64_t bytes_held() const = 0;
 };
 
-/// The memory of a device that does not share the host's. It lasts as long as the process.
+/// The memory of a device that does not share the host's. Its buffers keep it alive.
 class DeviceMemory {
  public:
   virtual ~DeviceMemory() = default;

@@ -39,6 +39,14 @@ Executor::Executor(Artifact artifact, std::span<const CustomOperator> custom,
 
 Executor::~Executor() { delete latest_context_.load(); }
 
+std::optional<BackendId> Executor::backend_in(const DeviceMemory* device) const {
+  for (size_t id = 0; device != nullptr && id < program().backends.size(); ++id) {
+    const auto backend = static_cast<BackendId>(id);
+    if (!program().backends[id].kernels.empty() && memory(backend) == device) return backend;
+  }
+  return std::nullopt;
+}
+
 Tensor Executor::weight(SlotId id) const {
   if (const auto uploaded = uploaded_weights_.find(id); uploaded != uploaded_weights_.end())
     return uploaded->second;

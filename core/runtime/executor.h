@@ -51,6 +51,9 @@ class Executor {
     return backend == kHostMemory ? nullptr : executable(backend).memory();
   }
 
+  /// The back end whose kernels work in a device's memory, if any do.
+  std::optional<BackendId> backend_in(const DeviceMemory* device) const;
+
   /// The constant in a Weights slot, in the memory that the slot names.
   Tensor weight(SlotId id) const;
   const Routine& routine(size_t index) const { return routines_[index]; }

@@ -122,7 +122,10 @@ bool Frame::receive(SlotId id, Datum&& datum) {
   const bool keeps_room =
       slot.growth && tensor.can_grow() && slot.growth->axis == tensor.growing_axis();
   const DeviceMemory* const memory = executor_.memory(slot.memory);
-  if (!slot.is_passed_on && (memory_of(tensor) != memory || (tensor.can_grow() && !keeps_room))) {
+  const bool is_there =
+      slot.only_crosses && !tensor.can_grow() && executor_.backend_in(memory_of(tensor));
+  if (!slot.is_passed_on && !is_there &&
+      (memory_of(tensor) != memory || (tensor.can_grow() && !keeps_room))) {
     Tensor moved = allocate_in(memory, tensor.dtype(), tensor.shape());
     copy(transfer_of(tensor, moved));
     tensor = std::move(moved);
@@ -177,21 +180,27 @@ Queue& Frame::queue(BackendId backend) {
 }
 
 void Frame::copy(const Transfer& transfer, int threads) {
+  start_copy(transfer, threads);
+  if (transfer.is_download()) wait();
+}
+
+void Frame::start_copy(const Transfer& transfer, int threads) {
   const DeviceBuffer* buffer = transfer.from.buffer ? transfer.from.buffer : transfer.to.buffer;
   if (buffer == nullptr) return copy_on_host(transfer, threads);
-  for (size_t id = 0; id < queues_.size(); ++id) {
-    const auto backend = static_cast<BackendId>(id);
-    if (!program_.backends[id].kernels.empty() && executor_.memory(backend) == &buffer->memory())
-      return queue(backend).copy(transfer);
-  }
+  if (const auto backend = executor_.backend_in(&buffer->memory()))
+    return queue(*backend).copy(transfer);
   // A variant that ran on the device has left the tensor there.
   copy_now(transfer);
 }
 
-void Frame::wait() const {
+LateFault Frame::wait() const {
+  LateFault fault;
   for (const std::unique_ptr<Queue>& queue : queues_) {
-    if (queue) queue->finish();
+    if (!queue) continue;
+    queue->finish();
+    if (fault.ticket == 0) fault = queue->late_fault();
   }
+  return fault;
 }
 
 int64_t Frame::workspace_bytes() const {

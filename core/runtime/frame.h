@@ -79,8 +79,11 @@ class Frame {
   /// Makes a transfer in its turn among the run's work.
   void copy(const Transfer& transfer, int threads = 1);
 
+  /// The same, but a download has arrived only after the next `wait`.
+  void start_copy(const Transfer& transfer, int threads = 1);
+
   /// Waits for all the work that the queues have been given.
-  void wait() const;
+  LateFault wait() const;
 
   int64_t workspace_bytes() const;
 

@@ -14,19 +14,20 @@ constexpr int64_t kFlopsPerByte = 4;
 // About two microseconds: what another thread must be given to repay waking and awaiting it.
 constexpr int64_t kWorkPerThread = 400'000;
 
+// A long loop on a device is checked for faults after this many launches that can have one.
+constexpr size_t kMostTickets = 4096;
+
 }  // namespace
 
 void Launcher::start(int threads, const RunOptions& options, Cancellation& cancellation) {
   const StopConditions& stop = options.stop;
-  const bool has_deadline =
+  has_deadline_ =
       stop.cancelled != nullptr || stop.deadline != RunOptions::Clock::time_point::max();
   threads_ = threads;
   flops_ = 0;
   cancellation_ = &cancellation;
-  can_be_stopped_ = has_deadline || stop.interrupted;
-  // The host runs ahead of a device, unless it has to time each step or stop after it.
-  waits_for_each_ =
-      options.profile != nullptr || options.instrumentation != nullptr || has_deadline;
+  // The host runs ahead of a device, unless it has to time each step.
+  waits_for_each_ = options.profile != nullptr || options.instrumentation != nullptr;
 }
 
 const KernelLaunch* Launcher::choose_launch(const KernelStep& call) const {
@@ -63,9 +64,9 @@ Dispatch Launcher::dispatch(const KernelStep& call, const Arguments& arguments) 
       .work = frame_[call.flops] / kWorkPerThread +
               frame_.bytes_in(launch.buffers) / (kWorkPerThread / kFlopsPerByte),
       .threads = threads_,
-      .can_fault = !launch.faults.empty(),
       .cancellation = cancellation_,
-      .can_be_stopped = can_be_stopped_,
+      .has_deadline = has_deadline_,
+      .largest_index = frame_[launch.largest_index],
       .steps = frame_[launch.steps],
       .parts = arguments.parts,
       .shared_bytes = frame_[launch.shared_bytes],
@@ -77,9 +78,28 @@ void Launcher::run(const Step& step) {
   if (!gather(step, arguments)) return;
   const auto& call = std::get<KernelStep>(step.action);
   Queue& queue = frame_.queue(call.backend);
-  if (const int64_t status = queue.launch(dispatch(call, arguments)))
-    report_fault(*arguments.launch, status);
-  if (waits_for_each_) queue.finish();
+  Dispatch work = dispatch(call, arguments);
+  if (call.backend != 0 && !arguments.launch->faults.empty())
+    work.ticket = issue_ticket(*arguments.launch);
+  if (const int64_t status = queue.launch(work))
+    report_fault(issue_ticket(*arguments.launch), status);
+  if (waits_for_each_ || tickets_.size() >= kMostTickets) synchronize();
+}
+
+void Launcher::synchronize() {
+  if (const LateFault fault = frame_.wait(); fault.ticket != 0)
+    report_fault(fault.ticket, fault.status);
+  tickets_.clear();
+  bounds_.clear();
+}
+
+int32_t Launcher::issue_ticket(const KernelLaunch& launch) {
+  tickets_.push_back({&launch, bounds_.size()});
+  for (const Fault& fault : launch.faults) {
+    bounds_.push_back(fault.bounds.empty() ? 0 : frame_[fault.bounds.front()]);
+    bounds_.push_back(fault.bounds.empty() ? 0 : frame_[fault.bounds.back()]);
+  }
+  return static_cast<int32_t>(tickets_.size());
 }
 
 void Launcher::run_together(std::span<const Step* const> steps) {
@@ -93,18 +113,20 @@ void Launcher::run_together(std::span<const Step* const> steps) {
   statuses_.assign(dispatches_.size(), 0);
   frame_.queue(0).launch_together(dispatches_, statuses_);
   for (size_t i = 0; i < statuses_.size(); ++i) {
-    if (statuses_[i] != 0) report_fault(*arguments_[i].launch, statuses_[i]);
+    if (statuses_[i] != 0) report_fault(issue_ticket(*arguments_[i].launch), statuses_[i]);
   }
 }
 
-void Launcher::report_fault(const KernelLaunch& launch, int64_t status) const {
-  const Fault& fault = launch.faults.at(fault_number(status) - 1);
+void Launcher::report_fault(int32_t ticket, int64_t status) const {
+  const auto& [launch, first_bound] = tickets_.at(ticket - 1);
+  const size_t number = fault_number(status) - 1;
+  const Fault& fault = launch->faults.at(number);
+  const int64_t* const bounds = &bounds_[first_bound + 2 * number];
   if (fault.bounds.empty()) throw Error(ErrorKind::Run, fault.message);
   const int64_t index = status >> kFaultBits;
   const char* const beyond = std::abs(index) == kLargestShownIndex ? "a number beyond " : "";
-  throw Error(ErrorKind::Run,
-              fault.message + format(kIndexBounds, format("{}{}", beyond, index),
-                                     frame_[fault.bounds.front()], frame_[fault.bounds.back()]));
+  throw Error(ErrorKind::Run, fault.message + format(kIndexBounds, format("{}{}", beyond, index),
+                                                     bounds[0], bounds[1]));
 }
 
 }  // namespace oj

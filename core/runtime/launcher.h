@@ -22,6 +22,9 @@ class Launcher {
   /// Runs steps of one wave side by side.
   void run_together(std::span<const Step* const> steps);
 
+  /// Waits for the device, and throws the fault that it has met, if any.
+  void synchronize();
+
   /// Null if the step has none for this run's sizes.
   const KernelLaunch* choose_launch(const KernelStep& call) const;
 
@@ -37,21 +40,31 @@ class Launcher {
     std::vector<int64_t> parts;
   };
 
+  /// A launch that may yet fault on a device. The bounds of its faults may have changed by then.
+  struct Ticket {
+    const KernelLaunch* launch;
+    size_t first_bound;
+  };
+
+  int32_t issue_ticket(const KernelLaunch& launch);
+
   /// Returns false if the step has nothing to do.
   bool gather(const Step& step, Arguments& arguments);
   Dispatch dispatch(const KernelStep& call, const Arguments& arguments) const;
-  [[noreturn]] void report_fault(const KernelLaunch& launch, int64_t status) const;
+  [[noreturn]] void report_fault(int32_t ticket, int64_t status) const;
 
   Frame& frame_;
   std::vector<Arguments> arguments_{1};
   std::vector<Dispatch> dispatches_;
   std::vector<int64_t> statuses_;
+  std::vector<Ticket> tickets_;  // Numbered from 1.
+  std::vector<int64_t> bounds_;  // Two for each of their faults.
 
   // Of the current run.
   int threads_ = 1;
   int64_t flops_ = 0;
   Cancellation* cancellation_ = nullptr;
-  bool can_be_stopped_ = false;
+  bool has_deadline_ = false;
   bool waits_for_each_ = false;
 };
 

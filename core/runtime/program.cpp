@@ -36,8 +36,9 @@ void add_registers(const Program& program, const Step& step, std::vector<Registe
   if (kernel == nullptr) return;
   registers.push_back(kernel->flops);
   for (const KernelLaunch& launch : kernel->launches) {
-    registers.insert(registers.end(), {launch.condition, launch.tasks, launch.grain,
-                                       launch.scratch_bytes, launch.steps, launch.shared_bytes});
+    registers.insert(registers.end(),
+                     {launch.condition, launch.tasks, launch.grain, launch.scratch_bytes,
+                      launch.steps, launch.shared_bytes, launch.largest_index});
     append(registers, concatenated(launch.parameters, launch.parts));
     for (const Fault& fault : launch.faults) append(registers, fault.bounds);
   }

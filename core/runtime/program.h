@@ -70,7 +70,9 @@ struct Slot {
   SlotId base = kNoSlot;
   std::vector<uint32_t> symbol_axes;  ///< Of a Given slot: the axes whose sizes set their symbols.
   bool is_passed_on = false;  ///< Of a Given slot: it only becomes a result, so any tensor will do.
-  int32_t output = -1;        ///< Of a Heap or Growing slot: which output of the model it is.
+  bool only_crosses =
+      false;            ///< Of an input or an output: the host only copies it to or from a device.
+  int32_t output = -1;  ///< Of a Heap or Growing slot: which output of the model it is.
   std::optional<Growth> growth;
 };
 
@@ -90,6 +92,7 @@ struct KernelLaunch {
   Register grain = 0;  ///< How many tasks a thread should take at once, if there are enough.
   Register scratch_bytes = 0;
   std::vector<Fault> faults;
+  Register largest_index = 0;  ///< On a device: a bound on the kernel's index arithmetic.
 
   // Of a kernel that runs in lockstep, which has `parts`.
   Register steps = 0;

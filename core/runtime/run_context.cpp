@@ -48,7 +48,11 @@ double seconds(RunOptions::Clock::duration time) {
 }  // namespace
 
 RunContext::RunContext(const Executor& executor)
-    : executor_(executor), program_(executor.program()), frame_(executor), launcher_(frame_) {}
+    : executor_(executor),
+      program_(executor.program()),
+      frame_(executor),
+      launcher_(frame_),
+      uses_device_(program_.uses_accelerator()) {}
 
 std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
                                    const RunOptions& options) {
@@ -87,6 +91,8 @@ std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
   }
   if (options.instrumentation != nullptr) start_report(options.instrumentation->is_numbered);
   std::vector<Datum> outputs = run_block(0);
+  // This finds a device's faults, and the next run may take a state's tensors to another queue.
+  if (uses_device_) synchronize();
   // An input that is passed on as an output may be the destination of another.
   for (size_t i = 0; !options.destinations.empty() && i < outputs.size(); ++i) {
     if (outputs[i].tensor.is_borrowed() && is_input(outputs[i].tensor)) own(outputs[i]);
@@ -97,8 +103,6 @@ std::vector<Datum> RunContext::run(std::span<const Datum> inputs, int threads,
     bytes += outputs[i].tensor.bytes();
   }
   expect_churn(bytes);
-  // The next run may take a state's tensors to another queue.
-  if (!options.tied.empty()) frame_.wait();
   if (options.strings != nullptr) *options.strings = frame_.strings();
   frame_.finish();
   return outputs;
@@ -131,7 +135,7 @@ void RunContext::deliver(size_t position, Datum& output) {
     output = *target;
     return;
   }
-  if (result.can_grow() && options_->is_tied(position)) return;
+  if (!result.is_plain() && options_->is_tied(position)) return;
   if (result.device_buffer() != nullptr) {
     Tensor downloaded = Tensor::uninitialized(result.dtype(), result.shape());
     frame_.copy(transfer_of(result, downloaded));
@@ -172,6 +176,17 @@ void RunContext::size_growing_slots(const Segment& segment) {
   frame_.evaluate(segment);
 }
 
+bool RunContext::leaves_host_free(const Step& step) const {
+  const auto* call = std::get_if<KernelStep>(&step.action);
+  return call != nullptr ? program_.backends[call->backend].is_accelerator
+                         : std::holds_alternative<CopyStep>(step.action);
+}
+
+void RunContext::synchronize() {
+  launcher_.synchronize();
+  awaits_download_ = false;
+}
+
 void RunContext::run_steps(const Segment& segment, const std::vector<bool>* selected) {
   const std::vector<Step>& steps = segment.steps;
   const Instrumentation* const watch = options_->instrumentation;
@@ -179,6 +194,7 @@ void RunContext::run_steps(const Segment& segment, const std::vector<bool>* sele
   for (size_t i = 0; i < steps.size(); ++i) {
     const Step& step = steps[i];
     const bool is_selected = selected == nullptr || (*selected)[i];
+    if (awaits_download_ && is_selected && !leaves_host_free(step)) synchronize();
     const bool wave_goes_on = runs_waves && i + 1 < steps.size() && steps[i + 1].joins_previous;
     if (is_selected && (wave_goes_on || !wave_.empty())) {
       allocate_born(step);
@@ -206,6 +222,7 @@ std::vector<Datum> RunContext::run_block(BlockId id) {
     enter(id, index);
     run_steps(segment, is_partial ? &selection_.steps[index] : nullptr);
   }
+  if (awaits_download_) synchronize();
   std::vector<Datum> results;
   results.reserve(block.results.size());
   for (size_t i = 0; i < block.results.size(); ++i) {
@@ -273,8 +290,9 @@ void RunContext::profile_step(const Step& step) {
   } else if (const auto* routine = std::get_if<RoutineStep>(&step.action)) {
     record.name = program_.routines[routine->routine].name;
   } else if (std::holds_alternative<CopyStep>(step.action)) {
-    record.name =
-        program_.slots[step.outputs.front()].memory != kHostMemory ? "upload" : "download";
+    const bool leaves_host = frame_.address(step.inputs.front()).buffer == nullptr;
+    const bool reaches_host = frame_.address(step.outputs.front()).buffer == nullptr;
+    record.name = leaves_host ? "upload" : reaches_host ? "download" : "keep";
     record.bytes = frame_.bytes_in(step.inputs);
   } else if (is_growth) {
     const bool is_in_place = frame_.address(step.outputs.front()) == past;
@@ -294,9 +312,25 @@ void RunContext::profile_step(const Step& step) {
 
 void RunContext::perform(const Step& step, const KernelStep&) { launcher_.run(step); }
 
+/// Such tensors are used again, since a device takes long to allocate.
+Tensor RunContext::state_on(const DeviceMemory& memory, SlotId id) {
+  std::array<Tensor, 2>& pair = states_[id];
+  const Extents shape = frame_.shape(id);
+  std::swap(pair[0], pair[1]);
+  if (!pair[0].has_own_buffer() || pair[0].shape() != shape)
+    pair[0] = allocate_in(&memory, program_.slots[id].dtype, shape);
+  return pair[0];
+}
+
 void RunContext::perform(const Step& step, const CopyStep&) {
-  frame_.copy({frame_.address(step.inputs.front()), frame_.address(step.outputs.front()),
-               frame_.bytes_in(step.inputs)});
+  const SlotId target = step.outputs.front();
+  if (program_.slots[target].only_crosses && options_->is_tied(program_.slots[target].output))
+    frame_.hold(target, state_on(frame_.address(step.inputs.front()).buffer->memory(), target));
+  const Transfer transfer{frame_.address(step.inputs.front()), frame_.address(step.outputs.front()),
+                          frame_.bytes_in(step.inputs)};
+  frame_.start_copy(transfer);
+  awaits_download_ |= transfer.is_download();
+  if (options_->profile != nullptr) synchronize();
 }
 
 void RunContext::perform(const Step& step, const GrowStep&) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -30,6 +32,9 @@ class RunContext {
   void check_size(const SizeCheck& check, ErrorKind kind) const;
   /// Runs those that are `selected`, or all if that is null.
   void run_steps(const Segment& segment, const std::vector<bool>* selected);
+  /// Whether a step can start before the downloads so far have arrived.
+  bool leaves_host_free(const Step& step) const;
+  void synchronize();
   void allocate_born(const Step& step);
   void run_step(const Step& step);
   void profile_step(const Step& step);
@@ -44,6 +49,9 @@ class RunContext {
   void perform(const Step& step, const IfStep& branch);
   void perform(const Step& step, const LoopStep& loop);
 
+  /// Where a tied output goes, in place of the host's memory.
+  Tensor state_on(const DeviceMemory& memory, SlotId id);
+
   std::vector<Datum> take_inputs(const Step& step);
   void receive(std::span<const SlotId> slots, std::vector<Datum> values);
 
@@ -56,6 +64,9 @@ class RunContext {
   const Program& program_;
   Frame frame_;
   Launcher launcher_;
+  std::map<SlotId, std::array<Tensor, 2>> states_;  // Of the latest two runs.
+  bool uses_device_;
+  bool awaits_download_ = false;
   std::vector<const Step*> wave_;  // Its steps so far.
   Selection selection_;            // Of the latest run. It is empty for all the outputs.
 

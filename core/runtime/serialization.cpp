@@ -13,10 +13,10 @@ ONNXJIT_FIELDS(Signature, inputs, outputs, overridable, metadata)
 ONNXJIT_FIELDS(Formula, kind, a, b, constant, name)
 ONNXJIT_FIELDS(Growth, axis, capacity, past, kept, needed, end, may_overwrite)
 ONNXJIT_FIELDS(Slot, home, memory, is_tensor, dtype, shape, bytes, weight, base, symbol_axes,
-               is_passed_on, output, growth)
+               is_passed_on, only_crosses, output, growth)
 ONNXJIT_FIELDS(Fault, message, bounds)
 ONNXJIT_FIELDS(KernelLaunch, condition, kernel, buffers, parameters, tasks, grain, scratch_bytes,
-               faults, steps, parts, shared_bytes)
+               faults, largest_index, steps, parts, shared_bytes)
 ONNXJIT_FIELDS(KernelStep, backend, launches, flops)
 ONNXJIT_FIELDS(RoutineStep, routine)
 ONNXJIT_FIELDS(ReadStep, symbols)

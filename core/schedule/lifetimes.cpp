@@ -58,4 +58,36 @@ void assign_lifetimes(std::vector<Slot>& slots, Block& block, const BlockUses& u
     (lifetime.last_use != nullptr ? lifetime.last_use->dying : block.dying).push_back(id);
 }
 
+void mark_crossings(Program& program) {
+  if (!program.uses_accelerator()) return;
+  std::vector<Slot>& slots = program.slots;
+  const auto storage_of = [&](SlotId id) -> Slot& {
+    return slots[slots[id].home == Slot::Home::Alias ? slots[id].base : id];
+  };
+  const Block& main = program.blocks.front();
+  for (const SlotId id : main.parameters)
+    slots[id].only_crosses = slots[id].is_tensor && !slots[id].growth;
+  for (const Segment& segment : main.segments) {
+    for (const Step& step : segment.steps) {
+      if (!std::holds_alternative<CopyStep>(step.action)) continue;
+      slots[step.outputs.front()].only_crosses =
+          std::ranges::count(main.results, step.outputs.front()) == 1;
+    }
+  }
+  for (const Block& block : program.blocks) {
+    for (const SlotId id : block.results) {
+      if (id != kNoSlot && (&block != &main || slots[id].home != Slot::Home::Heap))
+        storage_of(id).only_crosses = false;
+    }
+    for (const Segment& segment : block.segments) {
+      for (const Step& step : segment.steps) {
+        for (const SlotId id : step.inputs) {
+          if (id != kNoSlot && !std::holds_alternative<CopyStep>(step.action))
+            storage_of(id).only_crosses = false;
+        }
+      }
+    }
+  }
+}
+
 }  // namespace oj

@@ -18,4 +18,7 @@ struct BlockUses {
 /// from the arena to the heap.
 void assign_lifetimes(std::vector<Slot>& slots, Block& block, const BlockUses& uses, bool is_main);
 
+/// Sets `only_crosses` on the slots of a whole program.
+void mark_crossings(Program& program);
+
 }  // namespace oj

@@ -55,6 +55,7 @@ class Scheduler {
     add_block(graph,
               map_to_vector(graph.parameters, [&](const Value& value) { return growing[value]; }),
               Memories(graph.results.size(), kHostMemory));
+    mark_crossings(program_);
     if (graph.last_positions) program_.last_positions = formulas_.add(*graph.last_positions);
     return std::move(schedule_);
   }
@@ -224,6 +225,7 @@ class Scheduler {
             .grain = here(launch.grain),
             .scratch_bytes = here(launch.scratch_bytes),
             .faults = map_to_vector(call.faults, to_fault),
+            .largest_index = here(launch.largest_index),
             .steps = here(launch.steps),
             .parts = map_to_vector(launch.parts, here),
             .shared_bytes = here(launch.shared_bytes)};

@@ -57,7 +57,7 @@ Options with_stored_tuning(const ModelLocation& model, Options options) {
   const bool can_reread = model.path.empty() || is_on_disk(model);
   if (!can_reread || !wants_cache(model, options) || !has_cache_folder(options)) return options;
   Options plain = options;
-  plain.backend = "cpu";
+  if (plain.backend == "interpreter") plain.backend = "cpu";
   plain.placement_to_load.clear();
   plain.require_cache = false;
   const ForkDelay delay;
@@ -103,6 +103,14 @@ CacheKey Loader::key_with(const std::vector<std::string>& of_options, const Winn
           .build = cache_->hash()(build_id()),
           .options = hash(concatenated(of_options, {options_.fingerprint()})),
           .cpu = hash(concatenated(cpu, as_texts(winners)))};
+}
+
+/// Each device has winners of its own.
+CacheKey Loader::tuning_key() {
+  const PlacementPolicy current = policy();
+  if (current.usual != kAccelerator) return key_with({}, {});
+  const DeviceInfo device = current.accelerator()->device();
+  return key_with({device.name, device.driver}, {});
 }
 
 CacheKey Loader::key_for(const Request& request) {

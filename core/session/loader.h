@@ -54,7 +54,7 @@ class Loader {
   };
 
   CacheKey key_with(const std::vector<std::string>& of_options, const Winners& winners);
-  CacheKey tuning_key() { return key_with({}, {}); }
+  CacheKey tuning_key();
   CacheKey key_for(const Request& request);
   std::optional<Artifact> look_up(const CacheKey& key) const;
   void report_miss(const CacheKey& key) const;

@@ -1,5 +1,6 @@
 #include "core/target/micro_kernels.h"
 
+#include <algorithm>
 #include <array>
 
 namespace oj {
@@ -53,12 +54,20 @@ constexpr auto kMicroKernels = std::to_array<MicroKernel>({
      [](const Target& cpu) { return cpu.has(kPortableAmx) ? 6.0 : 0; }},
     {"portable_tdpbusd", U8, I8, I32, 4, OneStride, false,
      [](const Target& cpu) { return cpu.has(kPortableAmx) ? 12.0 : 0; }},
+    // NVIDIA's tensor cores, which no CPU has. A lane gives them 16 bytes of the depth at once.
+    {"mma_3xtf32", F32, F32, F32, 4, AnyAddress, false, [](const Target&) { return 0.0; }},
+    {"mma_tf32", F32, F32, F32, 4, AnyAddress, false, [](const Target&) { return 0.0; }},
+    {"mma_f16", F16, F16, F32, 8, AnyAddress, false, [](const Target&) { return 0.0; }},
 });
 // clang-format on
 
 }  // namespace
 
 std::span<const MicroKernel> micro_kernels() { return kMicroKernels; }
+
+const MicroKernel& micro_kernel_named(std::string_view name) {
+  return *std::ranges::find(kMicroKernels, name, &MicroKernel::name);
+}
 
 const MicroKernel& plain_micro_kernel(const Target& target, DType dtype) {
   return kMicroKernels[is_float(dtype) && target.has_fma ? 0 : 1];

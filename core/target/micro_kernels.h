@@ -16,7 +16,7 @@ struct MicroKernel {
     OneStride,   ///< From one address at a fixed stride, as one of AMX's tile registers loads them.
   };
 
-  const char* name;  ///< Its emitter in jit/emit/micro_kernels.cpp goes by the same.
+  const char* name;  ///< Its emitter in jit/emit or jit/opencl goes by the same.
 
   // Undefined stands for the product's own type, in all three.
   DType left;
@@ -48,6 +48,9 @@ inline constexpr int kAmxSide = 16;
 inline constexpr std::string_view kPortableAmx = "portable-amx";
 
 std::span<const MicroKernel> micro_kernels();
+
+/// There has to be one of that name.
+const MicroKernel& micro_kernel_named(std::string_view name);
 
 /// The one that multiplies and adds in `dtype` itself, which every CPU has.
 const MicroKernel& plain_micro_kernel(const Target& target, DType dtype);

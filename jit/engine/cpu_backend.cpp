@@ -60,8 +60,9 @@ bool uses_amx(const Compute& stage, const Target& target) {
 /// The instructions are checked only when a plan first takes them.
 void choose_checked_plans(Graph& graph, const Target& cpu, const CodeOptions& options) {
   const Target plain = cpu.without("amx-");
-  if (options.amx == Amx::Portable) return choose_plans(graph, plain.with(kPortableAmx), options);
-  if (options.amx == Amx::Auto && cpu.has("amx-tile")) {
+  if (options.amx == MatrixUnit::Portable)
+    return choose_plans(graph, plain.with(kPortableAmx), options);
+  if (options.amx == MatrixUnit::Auto && cpu.has("amx-tile")) {
     Graph planned = graph;
     choose_plans(planned, cpu, options);
     const auto takes_amx = [&](const Node& node) {
@@ -112,7 +113,8 @@ class CpuBackend : public Backend {
         // Narrower products need constant weights to be at their best.
         {"fold_channel_scales",
          [&](Graph& graph) {
-           if (options.precision == Precision::F32) fold_channel_scales(graph);
+           if (options.precision != Precision::Int16 && options.precision != Precision::BF16)
+             fold_channel_scales(graph);
          }},
         {"split_products", split_products},
         {"choose_plans", [&](Graph& graph) { choose_checked_plans(graph, cpu, options); },

@@ -8,10 +8,11 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace oj::opencl {
 
-/// A platform, device, context, queue, program, kernel or buffer.
+/// A platform, device, context, queue, program, kernel, buffer or event.
 using Handle = void*;
 using Status = int32_t;
 using Flags = uint64_t;
@@ -20,10 +21,12 @@ enum class Query : uint32_t {
   PlatformVersion = 0x0901,
   PlatformName = 0x0902,
   DeviceType = 0x1000,
+  DeviceComputeUnits = 0x1002,
   DeviceLargestGroup = 0x1004,
   DeviceLargestBuffer = 0x1010,
   DeviceFloatSupport = 0x101B,
   DeviceMemory = 0x101F,
+  DeviceLocalMemory = 0x1023,
   DeviceIsLittleEndian = 0x1026,
   DeviceIsAvailable = 0x1027,
   DeviceHasCompiler = 0x1028,
@@ -36,6 +39,8 @@ enum class Query : uint32_t {
   ProgramBinarySize = 0x1165,
   ProgramBinary = 0x1166,
   ProgramBuildLog = 0x1183,
+  EventStatus = 0x11D3,
+  NvidiaComputeCapability = 0x4000,
 };
 
 inline constexpr Flags kCpuDevice = 1 << 1;
@@ -43,9 +48,9 @@ inline constexpr Flags kGpuDevice = 1 << 2;
 inline constexpr Flags kAnyDevice = UINT32_MAX;
 inline constexpr Flags kReadWrite = 1 << 0;
 inline constexpr Flags kRoundsDivisionCorrectly = 1 << 7;
-inline constexpr uint32_t kBlocking = 1;
 
 using GetInfo = Status(Handle object, Query query, size_t size, void* answer, size_t* needed);
+using ErrorCallback = void(const char* message, const void* detail, size_t size, void* argument);
 using Release = Status(Handle object);
 using HostCopy = Status(Handle queue, Handle buffer, uint32_t blocking, size_t offset, size_t bytes,
                         void* host, uint32_t waits, const Handle* events, Handle* event);
@@ -62,14 +67,13 @@ using RectCopy = Status(Handle queue, Handle from, Handle to, const size_t* from
                         size_t from_slice_pitch, size_t to_row_pitch, size_t to_slice_pitch,
                         uint32_t waits, const Handle* events, Handle* event);
 
-/// The functions of the system's loader, under OpenCL's names.
+/// The functions of the system's loader or of one driver, under OpenCL's names.
 // NOLINTBEGIN(readability-identifier-naming)
 struct Api {
-  Status (*clGetPlatformIDs)(uint32_t room, Handle* platforms, uint32_t* count);
   Status (*clGetDeviceIDs)(Handle platform, Flags types, uint32_t room, Handle* devices,
                            uint32_t* count);
   Handle (*clCreateContext)(const intptr_t* properties, uint32_t count, const Handle* devices,
-                            void* callback, void* argument, Status* status);
+                            ErrorCallback* callback, void* argument, Status* status);
   Handle (*clCreateCommandQueue)(Handle context, Handle device, Flags properties, Status* status);
   Handle (*clCreateBuffer)(Handle context, Flags flags, size_t bytes, const void* host,
                            Status* status);
@@ -88,18 +92,25 @@ struct Api {
                                    const size_t* items, const size_t* items_of_group,
                                    uint32_t waits, const Handle* events, Handle* event);
   Status (*clFinish)(Handle queue);
-  GetInfo *clGetPlatformInfo, *clGetDeviceInfo, *clGetProgramInfo;
+  GetInfo *clGetPlatformInfo, *clGetDeviceInfo, *clGetProgramInfo, *clGetEventInfo;
   HostCopy *clEnqueueReadBuffer, *clEnqueueWriteBuffer;
   HostRectCopy *clEnqueueReadBufferRect, *clEnqueueWriteBufferRect;
   RectCopy* clEnqueueCopyBufferRect;
-  Release *clReleaseCommandQueue, *clReleaseMemObject, *clReleaseProgram, *clReleaseKernel;
+  Release *clReleaseContext, *clReleaseEvent, *clReleaseCommandQueue, *clReleaseMemObject,
+      *clReleaseProgram, *clReleaseKernel;
 };
 // NOLINTEND(readability-identifier-naming)
 
-/// Opens the loader on the first call. Throws DeviceFailure if there is none.
-const Api& api();
+struct Platform {
+  Api api;
+  Handle handle;
+};
 
-/// Throws DeviceFailure in a process that was forked after the loader was opened. It lacks the
+/// Those of the system's loader, and NVIDIA's if its library is there without an ICD file or a
+/// loader. Throws DeviceFailure if neither library is.
+std::vector<Platform> open_platforms();
+
+/// Throws DeviceFailure in a process that was forked after OpenCL was opened. It lacks the
 /// drivers' threads, and would wait for them for ever.
 void check_process();
 
@@ -116,6 +127,16 @@ Handle create(std::string_view action, Create* create, Args... arguments) {
   Handle object = create(arguments..., &status);
   check(status, action);
   return object;
+}
+
+/// The handles that `list` gives after `arguments`. To OpenCL, that there are none is an error.
+template <class List, class... Args>
+std::vector<Handle> list_all(List* list, Args... arguments) {
+  uint32_t count = 0;
+  if (list(arguments..., 0, nullptr, &count) != 0 || count == 0) return {};
+  std::vector<Handle> handles(count);
+  if (list(arguments..., count, handles.data(), nullptr) != 0) return {};
+  return handles;
 }
 
 /// The answer that `ask` gives after `arguments`; zero if it has none.

@@ -1,99 +1,68 @@
 #include "jit/opencl/program.h"
 
 #include "core/os/log.h"
+#include "jit/opencl/kernel_queue.h"
 
 namespace oj::opencl {
-namespace {
 
-class BuiltProgram : public Executable {
- public:
-  BuiltProgram(const Context& context, Owned program, std::span<const KernelInfo> kernels)
-      : context_(context),
-        program_(std::move(program)),
-        symbols_(map_to_vector(kernels, [](const KernelInfo& kernel) { return kernel.symbol; })) {}
+BuiltProgram::BuiltProgram(ContextRef context, std::string_view source, std::string_view binary,
+                           std::span<const KernelInfo> kernels)
+    : context_(std::move(context)),
+      source_(source),
+      symbols_(map_to_vector(kernels, [](const KernelInfo& kernel) { return kernel.symbol; })),
+      narrow_(binary.empty() ? build_source("") : build_binary(binary)) {}
 
-  Handle program() const { return program_.get(); }
-  const DeviceMemory* memory() const override { return &context_; }
-  std::unique_ptr<Queue> open_queue() const override {
-    return context_.open_queue(program_.get(), symbols_);
-  }
-
- private:
-  const Context& context_;
-  Owned program_;
-  std::vector<std::string> symbols_;
-};
-
-/// Takes `program` over, and builds it.
-Owned build(Handle program, Handle device) {
-  Owned owner(program, api().clReleaseProgram);
-  const auto floats = ask_number<Flags>(api().clGetDeviceInfo, device, Query::DeviceFloatSupport);
-  std::string options = "-cl-std=CL1.2 -w";
-  if ((floats & kRoundsDivisionCorrectly) != 0)
+/// Takes `program` over.
+Owned BuiltProgram::build(Handle program, std::string options) const {
+  const Device& device = context_->device();
+  Owned owner(program, device.api.clReleaseProgram);
+  options += " -cl-std=CL1.2 -w";
+  if ((device.number<Flags>(Query::DeviceFloatSupport) & kRoundsDivisionCorrectly) != 0)
     options += " -cl-fp32-correctly-rounded-divide-sqrt";
   const Status status =
-      api().clBuildProgram(program, 1, &device, options.c_str(), nullptr, nullptr);
+      device.api.clBuildProgram(program, 1, &device.handle, options.c_str(), nullptr, nullptr);
   if (status != 0) {
     log(LogLevel::Info, "OpenCL's compiler says: {}",
-        ask_text(api().clGetProgramBuildInfo, program, device, Query::ProgramBuildLog));
+        ask_text(device.api.clGetProgramBuildInfo, program, device.handle, Query::ProgramBuildLog));
   }
   check(status, "build the kernels");
   return owner;
 }
 
-Owned build_source(const Context& context, std::string_view source) {
-  const char* text = source.data();
-  const size_t size = source.size();
-  return build(create("take the kernels", api().clCreateProgramWithSource, context.handle(), 1U,
-                      &text, &size),
-               context.device());
+Owned BuiltProgram::build_source(std::string options) const {
+  const char* text = source_.data();
+  const size_t size = source_.size();
+  return build(create("take the kernels", context_->api().clCreateProgramWithSource,
+                      context_->handle(), 1U, &text, &size),
+               std::move(options));
 }
 
-Owned build_binary(const Context& context, std::string_view binary) {
+Owned BuiltProgram::build_binary(std::string_view binary) const {
   const char* bytes = binary.data();
   const size_t size = binary.size();
-  Handle device = context.device();
-  return build(create("load a binary", api().clCreateProgramWithBinary, context.handle(), 1U,
-                      &device, &size, &bytes, nullptr),
-               device);
+  return build(create("load a binary", context_->api().clCreateProgramWithBinary,
+                      context_->handle(), 1U, &context_->device().handle, &size, &bytes, nullptr),
+               "");
 }
 
-/// Empty if the driver will not say.
-std::string binary_of(Handle program) {
-  std::string bytes(ask_number<size_t>(api().clGetProgramInfo, program, Query::ProgramBinarySize),
-                    '\0');
+std::string BuiltProgram::binary() const {
+  GetInfo* const ask = context_->api().clGetProgramInfo;
+  std::string bytes(ask_number<size_t>(ask, narrow_.get(), Query::ProgramBinarySize), '\0');
   char* place = bytes.data();
-  const bool is_read =
-      !bytes.empty() && api().clGetProgramInfo(program, Query::ProgramBinary, sizeof place,
-                                               static_cast<void*>(&place), nullptr) == 0;
+  const bool is_read = !bytes.empty() && ask(narrow_.get(), Query::ProgramBinary, sizeof place,
+                                             static_cast<void*>(&place), nullptr) == 0;
   return is_read ? bytes : "";
 }
 
-}  // namespace
-
-void build_program(const Context& context, std::string_view source,
-                   std::span<const KernelInfo> kernels, Code& code) {
-  Owned program = build_source(context, source);
-  code.objects = {Bytes::copy_of(source)};
-  code.loaded = std::make_shared<BuiltProgram>(context, std::move(program), kernels);
+Owned BuiltProgram::open_kernel(size_t number, bool has_wide_indices) const {
+  const std::scoped_lock lock(mutex_);
+  if (has_wide_indices && !wide_) wide_ = build_source("-DWIDE_INDICES");
+  const Api& api = context_->api();
+  return {create("find a kernel", api.clCreateKernel, (has_wide_indices ? wide_ : narrow_).get(),
+                 symbols_[number].c_str()),
+          api.clReleaseKernel};
 }
 
-void add_binary(Code& code) {
-  const std::string binary = binary_of(static_cast<const BuiltProgram&>(*code.loaded).program());
-  if (!binary.empty()) code.objects.push_back(Bytes::copy_of(binary));
-}
-
-std::shared_ptr<const Executable> load_program(const Context& context, const Code& code,
-                                               std::span<const KernelInfo> kernels) {
-  try {
-    if (code.objects.size() > 1)
-      return std::make_shared<BuiltProgram>(context, build_binary(context, code.objects[1].view()),
-                                            kernels);
-  } catch (const DeviceFailure& failure) {
-    log(LogLevel::Info, "{}; building from source instead", failure.what());
-  }
-  return std::make_shared<BuiltProgram>(context, build_source(context, code.objects.at(0).view()),
-                                        kernels);
-}
+std::unique_ptr<Queue> BuiltProgram::open_queue() const { return open_kernel_queue(*this); }
 
 }  // namespace oj::opencl

@@ -1,32 +1,48 @@
 #pragma once
 
-#include <string>
+#include <map>
 #include <vector>
 
-#include "core/runtime/executable.h"
-#include "jit/opencl/api.h"
+#include "jit/opencl/context.h"
 
 namespace oj::opencl {
 
-/// An open device and its memory. All sessions share it, and it lasts as long as the process.
-class Context : public DeviceMemory {
+/// A command queue without kernels. Small copies go through memory of its own, so the host need not
+/// wait for them, and a run that fails leaves none under way that touches the caller's memory.
+class CopyQueue : public Queue {
  public:
-  explicit Context(Handle device);
+  explicit CopyQueue(ContextRef context);
+  ~CopyQueue() override;
 
-  Handle device() const { return device_; }
-  Handle handle() const { return context_; }
+  int64_t launch(const Dispatch& dispatch) override;
+  void copy(const Transfer& transfer) override;
+  Tensor allocate(DType dtype, Extents shape) override;
+  void finish() override;
+  int64_t bytes_held() const override { return bytes_held_; }
 
-  std::shared_ptr<const DeviceBuffer> allocate(int64_t bytes) const override;
-  int64_t largest_buffer() const override { return largest_buffer_; }
-  std::unique_ptr<Queue> open_queue() const override { return open_queue(nullptr, {}); }
+ protected:
+  const Context& context() const { return *context_; }
+  bool is_idle() const { return is_idle_; }
 
-  /// A queue for the kernels `symbols` of a program that has been built.
-  std::unique_ptr<Queue> open_queue(Handle program, const std::vector<std::string>& symbols) const;
+  /// The driver's queue, for a command that `finish` then waits for.
+  Handle for_command();
 
  private:
-  Handle device_;
-  Handle context_;
-  int64_t largest_buffer_;
+  struct Staged {
+    std::vector<std::byte> bytes;
+    std::byte* destination;  ///< Of a download.
+  };
+
+  void copy_rows(const Transfer& transfer, Handle* event);
+
+  ContextRef context_;
+  Owned queue_;
+  bool is_idle_ = true;
+  std::vector<Staged> staged_;
+  int64_t staged_bytes_ = 0;
+  std::vector<Owned> downloads_;                                      // Their events.
+  std::multimap<int64_t, std::shared_ptr<const DeviceBuffer>> idle_;  // By size.
+  int64_t bytes_held_ = 0;
 };
 
 }  // namespace oj::opencl

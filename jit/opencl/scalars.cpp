@@ -17,11 +17,36 @@ constexpr std::string_view kPrelude = R"(#ifdef cl_khr_fp64
 // Kahan's summation, of scalars or vectors. An infinite sum has nothing to make up for.
 #define ADD_COMPENSATED(type, total, lost, term) { \
   const type addend = (term) + lost; \
-  const type sum = total + addend; \
-  lost = isfinite(sum) ? addend - (sum - total) : (type)0; \
-  total = sum; }
+  const type raised = total + addend; \
+  lost = isfinite(raised) ? addend - (raised - total) : (type)0; \
+  total = raised; }
 
-static long floor_div(long a, long b) {
+#define UNROLL _Pragma("unroll")
+
+#ifdef WIDE_INDICES
+typedef long idx;
+typedef ulong uidx;
+#else
+typedef int idx;
+typedef uint uidx;
+#endif
+
+// `call` holds the launch's first group, its first step, the end of its steps, and twice its ticket.
+// The first fault of a run leaves its ticket and its status in `fault`, where later launches look for
+// it. Launches with a ticket take turns at two places for it, as the lowest bit of `call.w`
+// says. So none reads what it may write.
+static void report(global long* fault, long4 call, long status) {
+  if (atomic_cmpxchg((global int*)fault + call.w % 2, 0, (int)(call.w / 2)) == 0) fault[1] = status;
+}
+
+static bool follows_fault(global long* fault, long4 call) {
+  global int* const tickets = (global int*)fault;
+  const int earlier = call.w < 2 ? tickets[0] | tickets[1] : tickets[1 - call.w % 2];
+  if (earlier != 0 && call.w >= 2) atomic_xchg(tickets + call.w % 2, earlier);
+  return earlier != 0;
+}
+
+static idx floor_div(idx a, idx b) {
   return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 

@@ -64,10 +64,9 @@ def test_an_encoder_stays_on_the_device_and_checks_its_indices():
         assert_all_on_device(session.profile(feeds[1]))
 
 
-def test_products_are_tiled_with_their_epilogues_and_no_name_reaches_the_source():
+def test_products_take_their_epilogues_and_no_name_reaches_the_source():
     source = onnxjit.dump(cnn(), "opencl", backend="opencl")
-    products = [kernel for kernel in source.split("kernel ") if "_conv(" in kernel]
-    assert len(products) == 2 and all("local float tile[" in kernel for kernel in products)
+    assert "_conv(" in source
     assert "stem" not in source and "block" not in source
     program = onnxjit.dump(cnn(), "program", backend="opencl").splitlines()
     assert any("Conv 'stem'" in line and "Relu 'stem_relu'" in line for line in program)
@@ -162,11 +161,9 @@ def test_operations_agree_with_the_interpreter_at_the_edges_of_their_types():
 
 def test_what_the_device_cannot_do_falls_back_with_a_reason():
     model = text_model(
-        """g (float[n, 5] x, string[2] s) => (float[n, 2] y, string[4] t)
-            <int64[1] k = {2}, int64 axis = {1}> {
-            [sum] c = CumSum(x, axis)
-            [top] v, i = TopK(c, k)
-            [flip] y = Neg(v)
+        """g (float[n, 5] x, string[2] s) => (int64[2, m] y, string[4] t) {
+            [find] i = NonZero(x)
+            [flip] y = Neg(i)
             [join] t = Concat <axis = 0> (s, s)
         }"""
     )
@@ -174,8 +171,7 @@ def test_what_the_device_cannot_do_falls_back_with_a_reason():
     with on_device(model) as session:
         assert_same(session.run(feed), onnx_runtime(model, feed), 1e-6, 1e-6)
         assert [(node.name, node.device, node.reason) for node in session.placement] == [
-            ("sum", "cpu", "it works step by step, which suits the CPU"),
-            ("top", "cpu", "it needs a routine, and those run on the host"),
+            ("find", "cpu", "it needs a routine, and those run on the host"),
             ("flip", "opencl", ""),
             ("join", "cpu", "strings stay on the host"),
         ]
@@ -203,6 +199,24 @@ def test_a_state_grows_through_the_device():
         state = session.create_state({"present": "past"})
         results = [session.run({"x": row[None]}, state=state) for row in rows]
     assert_same(results, [[-rows[:count]] for count in (1, 2, 3)], 0, 0)
+
+
+def test_a_state_of_a_fixed_size_stays_on_the_device():
+    model = text_model("""g (float[3] h, float[3] x) => (float[3] next, float[3] y) {
+        next = Add(h, x)
+        y = Mul(next, h)
+    }""")
+    x = random(3)
+    with on_device(model) as session:
+        state, other = (session.create_state({"next": "h"}) for _ in range(2))
+        for step in range(5):
+            expected = [x * x * step * (step + 1)]
+            assert_same(session.run({"x": x}, state=state), expected, 1e-6, 1e-6)
+            assert_same(session.run({"x": -x}, state=other), expected, 1e-6, 1e-6)
+        assert_same([state["h"], other["h"]], [5 * x, -5 * x], 1e-6, 1e-6)
+        steps = [step.name for step in session.profile({"x": x}, state=state)]
+        assert steps.count("upload") == steps.count("download") == 1
+        assert_same(session.run({"h": x, "x": x}), [2 * x, 2 * x * x], 1e-6, 1e-6)
 
 
 def test_the_cache_keeps_the_binary_apart_from_other_placements(tmp_path):

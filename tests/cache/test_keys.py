@@ -107,6 +107,7 @@ SHAPES_THE_CODE = {
     "kv-cache": "f16",
     "precision": "bf16",
     "amx": "off",
+    "tensor-cores": "off",
     "skip-passes": "fuse_epilogues",
     "disabled-ops": "Conv",
     "load-device-placement-file": "rules.json",
