@@ -133,8 +133,8 @@ def test_a_deadline_stops_a_recurrence_between_its_steps():
 
 
 def test_the_tuner_tries_a_devices_plans_and_keeps_them_apart(tmp_path):
-    path, feed = tmp_path / "model.onnx", {"x": random(64, 256)}
-    model = with_weights("g (float[64, 256] x) => (y) { y = MatMul(x, w) }", w=random(256, 64))
+    path, feed = tmp_path / "model.onnx", {"x": random(130, 256)}
+    model = with_weights("g (float[130, 256] x) => (y) { y = MatMul(x, w) }", w=random(256, 64))
     onnx.save(model, path)
     options = {"cache_dir": tmp_path, "backend": "opencl"}
 
@@ -143,7 +143,7 @@ def test_the_tuner_tries_a_devices_plans_and_keeps_them_apart(tmp_path):
         assert_same(session.run(feed), onnx_runtime(model, feed), 1e-4, 1e-4)
         return [step.plan for step in session.profile(feed)]
 
-    result = onnxjit.tune(path, feed, seconds=10, **options)
-    assert result.tried > 0 and result.rejected == 0
+    result = onnxjit.tune(path, feed, seconds=60, **options)
+    assert result.tried >= 6 and result.rejected == 0
     onnxjit.tune(path, feed, seconds=1, cache_dir=tmp_path)
     assert (plans() != plans(tuned=False)) == (result.changed > 0)
