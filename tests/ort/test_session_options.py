@@ -1,6 +1,7 @@
 """Options that are accepted, obeyed, warned of and refused."""
 
 import json
+import time
 from pathlib import Path
 
 import numpy as np
@@ -100,6 +101,7 @@ def test_profiling_writes_a_trace(ort, load, tmp_path):
     assert [(event["cat"], event["args"]["op_name"]) for event in added] == [("Node", "Add")] * 3
     assert session.get_profiling_start_time_ns() > 0
 
+    time.sleep(0.002)  # ONNX Runtime names a trace after the millisecond in which it starts.
     load("arithmetic", options)
     assert len(list(tmp_path.glob("trace_*.json"))) == 2
 
