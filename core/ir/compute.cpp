@@ -89,6 +89,12 @@ std::vector<Range> whole_ranges(const Coordinates& coordinates) {
   return map_to_vector(variables_in(coordinates), Range::whole);
 }
 
+VariableSet identities_of(const std::vector<Dim>& dims) {
+  VariableSet all;
+  for (const Dim& dim : dims) all = unite(all, dim.variables());
+  return all;
+}
+
 Shape extents_of(const std::vector<Dim>& variables) {
   return map_to_vector(variables, [](const Dim& variable) { return variable.extent(); });
 }

@@ -22,6 +22,9 @@ std::vector<Dim> variables_in(const Coordinates& coordinates);
 /// Each of the variables among `coordinates` over its whole extent.
 std::vector<Range> whole_ranges(const Coordinates& coordinates);
 
+/// The identities of the loop variables in `dims`.
+VariableSet identities_of(const std::vector<Dim>& dims);
+
 Shape extents_of(const std::vector<Dim>& variables);
 
 /// Maps each of `variables` to its share of `position`, a row-major position among their values.

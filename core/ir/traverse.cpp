@@ -143,6 +143,10 @@ Expr Replacement::rewrite(const Expr& expr) {
   return expr.op() == op_ && rebuilt.op() == op_ ? replace_(rebuilt) : rebuilt;
 }
 
+Replacement replacing(const Expr& part, const Expr& replacement) {
+  return {part.op(), [=](const Expr& each) { return each.same_as(part) ? replacement : each; }};
+}
+
 Expr substitute(const Expr& expr, DimMap<Dim> replacements) {
   return Substitution(std::move(replacements))(expr);
 }

@@ -62,6 +62,13 @@ class Replacement : public Rewriter {
 
 Expr substitute(const Expr& expr, DimMap<Dim> replacements);
 
+/// Replaces `part` with `replacement` wherever it occurs.
+Replacement replacing(const Expr& part, const Expr& replacement);
+
+inline Expr with_replaced(const Expr& expr, const Expr& part, const Expr& replacement) {
+  return replacing(part, replacement)(expr);
+}
+
 inline std::vector<Expr> coordinates_of(const Expr& load) {
   return subrange(load->operands, 0, load->operands.size() - 1);
 }

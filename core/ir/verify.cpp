@@ -5,8 +5,7 @@ namespace {
 
 void verify_stage(const Compute& stage, std::vector<Dim> loops) {
   append(loops, stage.axes);
-  VariableSet bound;
-  for (const Dim& loop : loops) bound = unite(bound, loop.variables());
+  const VariableSet bound = identities_of(loops);
   for (const Store& store : stage.stores) {
     if (store.coordinates.size() != store.target.rank() || store.mask.dtype() != DType::Bool ||
         store.value.dtype() != arithmetic_type(store.target.dtype())) {

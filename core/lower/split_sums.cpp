@@ -148,8 +148,7 @@ std::vector<Compute> split_stage(Compute& stage, const Shape& bounds,
     if (!length) continue;
     const Split parts = split(stage, flat, *length, bounds);
     partials.push_back(parts.parts);
-    stage = stage.rewritten(Replacement(
-        Op::Reduce, [&](const Expr& each) { return each.same_as(sum) ? parts.total : each; }));
+    stage = stage.rewritten(replacing(sum, parts.total));
   }
   return partials;
 }

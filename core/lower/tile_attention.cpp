@@ -45,12 +45,6 @@ std::optional<Expr> row_reduction(const Expr& expr, Reduction kind, const Value&
   return fits ? std::optional(all[0]) : std::nullopt;
 }
 
-/// `expr` with `replacement` wherever it has `part`.
-Expr with(const Expr& expr, const Expr& part, const Expr& replacement) {
-  return Replacement(
-      part.op(), [&](const Expr& each) { return each.same_as(part) ? replacement : each; })(expr);
-}
-
 std::optional<Attention> match(std::span<const Compute> stages, const std::vector<Value>& locals) {
   const auto fills_local = [&](const Compute& stage) {
     return stage.axes.size() == 2 && stage.stores.size() == 1 && contains(locals, stage.output()) &&
@@ -83,7 +77,7 @@ std::optional<Attention> match(std::span<const Compute> stages, const std::vecto
   if (!largest || !largest->same_as(has_floor ? peak[0] : peak) || !total ||
       !is_element(weights.body()[0], powers.output(), weights.axes[0], weights.axes[1]) ||
       inverse.depends_on(weights.axes[1]) ||
-      reads(with(inverse, *total, cast(1.5, DType::F32)), powers.output()))
+      reads(with_replaced(inverse, *total, cast(1.5, DType::F32)), powers.output()))
     return std::nullopt;
   const Expr least = max(has_floor ? peak[1] : cast(-FLT_MAX, DType::F32), -FLT_MAX);
   return Attention{stages[0], powers, stages[3], peak, least, *total, inverse, weights.axes[0]};
@@ -163,7 +157,8 @@ class OnlineSoftmax {
     const Expr score = load_at(attention_.scores.output(), all.axes);
     return {i,
             {{scores_, i,
-              with(with(all.body(), attention_.peak, peak(i[0])), score, load_at(scores_, i))}}};
+              with_replaced(with_replaced(all.body(), attention_.peak, peak(i[0])), score,
+                            load_at(scores_, i))}}};
   }
 
   Compute totals() const {
@@ -184,9 +179,9 @@ class OnlineSoftmax {
         reduce(Reduction::Dot, {Range::whole(key)}, load_at(scores_, {row, key}) * values,
                std::make_shared<ProductPlan>(plan));
     const Expr sum = plus_earlier(part, sums_, all.axes);
-    const Expr inverse =
-        substitute(with(attention_.inverse, attention_.total, load_at(totals_, {attention_.row})),
-                   {{attention_.row, row}});
+    const Expr inverse = substitute(
+        with_replaced(attention_.inverse, attention_.total, load_at(totals_, {attention_.row})),
+        {{attention_.row, row}});
     Compute stage = replace_dot(all, sum * select(Expr(keys_) > 0, inverse, 0));
     if (!step()) return stage;
     for (Store& store : stage.stores) store.mask = store.mask & (Expr(is_last()) > 0);

@@ -4,6 +4,13 @@
 #include <set>
 
 namespace oj {
+namespace {
+
+SlotId storage_of(const std::vector<Slot>& slots, SlotId id) {
+  return slots[id].home == Slot::Home::Alias ? slots[id].base : id;
+}
+
+}  // namespace
 
 void assign_lifetimes(std::vector<Slot>& slots, Block& block, const BlockUses& uses, bool is_main) {
   struct Lifetime {
@@ -11,9 +18,6 @@ void assign_lifetimes(std::vector<Slot>& slots, Block& block, const BlockUses& u
     Step* last_use = nullptr;  // Null if it lasts until the block ends.
   };
   std::map<SlotId, Lifetime> lifetimes;
-  const auto storage_of = [&](SlotId id) {
-    return slots[id].home == Slot::Home::Alias ? slots[id].base : id;
-  };
   const auto is_own = [&](SlotId id) {
     return id >= uses.first_own_slot && slots[id].home != Slot::Home::Weights;
   };
@@ -29,8 +33,8 @@ void assign_lifetimes(std::vector<Slot>& slots, Block& block, const BlockUses& u
         if (is_new && slots[id].home != Slot::Home::Given) step.born.push_back(id);
       }
       for (const SlotId slot : *used++) {
-        if (slot == kNoSlot || !is_own(storage_of(slot))) continue;
-        const SlotId id = storage_of(slot);
+        if (slot == kNoSlot || !is_own(storage_of(slots, slot))) continue;
+        const SlotId id = storage_of(slots, slot);
         lifetimes[id].last_use = &step;
         read.insert(id);
         if (slots[id].home == Slot::Home::Arena && lifetimes[id].born_in != &segment)
@@ -42,7 +46,7 @@ void assign_lifetimes(std::vector<Slot>& slots, Block& block, const BlockUses& u
   block.last_use_of_result.resize(block.results.size());
   std::map<SlotId, size_t> last_result;
   for (size_t i = 0; i < block.results.size(); ++i) {
-    const SlotId id = storage_of(block.results[i]);
+    const SlotId id = storage_of(slots, block.results[i]);
     if (!is_own(id)) continue;
     lifetimes[id].last_use = nullptr;
     if (id != block.results[i]) read.insert(id);
@@ -61,9 +65,6 @@ void assign_lifetimes(std::vector<Slot>& slots, Block& block, const BlockUses& u
 void mark_crossings(Program& program) {
   if (!program.uses_accelerator()) return;
   std::vector<Slot>& slots = program.slots;
-  const auto storage_of = [&](SlotId id) -> Slot& {
-    return slots[slots[id].home == Slot::Home::Alias ? slots[id].base : id];
-  };
   const Block& main = program.blocks.front();
   for (const SlotId id : main.parameters)
     slots[id].only_crosses = slots[id].is_tensor && !slots[id].growth;
@@ -77,13 +78,13 @@ void mark_crossings(Program& program) {
   for (const Block& block : program.blocks) {
     for (const SlotId id : block.results) {
       if (id != kNoSlot && (&block != &main || slots[id].home != Slot::Home::Heap))
-        storage_of(id).only_crosses = false;
+        slots[storage_of(slots, id)].only_crosses = false;
     }
     for (const Segment& segment : block.segments) {
       for (const Step& step : segment.steps) {
         for (const SlotId id : step.inputs) {
           if (id != kNoSlot && !std::holds_alternative<CopyStep>(step.action))
-            storage_of(id).only_crosses = false;
+            slots[storage_of(slots, id)].only_crosses = false;
         }
       }
     }

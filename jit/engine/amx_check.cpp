@@ -50,9 +50,8 @@ std::vector<uint32_t> try_tile(const MicroKernel& kernel, const Target& host) {
 bool try_all(const Target& host) {
   for (const MicroKernel& kernel : micro_kernels()) {
     if (!kernel.is_amx() || kernel.rate(host) == 0) continue;
-    const auto portable =
-        std::ranges::find(micro_kernels(), format("portable_{}", kernel.name), &MicroKernel::name);
-    if (amx_kernels_agree(kernel, *portable, host)) continue;
+    if (amx_kernels_agree(kernel, micro_kernel_named(format("portable_{}", kernel.name)), host))
+      continue;
     log(LogLevel::Warning, "this CPU's {} gives wrong sums, so AMX is not used", kernel.name);
     return false;
   }

@@ -4,6 +4,11 @@
 
 namespace oj::opencl {
 
+size_t parameter_number(const std::vector<Dim>& parameters, const Atom& symbol) {
+  const auto is_it = [&](const Dim& parameter) { return parameter.atom()->id == symbol.id; };
+  return std::ranges::find_if(parameters, is_it) - parameters.begin();
+}
+
 void IndexBound::raise(Polynomial& bound, const Polynomial& other) {
   for (const auto& [factors, coefficient] : other)
     bound[factors] = std::max(bound[factors], coefficient);
@@ -31,11 +36,7 @@ IndexBound::Polynomial IndexBound::of(const Dim& index) {
 }
 
 IndexBound::Polynomial IndexBound::of(const Atom& atom) {
-  if (atom.kind == Atom::Kind::Symbol) {
-    const auto is_it = [&](const Dim& parameter) { return parameter.atom()->id == atom.id; };
-    return {
-        {{static_cast<size_t>(std::ranges::find_if(parameters_, is_it) - parameters_.begin())}, 1}};
-  }
+  if (atom.kind == Atom::Kind::Symbol) return {{{parameter_number(parameters_, atom)}, 1}};
   Polynomial bound = of(atom.a);
   raise(bound_, bound);
   raise(bound_, of(atom.b));

@@ -7,6 +7,9 @@
 
 namespace oj::opencl {
 
+/// The position of `symbol` among a kernel's parameters.
+size_t parameter_number(const std::vector<Dim>& parameters, const Atom& symbol);
+
 /// A bound on the magnitudes of a kernel's indices and of all their parts, as a polynomial in the
 /// magnitudes of its parameters. A launch for which it is small can use 32-bit arithmetic.
 class IndexBound {

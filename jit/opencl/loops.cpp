@@ -23,8 +23,7 @@ Dim length_of(const Expr& reduction) {
 
 /// The reductions that lie in no other one's loops.
 std::vector<Expr> outermost_reductions(const Compute& compute) {
-  VariableSet axes;
-  for (const Dim& axis : compute.axes) axes = unite(axes, axis.variables());
+  const VariableSet axes = identities_of(compute.axes);
   std::vector<Expr> reductions = find_all(compute.expressions(), Op::Reduce);
   std::erase_if(reductions, [&](const Expr& reduction) {
     return !std::ranges::includes(axes, reduction->variables);

@@ -133,14 +133,10 @@ void Writer::define(const std::vector<Dim>& variables, const std::string& positi
   }
 }
 
-size_t Writer::number_of(const Atom& symbol) const {
-  const auto is_it = [&](const Dim& parameter) { return parameter.atom()->id == symbol.id; };
-  return std::ranges::find_if(kernel_.parameters, is_it) - kernel_.parameters.begin();
-}
-
 std::string Writer::atom(const Atom& part) {
   using Kind = Atom::Kind;
-  if (part.kind == Kind::Symbol) return format("(idx)p{}", number_of(part));
+  if (part.kind == Kind::Symbol)
+    return format("(idx)p{}", parameter_number(kernel_.parameters, part));
   if (part.kind == Kind::Variable)
     return variable_names_.try_emplace(part.id, format("i{}", variable_names_.size()))
         .first->second;
@@ -221,7 +217,8 @@ std::string Writer::spell(const Expr& expr) {
     // A parameter that stands alone may be data, such as the bits of a float.
     const Atom* const alone = expr->index.atom();
     const bool is_parameter = alone != nullptr && alone->kind == Atom::Kind::Symbol;
-    return is_parameter ? format("p{}", number_of(*alone)) : index(expr->index);
+    return is_parameter ? format("p{}", parameter_number(kernel_.parameters, *alone))
+                        : index(expr->index);
   }
   if (expr.op() == Op::Reduce) return reduce(expr);
   if (expr.op() == Op::Follow) return follow(expr);

@@ -102,7 +102,6 @@ class Writer {
   void where_defined(const Expr& expr, Body body);
 
   std::string fresh_name(char kind) { return format("{}{}", kind, names_++); }
-  size_t number_of(const Atom& symbol) const;
   std::string atom(const Atom& part);
   std::string buffer(const Value& tensor) const;
   std::string_view space_of(const Value& tensor) const;

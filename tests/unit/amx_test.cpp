@@ -7,15 +7,11 @@
 namespace oj {
 namespace {
 
-const MicroKernel& named(std::string_view name) {
-  return *std::ranges::find(micro_kernels(), name, &MicroKernel::name);
-}
-
 TEST_CASE("the check of AMX tells instructions apart by their sums") {
   register_cpu_backend();
   const Target host = *jit().open("", "")->target();
-  const MicroKernel& bytes = named("portable_tdpbusd");
-  const MicroKernel& halves = named("portable_tdpbf16ps");
+  const MicroKernel& bytes = micro_kernel_named("portable_tdpbusd");
+  const MicroKernel& halves = micro_kernel_named("portable_tdpbf16ps");
   CHECK(amx_kernels_agree(bytes, bytes, host));
   CHECK(amx_kernels_agree(halves, halves, host));
   CHECK_FALSE(amx_kernels_agree(bytes, halves, host));

@@ -67,11 +67,6 @@ std::optional<AttentionFormula> match_softmax(const Product& output, Expr weight
 
 }  // namespace
 
-Expr with_replaced(const Expr& expr, const Expr& part, const Expr& replacement) {
-  return Replacement(
-      part.op(), [&](const Expr& each) { return each.same_as(part) ? replacement : each; })(expr);
-}
-
 AttentionFinder::AttentionFinder(const Graph& graph)
     : graph_(graph), readers_(graph.count_readers()) {
   for (size_t node = 0; node < graph.nodes.size(); ++node) {

@@ -41,7 +41,4 @@ class AttentionFinder {
   ValueMap<size_t> writers_;  // Of simple Computes.
 };
 
-/// `expr` with `replacement` wherever it has `part`.
-Expr with_replaced(const Expr& expr, const Expr& part, const Expr& replacement);
-
 }  // namespace oj

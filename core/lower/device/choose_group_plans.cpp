@@ -14,10 +14,8 @@ constexpr int64_t kMostGemvRows = 4;
 constexpr int64_t kLeastTerms = 8;
 
 bool is_worth_a_plan(const Compute& compute, const Product& product) {
-  VariableSet loops;
-  for (const Dim& axis : compute.axes) loops = unite(loops, axis.variables());
   const Dim terms = oj::product(extents_of(concatenated(product.taps, {product.depth})));
-  return std::ranges::includes(loops, product.sum->variables) &&
+  return std::ranges::includes(identities_of(compute.axes), product.sum->variables) &&
          byte_size(product.sum.dtype()) >= 4 && terms.range().high >= kLeastTerms &&
          oj::product(extents_of(compute.axes)) != 0;
 }
